@@ -1,0 +1,17 @@
+"""The capabilities that come with Tacit. Each is declared as a plugin would be."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tacit.capabilities.flags import Flags
+from tacit.contracts.capability import Declared
+
+if TYPE_CHECKING:
+    from tacit.contracts.context import Environment
+
+
+def built_in(environment: Environment) -> list[type[Declared]]:
+    return [
+        Flags,
+    ]

@@ -1,0 +1,5 @@
+"""The operator's settings."""
+
+from tacit.config.model import Config, ConfigError
+
+__all__ = ["Config", "ConfigError"]

@@ -1,0 +1,106 @@
+"""Every setting, with its default. In a file each name is written in camelCase."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Positive = Annotated[int, Meta(gt=0)]
+
+
+class _Section(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
+    def __repr__(self) -> str:
+        # Sections hold keys and tokens, which must not reach a log through a repr.
+        return f"{type(self).__name__}(...)"
+
+
+class Llm(_Section, frozen=True, kw_only=True):
+    base_url: str = ""
+    api_key: str = ""
+    model: str = ""
+
+
+class GitHub(_Section, frozen=True, kw_only=True):
+    token: str = ""
+    base_url: str = "https://api.github.com"
+    repos: tuple[str, ...] | None = None
+
+
+class ToolRule(_Section, frozen=True, kw_only=True):
+    labels: tuple[Literal["private", "classified", "untrusted", "publishes"], ...] = ()
+    requires: str = ""
+    otherwise: Literal["reject", "ask"] = "reject"
+
+
+class McpServer(_Section, frozen=True, kw_only=True):
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: str = ""
+    headers: dict[str, str] = {}
+    tools: dict[str, ToolRule] = {}
+
+
+class Library(_Section, frozen=True, kw_only=True):
+    """`libraryConfig`. Path patterns are the operator's own, without the defaults that they add to."""
+
+    allowed_roots: tuple[str, ...] | None = None  # None: the working directory
+    classified_paths: tuple[str, ...] = ()
+    classified_write: bool = True
+    protected_paths: tuple[str, ...] = ()
+    private_paths: tuple[str, ...] = ()
+    private_hosts: tuple[str, ...] = ()
+    secure_output: str | None = None
+    command_permissions: tuple[str, ...] | None = None
+    strict_mode: bool = True
+    unconfined_commands: bool = False
+    network_permissions: tuple[str, ...] | None = None
+    classified_hosts: tuple[str, ...] = ()
+    credentials: dict[str, dict[str, str]] = {}
+    llm: Llm | None = None
+    github: GitHub | None = None
+    allowed_imports: tuple[str, ...] = ()
+    mcp_servers: dict[str, McpServer] = {}
+
+
+class Config(_Section, frozen=True, kw_only=True):
+    """The settings of one conversation. Relative paths start at the working directory."""
+
+    record_path: str | None = None
+    quiet: bool = False
+    session_enabled: bool = True
+    safe_mode: bool = True
+    ask: bool = False
+    execution_timeout_ms: Positive = 600_000
+    memory_limit_mb: Positive = 2048
+    plugins: tuple[str, ...] = ()
+    library_config: Library = Library()
+    source: str | None = None  # the file that it was loaded from, which is no key of that file
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Config:
+        """Read a JSON file. ConfigError names the file, the key and the cause."""
+        from tacit.config.loading import load
+
+        return load(path)
+
+    @classmethod
+    def from_dict(cls, settings: dict[str, object]) -> Config:
+        """Take what a file would hold."""
+        from tacit.config.loading import from_dict
+
+        return from_dict(settings)
+
+    def secrets(self) -> list[str]:
+        """The configured values that no log, record or reply may hold."""
+        library = self.library_config
+        found = [library.llm.api_key if library.llm else "", library.github.token if library.github else ""]
+        found += [value for headers in library.credentials.values() for value in headers.values()]
+        found += [value for server in library.mcp_servers.values() for value in server.headers.values()]
+        return [value for value in found if value]
+
+
+class ConfigError(ValueError):
+    """The configuration, or a plugin that it names, cannot be used. The message is one line."""

@@ -1,0 +1,43 @@
+"""What a snippet gives back."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from tacit.contracts.diagnostics import Diagnostic
+
+Status = Literal["ok", "rejected", "error", "timeout"]
+
+
+class Result(Struct, frozen=True):
+    """All that the model learns from a snippet. `rejected` means that nothing ran."""
+
+    status: Status
+    output: str = ""
+    value: str | None = None
+    error: str | None = None
+    diagnostics: tuple[Diagnostic, ...] = ()
+    effects: tuple[str, ...] = ()  # what the snippet requests, as far as its literals tell
+
+
+def render(result: Result, code: str) -> str:
+    """The result as text for a reader, with each diagnostic under its line of `code`."""
+    lines = code.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    parts = [result.output.removesuffix("\n"), result.value, result.error]
+    if result.status == "rejected":
+        parts = ["Rejected: nothing ran.", *(_render_diagnostic(each, lines) for each in result.diagnostics)]
+    return "\n".join(part for part in parts if part) or "(no output)"
+
+
+def _render_diagnostic(diagnostic: Diagnostic, lines: list[str]) -> str:
+    text = [f"\nerror[{diagnostic.code}] line {diagnostic.line}: {diagnostic.message}"]
+    if 1 <= diagnostic.line <= len(lines):
+        start = max(0, diagnostic.column - 80)
+        shown = lines[diagnostic.line - 1][start : start + 160].replace("\t", " ")
+        margin = str(diagnostic.line)
+        text += [f"  {margin} | {shown}", f"  {' ' * len(margin)} | {' ' * (diagnostic.column - 1 - start)}^"]
+    if diagnostic.help:
+        text.append(f"  help: {diagnostic.help}")
+    return "\n".join(text)
