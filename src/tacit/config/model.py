@@ -78,6 +78,7 @@ class Config(_Section, frozen=True, kw_only=True):
     plugins: tuple[str, ...] = ()
     library_config: Library = Library()
     source: str | None = None  # the file that it was loaded from, which is no key of that file
+    substituted: tuple[str, ...] = ()  # the secrets that `${NAME}` brought in; no key either
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Config:
@@ -99,7 +100,8 @@ class Config(_Section, frozen=True, kw_only=True):
         found = [library.llm.api_key if library.llm else "", library.github.token if library.github else ""]
         found += [value for headers in library.credentials.values() for value in headers.values()]
         found += [value for server in library.mcp_servers.values() for value in server.headers.values()]
-        return [value for value in found if value]
+        # The longest first, so that blanking one leaves no part of another.
+        return sorted(dict.fromkeys(filter(None, [*found, *self.substituted])), key=len, reverse=True)
 
 
 class ConfigError(ValueError):

@@ -1,0 +1,75 @@
+"""The flags that set configuration keys, which every subcommand with a harness takes."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from tacit.config import Config
+from tacit.config.loading import Override, assemble
+
+_LIBRARY = "libraryConfig."
+
+# Flags, key, the name of the value or else the constant that the flag sets, and help.
+_FLAGS: list[tuple[str, str, str | bool, str]] = [
+    ("-r --record", "recordPath", "DIR", "record each snippet and its result in this folder"),
+    ("-q --quiet", "quiet", True, "no banner and no request log; warnings stay"),
+    ("--no-session", "sessionEnabled", False, "hide the session tools"),
+    ("--safe-mode", "safeMode", True, "check each snippet before it runs (the default)"),
+    ("--no-safe-mode", "safeMode", False, "skip the checker; the sandbox and the broker still hold"),
+    ("--ask", "ask", True, "ask the user about roots, hosts and commands beyond the configuration"),
+    ("--exec-timeout-ms", "executionTimeoutMs", "N", "stop a snippet after this long (600000)"),
+    ("--memory-limit-mb", "memoryLimitMb", "N", "the memory that a snippet may use (2048)"),
+    ("--plugin", "plugins", "LIST", "plugins to load, by name, module or file"),
+    ("--allowed-roots", _LIBRARY + "allowedRoots", "LIST", "folders that can be requested (the working directory)"),
+    ("--classified-paths", _LIBRARY + "classifiedPaths", "LIST", "more paths that the model may not read"),
+    ("--protected-paths", _LIBRARY + "protectedPaths", "LIST", "more paths that are never writable"),
+    ("--private-paths", _LIBRARY + "privatePaths", "LIST", "paths that taint the conversation"),
+    ("--private-hosts", _LIBRARY + "privateHosts", "LIST", "hosts that taint it, and are not public places"),
+    ("--secure-output", _LIBRARY + "secureOutput", "FILE", "mirror all printing here, unmasked"),
+    ("--command-permissions", _LIBRARY + "commandPermissions", "LIST", "the only command lines that can run"),
+    ("-s --strict", _LIBRARY + "strictMode", True, "without such a list, deny shells and file tools (the default)"),
+    ("--no-strict", _LIBRARY + "strictMode", False, "without such a list, allow any command"),
+    ("--unconfined-commands", _LIBRARY + "unconfinedCommands", True, "run commands without bubblewrap"),
+    ("--network-permissions", _LIBRARY + "networkPermissions", "LIST", "the only hosts that can be requested"),
+    ("--classified-hosts", _LIBRARY + "classifiedHosts", "LIST", "hosts that may get classified values"),
+    ("--llm-base-url", _LIBRARY + "llm.baseUrl", "URL", "the OpenAI-compatible endpoint of the trusted model"),
+    ("--llm-api-key", _LIBRARY + "llm.apiKey", "KEY", "its key; '${NAME}' reads one from the environment"),
+    ("--llm-model", _LIBRARY + "llm.model", "NAME", "its name"),
+    ("--allowed-imports", _LIBRARY + "allowedImports", "LIST", "installed packages that agent code can import"),
+    # TACIT's, which the loader ignores with a note.
+    ("--library-jar", "libraryJarPath", "FILE", argparse.SUPPRESS),
+    ("--no-wrap", "wrappedCode", False, argparse.SUPPRESS),
+    ("--llm-provider-name", _LIBRARY + "llm.provider", "NAME", argparse.SUPPRESS),
+]
+
+
+class _Set(argparse.Action):
+    """Adds an Override to `arguments.overrides`. `const` holds the key, and the flag's value or the name of it."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, given: Any, flag: str | None = None) -> None:
+        key, value = self.const
+        overrides: dict[str, Override] = dict(namespace.overrides)
+        if value == "LIST":
+            earlier = overrides[key].value if key in overrides else []
+            value = [*earlier, *filter(None, map(str.strip, given.split(",")))]
+        elif value == "N":
+            value = int(given) if given.removeprefix("-").isdecimal() and len(given) < 100 else given
+        elif isinstance(value, str):
+            value = given
+        namespace.overrides = overrides | {key: Override(flag or "", value)}
+
+
+def add_config_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("configuration", "Flags override the file. A LIST is comma-separated.")
+    group.add_argument("-c", "--config", metavar="FILE", help="a JSON file of settings")
+    for flags, key, value, summary in _FLAGS:
+        shape: dict[str, Any] = {"metavar": value} if isinstance(value, str) else {"nargs": 0}
+        group.add_argument(
+            *flags.split(), action=_Set, const=(key, value), dest="overrides", default={}, help=summary, **shape
+        )
+
+
+def config_from(arguments: argparse.Namespace) -> Config:
+    """The file that `--config` names, under the other flags. Raises ConfigError, which `main` reports."""
+    return assemble(arguments.config, arguments.overrides)

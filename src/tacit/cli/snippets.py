@@ -1,0 +1,79 @@
+"""Reads snippets and shows results, for the subcommands that take code."""
+
+from __future__ import annotations
+
+import io
+import sys
+import tokenize
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from tacit.config import ConfigError
+from tacit.contracts.language import MAX_CODE_BYTES
+from tacit.harness.results import Result, render
+from tacit.terminal import one_line, printable
+
+if TYPE_CHECKING:
+    from tacit.broker.user import Answer, Question
+
+EXIT_STATUS = {"ok": 0, "error": 1, "timeout": 1, "rejected": 3}
+
+
+def read_script(name: str) -> str:
+    """The text of a file, or of stdin for `-`, decoded as Python would decode it."""
+    try:
+        with open(0 if name == "-" else name, "rb", closefd=name != "-") as file:
+            data = file.read(4 * MAX_CODE_BYTES)
+        if len(data) == 4 * MAX_CODE_BYTES:
+            return data.decode("latin-1")  # far past the limit, which the harness will say
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        return io.TextIOWrapper(io.BytesIO(data), encoding).read()
+    except OSError as error:
+        raise ConfigError(f"{name}: cannot be read: {error.strerror}") from None
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        raise ConfigError(f"{name}: cannot be decoded ({error}); save it as UTF-8") from None
+
+
+def show(result: Result, code: str) -> None:
+    """What the snippet printed, and its value, on stdout. Why it failed, on stderr."""
+    text = result.output
+    if text and not text.endswith("\n") and (result.value is not None or sys.stdout.isatty()):
+        text += "\n"
+    write(text if result.value is None else f"{text}{result.value}\n")
+    if result.status != "ok":
+        failure = render(msgspec.structs.replace(result, output="", value=None), code)
+        print(printable(failure.rstrip("\n")), file=sys.stderr)
+
+
+def show_json(result: Result, **more: str) -> None:
+    import json
+
+    write(json.dumps({**more, **msgspec.to_builtins(result)}) + "\n")
+
+
+def write(text: str) -> None:
+    """To stdout: as it is for a file or a pipe, and as text for a terminal."""
+    shown = printable(text) if sys.stdout.isatty() else text
+    encoding = sys.stdout.encoding
+    print(shown.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
+
+
+def ask_on_terminal(question: Question) -> Answer:
+    """Ask on stderr, and read the answer from stdin. Unless both are a terminal, the answer is no."""
+    from tacit.broker.user import Answer
+
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return Answer("no")
+    import termios
+
+    keys = {choice[0]: choice for choice in question.choices}
+    labels = {"o": "[o]nce", "c": "for this [c]onversation", "n": "[n]o"}
+    print(one_line(question.title), *(f"  - {one_line(item)}" for item in question.items), sep="\n", file=sys.stderr)
+    # What was typed before the question appeared is no answer to it.
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    while True:
+        print(f"Allow? {', '.join(labels[key] for key in keys)}: ", end="", file=sys.stderr, flush=True)
+        reply = sys.stdin.readline().strip().lower() or "no"
+        if reply in keys or reply in question.choices:
+            return Answer(keys.get(reply[0], "no"))

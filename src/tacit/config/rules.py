@@ -1,0 +1,190 @@
+"""What each setting must be, beyond its type."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from tacit.config.model import McpServer, ToolRule
+
+Key = tuple[str | int, ...]
+
+
+class BadSetting(Exception):
+    def __init__(self, key: Key, cause: str) -> None:
+        self.key, self.cause = key, cause
+
+
+def checked(key: Key, value: Any) -> Any:
+    """`value` as the model holds it. Raises BadSetting."""
+    try:
+        for pattern, rule in _NAME_RULES.items():
+            if _matches(key, pattern):
+                rule(str(key[-1]))
+        for pattern, rule in _VALUE_RULES.items():
+            if _matches(key, pattern):
+                value = rule(value)
+    except ValueError as error:
+        raise BadSetting(key, str(error)) from None
+    return value
+
+
+def holds_secret(key: Key) -> bool:
+    places = "llm.apiKey github.token credentials.*.* mcpServers.*.env.* mcpServers.*.headers.* mcpServers.*.url"
+    return _matches(key, f"{places} mcpServers.*.args.*")
+
+
+def is_verbatim(key: Key) -> bool:
+    """Whether `${` means itself, since the setting is compared with what agent code writes."""
+    return _matches(key, "commandPermissions.* mcpServers.*.tools.*.requires")
+
+
+def _matches(key: Key, patterns: str) -> bool:
+    """Patterns are separated by spaces, and leave out `libraryConfig`. `*` is any name or index."""
+    key = key[1:] if key[:1] == ("libraryConfig",) else key
+    return any(
+        len(parts) == len(key) and all(part in ("*", name) for part, name in zip(parts, key, strict=True))
+        for parts in (pattern.split(".") for pattern in patterns.split())
+    )
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty")
+    return text
+
+
+def _path(text: str) -> str:
+    return os.path.expanduser(_filled(text))
+
+
+def _path_pattern(text: str) -> str:
+    mark = "!" if text.startswith("!") else ""
+    return mark + _path(text.removeprefix(mark))
+
+
+def _host(text: str) -> str:
+    if re.fullmatch(r"[\w*-]+(\.[\w*-]+)*\.?", text):
+        return text
+    import ipaddress
+
+    try:
+        ipaddress.IPv6Address(text.removeprefix("[").removesuffix("]"))
+    except ValueError:
+        raise ValueError("must be a host, like api.example.com or *.example.com: no scheme, port or path") from None
+    return text
+
+
+def _url(text: str) -> str:
+    from urllib.parse import urlsplit
+
+    try:
+        parts = urlsplit(text)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:  # its message can quote a password
+        sound = False
+    if not sound or not text.isprintable() or " " in text:
+        raise ValueError("must be a URL that starts with http:// or https://, like https://api.example.com/v1")
+    return text
+
+
+def _optional_url(text: str) -> str:
+    return text and _url(text)
+
+
+def _header_name(text: str) -> str:
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", text, re.ASCII):
+        raise ValueError("is not a header name")
+    return text
+
+
+def _header_value(text: str) -> str:
+    # A token that was read from a file often keeps its line end.
+    text = text.strip()
+    if not (text.isascii() and text.replace("\t", " ").isprintable()):
+        raise ValueError("goes into an HTTP header, so it must be one line of ASCII")
+    return text
+
+
+def _without_twins(named: dict[str, Any]) -> dict[str, Any]:
+    if len({name.lower() for name in named}) < len(named):
+        raise ValueError("has two names that differ only in letter case")
+    return named
+
+
+def _variable_name(text: str) -> str:
+    if not text or "=" in text or "\0" in text:
+        raise ValueError("is not the name of an environment variable")
+    return text
+
+
+def _module(text: str) -> str:
+    if not all(part.isidentifier() for part in text.split(".")):
+        raise ValueError("must be a name as `import` takes it, like numpy or sklearn")
+    return text
+
+
+def _repository(text: str) -> str:
+    if not re.fullmatch(r"[^\s/:]+/[^\s/:]+|[^\s/:]*\*[^\s/:]*", text):
+        raise ValueError("must be like owner/name or owner/*")
+    return text
+
+
+def _server_name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]*", text):
+        raise ValueError("a server's name takes letters, digits, spaces and _ . - only")
+    return text
+
+
+def _server(server: McpServer) -> McpServer:
+    if bool(server.command) == bool(server.url):
+        raise ValueError("needs exactly one of command and url")
+    if server.url and (server.args or server.env):
+        raise ValueError("args and env go with command, not with url")
+    if server.command and server.headers:
+        raise ValueError("headers go with url, not with command")
+    return server
+
+
+def _predicate(text: str) -> str:
+    from tacit.contracts import predicates
+
+    try:
+        if text:
+            predicates.validate(text, None)
+    except (RecursionError, MemoryError):
+        raise ValueError("is nested too deeply") from None
+    return text
+
+
+def _tool(rule: ToolRule) -> ToolRule:
+    if rule.otherwise == "ask" and not rule.requires and "publishes" not in rule.labels:
+        raise ValueError('"otherwise": "ask" needs a rule to break; to ask about every call, add "requires": "False"')
+    return rule
+
+
+_NAME_RULES: dict[str, Callable[[Any], Any]] = {
+    "credentials.*": _host,
+    "credentials.*.* mcpServers.*.headers.*": _header_name,
+    "mcpServers.*": _server_name,
+    "mcpServers.*.env.*": _variable_name,
+    "mcpServers.*.tools.*": _filled,
+}
+_VALUE_RULES: dict[str, Callable[[Any], Any]] = {
+    "recordPath secureOutput allowedRoots.* plugins.*": _path,
+    "classifiedPaths.* protectedPaths.* privatePaths.*": _path_pattern,
+    "privateHosts.* networkPermissions.* classifiedHosts.*": _host,
+    "commandPermissions.*": _filled,
+    "allowedImports.*": _module,
+    "github.baseUrl": _url,
+    "github.repos.*": _repository,
+    "llm.baseUrl mcpServers.*.url": _optional_url,
+    "llm.apiKey github.token credentials.*.* mcpServers.*.headers.*": _header_value,
+    "credentials credentials.* mcpServers.*.headers": _without_twins,
+    "mcpServers.*": _server,
+    "mcpServers.*.command": os.path.expanduser,
+    "mcpServers.*.tools.*": _tool,
+    "mcpServers.*.tools.*.requires": _predicate,
+}

@@ -1,0 +1,22 @@
+"""Keeps text from outside as text, wherever a person reads it."""
+
+from __future__ import annotations
+
+import re
+
+# Control characters, those that break or reorder a line, and lone surrogates.
+_UNSAFE = r"\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+
+
+def printable(text: str) -> str:
+    """`text`, with all that a terminal would act on written as an escape. Tabs and line ends stay."""
+    return re.sub(rf"[{_UNSAFE}]|\r(?!\n)", _escape, text)
+
+
+def one_line(text: str) -> str:
+    """As `printable`, with tabs and line ends escaped too, so that `text` cannot pose as a line of its own."""
+    return re.sub(rf"[{_UNSAFE}\t\r\n]", _escape, text)
+
+
+def _escape(found: re.Match[str]) -> str:
+    return found[0].encode("unicode_escape").decode()
