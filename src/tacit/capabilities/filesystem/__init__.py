@@ -1,0 +1,1 @@
+"""Files: the path policy, the boundary that enforces it, and the capability over both."""

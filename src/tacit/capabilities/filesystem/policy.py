@@ -1,0 +1,163 @@
+"""Which folders may be used, and which paths are classified, protected or private."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tacit.capabilities.filesystem.installation import import_folders, installation
+from tacit.capabilities.filesystem.patterns import (
+    CLASSIFIED,
+    PRIVATE,
+    PROTECTED,
+    Labeller,
+    Rule,
+    join,
+    rules_for,
+    within,
+)
+from tacit.contracts.context import Environment
+
+_CREDENTIALS = (".ssh", ".gnupg", ".netrc", ".npmrc", ".pypirc", ".docker", ".kube", ".aws", ".azure", ".gcloud")
+DEFAULT_CLASSIFIED = (".env", ".env.*", *_CREDENTIALS)
+DEFAULT_PROTECTED = (
+    *(".git", ".mcp.json", ".claude", ".claude.json", ".vscode", ".idea", ".zed", "tacit.json"),
+    *("opencode.json", "opencode.jsonc", ".opencode", ".cursor", ".codex", ".gemini", ".copilot", ".windsurf"),
+    *(".continue", ".roo", ".kiro", ".aider.conf.yml", "**/.github/hooks"),
+    *_CREDENTIALS,
+)
+# Files on their way to replacing another. They are classified and protected, and no listing shows them.
+TEMPORARY_PREFIX = ".tacit-tmp-"
+_MAX_LINKS = 40
+
+
+class PathPolicy:
+    """The conversation's one policy for paths: `environment.shared(PathPolicy)`."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        config = environment.config
+        self._library = library = config.library_config
+        configured = (os.getcwd(),) if library.allowed_roots is None else library.allowed_roots
+        # From the configured spelling of each root to its real path.
+        self.aliases = {_absolute(root): os.path.realpath(os.path.expanduser(root)) for root in configured}
+        self.roots = tuple(dict.fromkeys(root for root in self.aliases.values() if os.path.isdir(root)))
+        own = (config.source, config.record_path, library.secure_output)
+        self.own_files = tuple(_absolute(path) for path in own if path)
+        self.has_private = any(not pattern.startswith("!") for pattern in library.private_paths)
+        self.import_folders = import_folders(self.roots)
+        self._installation = {_absolute(path) for path in installation(self.roots, config.plugins)}
+        self._granted: frozenset[str] = frozenset()
+        self._labeller: Labeller | None = None
+        # Held from the check of a change to its end, so that no rename comes between them.
+        self.changing = threading.Condition()
+        self._commands = 0
+
+    def labels(self, path: str) -> int:
+        """The labels of an absolute, normalized path, by its spelling alone."""
+        return (self._labeller or self._build()).labels(path)
+
+    def resolve(self, path: str, *, follow: bool = True) -> tuple[str, int]:
+        """Where an absolute path leads now, with the labels of every spelling on the way. A loop is left unresolved."""
+        labels, links = self.labels(os.path.normpath(path)), 0
+        real, waiting = "/", path.split("/")[::-1]
+        while waiting:
+            name = waiting.pop()
+            if name in ("", "."):
+                continue
+            step = os.path.dirname(real) if name == ".." else join(real, name)
+            target = _link_target(step) if (follow or waiting) and links < _MAX_LINKS else None
+            if target is None:
+                real = step
+                continue
+            labels |= self.labels(os.path.normpath(os.path.join(step, *waiting[::-1])))
+            waiting += target.split("/")[::-1]
+            real, links = "/" if target.startswith("/") else real, links + 1
+        return real, labels | self.labels(real)
+
+    def is_classified(self, path: str) -> bool:
+        """Whether an absolute path is classified, by its spelling or its resolved target."""
+        return bool(self.resolve(path)[1] & CLASSIFIED)
+
+    def is_protected(self, path: str) -> bool:
+        return bool(self.resolve(path)[1] & PROTECTED)
+
+    def is_private(self, path: str) -> bool:
+        return self.has_private and bool(self.resolve(path)[1] & PRIVATE)
+
+    def usable_roots(self, *, writable: bool = False) -> tuple[str, ...]:
+        """The allowed roots, and those that the user has granted."""
+        granted = self._environment.granted("root")
+        readable = granted | self._environment.granted("read-root")
+        if not readable <= self._granted:
+            with self.changing:
+                self._granted |= readable
+                self._build()
+        return (*self.roots, *sorted(granted if writable else readable))
+
+    def known_roots(self) -> tuple[str, ...]:
+        """Every root that is or has been usable."""
+        return (*self.roots, *sorted(self._granted))
+
+    def covering_root(self, real: str, *, writable: bool) -> str | None:
+        """The outermost usable root around a resolved path, so one that no scope can move."""
+        return min((root for root in self.usable_roots(writable=writable) if within(real, root)), key=len, default=None)
+
+    @contextmanager
+    def commands_running(self) -> Iterator[None]:
+        """Hold back classified writes: replacing a file would lift the mask that hides it from a command.
+
+        Enter it before looking for what to mask. It never waits for a queued write, only for one that has begun.
+        """
+        with self.changing:
+            self._commands += 1
+        try:
+            yield
+        finally:
+            with self.changing:
+                self._commands -= 1
+                self.changing.notify_all()
+
+    @contextmanager
+    def between_commands(self, seconds: float) -> Iterator[None]:
+        """Hold `changing`, at a moment when no command runs."""
+        with self.changing:
+            if not self.changing.wait_for(lambda: not self._commands, max(seconds, 0)):
+                raise TimeoutError("a command was still running, and no classified file is replaced during one")
+            yield
+
+    def _build(self) -> Labeller:
+        with self.changing:
+            self._labeller = labeller = Labeller(self._rules())
+        return labeller
+
+    def _rules(self) -> Iterator[Rule]:
+        library = self._library
+        yield from (Rule(PROTECTED, folder) for folder in self.import_folders)
+        for label, patterns in (
+            (CLASSIFIED, (*DEFAULT_CLASSIFIED, *library.classified_paths)),
+            (PROTECTED, (*DEFAULT_PROTECTED, *library.protected_paths)),
+            (PRIVATE, library.private_paths),
+        ):
+            for pattern in filter(None, patterns):
+                # A grant never lifts a label, so `!` patterns start only at the allowed roots.
+                roots = {*self.aliases.values(), *(() if pattern.startswith("!") else self._granted)}
+                yield from rules_for(label, pattern, roots, self.aliases)
+        yield Rule(CLASSIFIED | PROTECTED, None, [TEMPORARY_PREFIX + "*"], fixed=True)
+        # /proc shows the broker's own memory and environment.
+        for label, paths in ((CLASSIFIED | PROTECTED, (*self.own_files, "/proc")), (PROTECTED, self._installation)):
+            for path in {spelling for path in paths for spelling in (path, os.path.realpath(path))}:
+                yield Rule(label, path, fixed=True)
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def _link_target(path: str) -> str | None:
+    try:
+        return os.readlink(path)
+    except OSError:
+        return None
