@@ -19,13 +19,14 @@ from tacit.capabilities.filesystem.patterns import (
     within,
 )
 from tacit.contracts.context import Environment
+from tacit.storage import state_folder
 
 _CREDENTIALS = (".ssh", ".gnupg", ".netrc", ".npmrc", ".pypirc", ".docker", ".kube", ".aws", ".azure", ".gcloud")
 DEFAULT_CLASSIFIED = (".env", ".env.*", *_CREDENTIALS)
 DEFAULT_PROTECTED = (
     *(".git", ".mcp.json", ".claude", ".claude.json", ".vscode", ".idea", ".zed", "tacit.json"),
     *("opencode.json", "opencode.jsonc", ".opencode", ".cursor", ".codex", ".gemini", ".copilot", ".windsurf"),
-    *(".continue", ".roo", ".kiro", ".aider.conf.yml", "**/.github/hooks"),
+    *(".continue", ".roo", ".kiro", ".aider.conf.yml", "**/.github/hooks", "**/.github/agents"),
     *_CREDENTIALS,
 )
 # Files on their way to replacing another. They are classified and protected, and no listing shows them.
@@ -44,7 +45,7 @@ class PathPolicy:
         # From the configured spelling of each root to its real path.
         self.aliases = {_absolute(root): os.path.realpath(os.path.expanduser(root)) for root in configured}
         self.roots = tuple(dict.fromkeys(root for root in self.aliases.values() if os.path.isdir(root)))
-        own = (config.source, config.record_path, library.secure_output)
+        own = (config.source, config.record_path, library.secure_output, state_folder())
         self.own_files = tuple(_absolute(path) for path in own if path)
         self.has_private = any(not pattern.startswith("!") for pattern in library.private_paths)
         self.import_folders = import_folders(self.roots)
