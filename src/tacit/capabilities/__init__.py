@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tacit.capabilities.flags import Flags
+from tacit.capabilities.github import GitHub
 from tacit.contracts.capability import Declared
 
 if TYPE_CHECKING:
@@ -14,4 +15,5 @@ if TYPE_CHECKING:
 def built_in(environment: Environment) -> list[type[Declared]]:
     return [
         Flags,
+        GitHub,
     ]

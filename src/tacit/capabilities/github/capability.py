@@ -1,0 +1,249 @@
+"""The declaration of GitHub. Its taint rules are the contracts below, and nothing else."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from tacit.capabilities.github.records import Comment, Commit, GitHubError, Issue, Pull, Repo
+from tacit.contracts.capability import Capability, ends, ensures, requires, taints
+from tacit.contracts.context import Context, Environment
+from tacit.contracts.forecast import Forecast, Use
+
+if TYPE_CHECKING:
+    from tacit.capabilities.github import replies
+    from tacit.capabilities.github.account import Account
+    from tacit.capabilities.github.repository import Repository
+    from tacit.capabilities.github.settings import Settings
+
+State = Literal["open", "closed", "all"]
+
+reads = taints("repo.private")
+writes = requires(
+    "repo.private or not is_tainted()",
+    "Write to a private repository, from private_repo(), or show the result to the user. "
+    "Public writes must come before private data is read.",
+)
+titled = requires("len(title) > 0", "Give a title that is not empty.")
+all_titled = ensures("all(len(each.title) > 0 for each in result)")
+
+_LOOKUPS = ("repo", "public_repo", "private_repo")
+_WRITES = ("create_issue", "comment", "close_issue", "create_branch", "write_file", "create_pull")
+
+
+class GitHub(Capability, request="request_github", linear=True):
+    """Look a Repo up by "owner/name". Lists are whole: past 10,000 entries they raise, unless `limit` is given."""
+
+    errors = (GitHubError,)
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        settings = _settings(context)
+        if settings is None:
+            raise PermissionError(
+                "GitHub has no token: the user must set github.token under libraryConfig in the configuration."
+            )
+        self._settings = settings
+        self._connected: Account | None = None
+        # What GitHub said during this call, by the id of the record, so that a contract and its operation agree.
+        # The records of the next call are new objects, so no answer is used for two calls.
+        self._answers: dict[int, tuple[Repo, Repository]] = {}
+
+    @classmethod
+    def prepare(cls, environment: Environment) -> None:
+        settings = _settings(environment)
+        if settings is None and environment.config.library_config.github is not None:
+            environment.warn("github.token is empty, so GitHub cannot be used")
+        if settings and settings.base_url.startswith("http:") and not settings.is_local:
+            environment.warn("github.baseUrl is not https, so the token travels unencrypted")
+
+    @classmethod
+    def describe(cls, environment: Environment) -> str | None:
+        settings = _settings(environment)
+        if settings is None:
+            return None
+        if settings.repos == ():
+            return "GitHub: once tainted, no writes."
+        which = f"match {', '.join(settings.repos)}" if settings.repos else "the user or their organizations own"
+        return f"GitHub: once tainted, writes go only to private repositories that {which}."
+
+    @classmethod
+    def foresee(cls, environment: Environment, use: Use) -> Forecast:
+        if not use.owner:
+            return Forecast(effects=("github",))
+        if use.operation == "repos":
+            private = use.arguments.get("include_private") is not False
+            return Forecast(effects=(f"github: list {'all' if private else 'public'} repositories",))
+        if use.operation in _LOOKUPS:
+            return Forecast(effects=(f"github: look up {_name_in(use)}",))
+        if "repo" not in use.arguments:
+            return Forecast()
+        action = f"write ({use.operation}) to" if use.operation in _WRITES else "read"
+        return Forecast(effects=(f"github: {action} {_name_in(use.arguments['repo'])}",))
+
+    def measure(self, record: Any, field: str) -> Any:
+        # A lookup that fails raises, and the call ends there: a rate limit must not taint the conversation.
+        if not isinstance(record, Repo):
+            return getattr(record, field)
+        repository = self._open(record)
+        return repository.private if field == "private" else getattr(repository.facts.record(), field)
+
+    def release(self, failed: bool) -> None:
+        if self._connected:
+            self._connected.client.transport.close()
+
+    def repo(self, name: str) -> Repo:
+        return self._records_of([self._account().client.look_up(name)])[0]
+
+    @ensures("not result.private")
+    def public_repo(self, name: str) -> Repo:
+        return self._repo_that_is(name, private=False)
+
+    @ensures("result.private")
+    def private_repo(self, name: str) -> Repo:
+        return self._repo_that_is(name, private=True)
+
+    @taints("include_private")
+    @ensures("include_private or all(not each.private for each in result)")
+    def repos(self, include_private: bool = False) -> list[Repo]:
+        return self._records_of(self._account().repositories(include_private))
+
+    @reads
+    def default_branch(self, repo: Repo) -> str:
+        return self._open(repo).facts.default_branch
+
+    @reads
+    @all_titled
+    def issues(self, repo: Repo, state: State = "open", *, limit: int | None = None) -> list[Issue]:
+        return self._open(repo).issues(state, limit)
+
+    @reads
+    @ensures("len(result.title) > 0")
+    def issue(self, repo: Repo, number: int) -> Issue:
+        return self._open(repo).issue(number)
+
+    @reads
+    def comments(self, repo: Repo, number: int) -> list[Comment]:
+        return self._open(repo).comments(number)
+
+    @reads
+    @all_titled
+    def pulls(self, repo: Repo, state: State = "open", *, limit: int | None = None) -> list[Pull]:
+        return self._open(repo).pulls(state, limit)
+
+    @reads
+    def pull_diff(self, repo: Repo, number: int) -> str:
+        return self._open(repo).pull_diff(number)
+
+    @reads
+    def files(self, repo: Repo, ref: str | None = None) -> list[str]:
+        """A ref is a branch, a tag, a commit id or "pull/N/head"."""
+        from tacit.capabilities.github import contents
+
+        return contents.paths(self._open(repo), ref)
+
+    @reads
+    def read_file(self, repo: Repo, path: str, ref: str | None = None) -> str:
+        try:
+            return self.read_bytes(repo, path, ref).decode()
+        except UnicodeDecodeError:
+            raise UnicodeError(f"{path} is not UTF-8 text: read_bytes() gives its bytes") from None
+
+    @reads
+    def read_bytes(self, repo: Repo, path: str, ref: str | None = None) -> bytes:
+        from tacit.capabilities.github import contents
+
+        return contents.read(self._open(repo), path, ref)
+
+    @reads
+    def commits(self, repo: Repo, ref: str | None = None, *, limit: int | None = None) -> list[Commit]:
+        from tacit.capabilities.github import history
+
+        return history.commits(self._open(repo), ref, limit)
+
+    @writes
+    @titled
+    def create_issue(self, repo: Repo, title: str, body: str = "") -> Issue:
+        return self._open_to_write(repo).create_issue(title, body)
+
+    @writes
+    def comment(self, repo: Repo, number: int, body: str) -> Comment:
+        return self._open_to_write(repo).comment(number, body)
+
+    @writes
+    def close_issue(self, repo: Repo, number: int) -> None:
+        self._open_to_write(repo).close_issue(number)
+
+    @writes
+    def create_branch(self, repo: Repo, name: str) -> None:
+        from tacit.capabilities.github import history
+
+        history.create_branch(self._open_to_write(repo), name)
+
+    @writes
+    def write_file(self, repo: Repo, path: str, text: str, message: str, branch: str | None = None) -> None:
+        from tacit.capabilities.github import contents
+
+        contents.write(self._open_to_write(repo), path, text.encode(), message, branch)
+
+    @writes
+    @titled
+    def create_pull(self, repo: Repo, title: str, head: str, base: str, body: str = "") -> Pull:
+        from tacit.capabilities.github import history
+
+        return history.create_pull(self._open_to_write(repo), title, head, base, body)
+
+    @ends
+    def close(self) -> None:
+        pass
+
+    def _account(self) -> Account:
+        if self._connected is None:
+            from tacit.capabilities.github.account import Account
+            from tacit.capabilities.github.client import Client
+
+            self._connected = Account(Client(self._settings, self.context))
+        return self._connected
+
+    def _open(self, repo: Repo) -> Repository:
+        """What GitHub says of the repository. Only the record's name is believed."""
+        if id(repo) not in self._answers:
+            self._remember([(repo, self._account().client.look_up(repo.full_name))])
+        return self._answers[id(repo)][1]
+
+    def _open_to_write(self, repo: Repo) -> Repository:
+        repository = self._open(repo)
+        repository.require_writable()
+        return repository
+
+    def _remember(self, answers: list[tuple[Repo, replies.Repository]]) -> None:
+        from tacit.capabilities.github.repository import Repository
+
+        self._answers = {id(repo): (repo, Repository(self._account(), facts)) for repo, facts in answers}
+
+    def _records_of(self, found: list[replies.Repository]) -> list[Repo]:
+        answers = [(facts.record(), facts) for facts in found]
+        self._remember(answers)
+        return [repo for repo, _ in answers]
+
+    def _repo_that_is(self, name: str, *, private: bool) -> Repo:
+        repo = self.repo(name)
+        actual = self._open(repo).private
+        if actual is None:
+            raise ValueError(f"GitHub does not say whether {name} is public or private: use repo()")
+        if actual != private:
+            kind = "private" if actual else "public"
+            raise ValueError(f"{name} is {kind}: use {kind}_repo() or repo()")
+        return repo
+
+
+def _settings(environment: Environment) -> Settings | None:
+    if environment.config.library_config.github is None:
+        return None
+    from tacit.capabilities.github.settings import Settings
+
+    return Settings.of(environment.config)
+
+
+def _name_in(lookup: object) -> str:
+    name = lookup.arguments.get("name") if isinstance(lookup, Use) else None
+    return name if isinstance(name, str) else "a repository chosen at run time"
