@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tacit.capabilities.chat import Chat
 from tacit.capabilities.flags import Flags
 from tacit.capabilities.github import GitHub
+from tacit.capabilities.network import Network
 from tacit.contracts.capability import Declared
 
 if TYPE_CHECKING:
@@ -15,5 +17,7 @@ if TYPE_CHECKING:
 def built_in(environment: Environment) -> list[type[Declared]]:
     return [
         Flags,
+        Network,
+        Chat,
         GitHub,
     ]

@@ -35,6 +35,9 @@ class Declared:
         """What the literals of a call say about it. The operation must still enforce policy by itself."""
         return Forecast()
 
+    def before(self) -> None:
+        """Called before a pure function's call on classified data is queued. What it raises is a plain error."""
+
     def measure(self, record: Any, field: str) -> Any:
         """The true value of `record.field` in a contract, or None if it is unknown. Agent code can forge records."""
         return getattr(record, field)

@@ -1,0 +1,267 @@
+"""The connections to one destination: looked up once, checked, dialled, and cut when time is up."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import functools
+import ipaddress
+import socket
+import ssl
+import threading
+import time
+import urllib.request
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import httpcore2
+import httpx2
+
+from tacit.capabilities.network.hosts import Pattern, address_of, authority, is_loopback, is_public
+from tacit.capabilities.network.policy import Destination, denial, local_refusal
+
+if TYPE_CHECKING:
+    from tacit.contracts.context import Environment
+
+T = TypeVar("T")
+
+MAX_BODY = 64 * 2**20
+_DECODABLE = frozenset({"gzip", "deflate", "identity", ""})
+_IDLE_SECONDS = 4.0  # under the 5 s after which many servers close a connection
+_SECONDS_PER_ADDRESS = 3.0  # while there are others to try
+
+
+class Uplink:
+    """The operator's proxies and certificate authorities, from the server's environment."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._proxies = urllib.request.getproxies_environment()
+
+    @functools.cached_property
+    def tls(self) -> ssl.SSLContext:
+        return httpx2.create_ssl_context()
+
+    def proxy(self, destination: Destination, scheme: str) -> httpcore2.Proxy | None:
+        setting = self._proxies.get(scheme) or self._proxies.get("all")
+        if not setting or self._is_direct(destination):
+            return None
+        with contextlib.suppress(httpx2.InvalidURL):
+            url = httpx2.URL(setting if "://" in setting else f"http://{setting}")
+            if url.scheme in ("http", "https") and url.host:
+                login = base64.b64encode(f"{url.username}:{url.password}".encode())
+                return httpcore2.Proxy(
+                    httpcore2.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=b"/"),
+                    headers=[(b"Proxy-Authorization", b"Basic " + login)] if url.userinfo else [],
+                    ssl_context=self.tls if url.scheme == "https" else None,
+                )
+        raise ConnectionError("the proxy that the server's environment names is not an http:// or https:// one")
+
+    def _is_direct(self, destination: Destination) -> bool:
+        if address := address_of(destination.host):
+            for entry in self._proxies.get("no", "").split(","):
+                with contextlib.suppress(ValueError):
+                    if address in ipaddress.ip_network(entry.strip(), strict=False):
+                        return True
+        listed = urllib.request.proxy_bypass_environment(  # type: ignore[attr-defined]
+            authority(destination.host, destination.port), self._proxies
+        )
+        return bool(listed) or is_loopback(destination.host)
+
+
+class Route(httpcore2.NetworkBackend):
+    """Serves one request at a time, and keeps the connection for the next. Once closed it dials no more."""
+
+    def __init__(self, destination: Destination, scheme: str, uplink: Uplink) -> None:
+        self.destination, self._scheme = destination, scheme
+        self._proxy = uplink.proxy(destination, scheme)
+        self._pool = httpcore2.ConnectionPool(
+            ssl_context=uplink.tls if scheme == "https" else None,
+            proxy=self._proxy,
+            keepalive_expiry=_IDLE_SECONDS,
+            network_backend=self,
+        )
+        self._changed = threading.Condition()
+        self._closed = False
+        self._deadline = 0.0
+        self._wire: socket.socket | None = None  # a duplicate, since TLS takes the original over
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop whatever is under way. Any thread may call it."""
+        with self._changed:
+            self._closed = True
+            if self._wire:
+                with self._wire, contextlib.suppress(OSError):
+                    self._wire.shutdown(socket.SHUT_RDWR)
+            self._wire = None
+            self._changed.notify_all()
+        self._pool.close()
+
+    def run(self, work: Callable[[], T], deadline: float) -> T:
+        """Wait for `work` until the deadline, or until the route is closed.
+
+        It has a thread of its own, because a lookup cannot be interrupted, and a socket's timeout starts
+        afresh with every byte.
+        """
+        results: list[T] = []
+        errors: list[Exception] = []
+
+        def attempt() -> None:
+            try:
+                with self._plain_errors():
+                    results.append(work())
+            except Exception as error:
+                errors.append(error)
+            with self._changed:
+                self._changed.notify_all()
+
+        self._deadline = deadline
+        with self._changed:
+            if not self._closed and self._time_left() > 0:
+                threading.Thread(target=attempt, name="tacit-network", daemon=True).start()
+                self._changed.wait_for(lambda: results or errors or self._closed, self._time_left())
+            finished = not self._closed
+        if finished and results:
+            return results[0]
+        failure = errors[0] if finished and errors else self._timed_out()
+        self.close()
+        raise failure
+
+    def exchange(self, request: httpx2.Request) -> httpx2.Response:
+        """Send a request, and give the whole reply, decompressed. Call it inside `run`."""
+        host, port = self.destination.host.encode(), self.destination.port
+        url = httpcore2.URL(scheme=self._scheme, host=host, port=port, target=request.url.raw_path)
+        with self._pool.stream(request.method, url, headers=request.headers.raw, content=request.read()) as reply:
+            response = httpx2.Response(reply.status, headers=reply.headers, content=reply.iter_stream())
+            has_body = request.method != "HEAD" and reply.status not in (204, 304)
+            body = self._body(response) if has_body else b"".join(reply.iter_stream())
+        whole = httpx2.Response(reply.status, content=body, extensions={"reason_phrase": _reason(reply)})
+        whole.headers = response.headers
+        return whole
+
+    def tunnel(self) -> socket.socket:
+        """A socket that is the caller's to close. Call it inside `run`."""
+        host, port = self.destination.host, self.destination.port
+        if self._proxy is None:
+            stream = self.connect_tcp(host, port)
+        else:
+            proxy, target = self._proxy, authority(host, port).encode()
+            url = httpcore2.URL(scheme=proxy.url.scheme, host=proxy.url.host, port=proxy.url.port, target=target)
+            connection = httpcore2.HTTPConnection(url.origin, ssl_context=proxy.ssl_context, network_backend=self)
+            reply = connection.handle_request(
+                httpcore2.Request("CONNECT", url, headers=[(b"Host", target), *proxy.headers])
+            )
+            if reply.status // 100 != 2:
+                connection.close()
+                raise httpcore2.ProxyError(f"{reply.status} {_reason(reply).decode('ascii', 'replace')}")
+            stream = reply.extensions["network_stream"]
+        self._hold(None)
+        found: socket.socket = stream.get_extra_info("socket")
+        found.settimeout(None)
+        return found
+
+    def connect_tcp(
+        self,
+        host: str,
+        port: int,
+        timeout: float | None = None,
+        local_address: str | None = None,
+        socket_options: Iterable[Any] | None = None,
+    ) -> httpcore2.NetworkStream:
+        addresses = self._checked_addresses()
+        if self._proxy:
+            addresses = _look_up(host, port)
+        for address in addresses[:-1]:
+            with contextlib.suppress(httpcore2.ConnectError, httpcore2.ConnectTimeout):
+                return self._dial(address, port, min(self._time_left(), _SECONDS_PER_ADDRESS))
+        return self._dial(addresses[-1], port, self._time_left())
+
+    def _checked_addresses(self) -> list[str]:
+        destination = self.destination
+        addresses: list[str] = []
+        if self._proxy is None:
+            addresses = _look_up(destination.host, destination.port)
+        elif not destination.may_be_local or destination.must_be_local:
+            with contextlib.suppress(httpcore2.ConnectError):  # often only the proxy can look up a public name
+                addresses = _look_up(destination.host, destination.port)
+        public = [is_public(ipaddress.ip_address(address)) for address in addresses]
+        if not all(public) and not destination.may_be_local:
+            raise denial(local_refusal(Pattern(destination.host)))
+        if destination.must_be_local and (any(public) or not addresses):
+            raise PermissionError(
+                f"credentials and classified values do not cross the internet to {destination} unencrypted. "
+                "Use https://."
+            )
+        return addresses
+
+    def _dial(self, address: str, port: int, timeout: float) -> httpcore2.NetworkStream:
+        if self._closed or timeout <= 0:
+            raise self._timed_out()
+        stream = httpcore2.SyncBackend().connect_tcp(address, port, timeout)
+        try:
+            self._hold(stream.get_extra_info("socket"))
+        except OSError:
+            stream.close()
+            raise
+        return stream
+
+    def _hold(self, wire: socket.socket | None) -> None:
+        with self._changed:
+            if self._closed:
+                raise self._timed_out()
+            if self._wire:
+                self._wire.close()
+            self._wire = wire and wire.dup()
+
+    def _body(self, response: httpx2.Response) -> bytes:
+        too_large = ValueError(f"the reply of {self.destination} is over the limit of {MAX_BODY >> 20} MiB")
+        announced = response.headers.get("content-length", "")
+        if announced.isdecimal() and int(announced) > MAX_BODY:
+            raise too_large
+        encodings = response.headers.get_list("content-encoding", split_commas=True)
+        if not _DECODABLE.issuperset(encoding.lower() for encoding in encodings):
+            raise httpx2.DecodingError("its Content-Encoding is neither gzip nor deflate")
+        body = bytearray()
+        for chunk in response.iter_bytes():
+            body += chunk
+            if len(body) > MAX_BODY:
+                raise too_large
+        return bytes(body)
+
+    def _time_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def _timed_out(self) -> TimeoutError:
+        return TimeoutError(f"the request to {self.destination} timed out")
+
+    @contextlib.contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        """Turn the libraries' exceptions into the built-in ones, which agent code can name."""
+        place = f"{self.destination} through the operator's proxy" if self._proxy else self.destination
+        try:
+            yield
+        except httpcore2.TimeoutException:
+            raise self._timed_out() from None
+        except httpcore2.LocalProtocolError as error:
+            raise ValueError(f"the request is not valid HTTP: {error}") from None
+        except (httpcore2.NetworkError, httpcore2.ProtocolError, httpcore2.ProxyError, httpx2.DecodingError) as error:
+            cause = error.args[0] if error.args else None
+            kind = type(cause) if isinstance(cause, ConnectionError) else ConnectionError
+            raise kind(f"the request to {place} failed: {error}") from None
+
+
+def _look_up(host: str, port: int) -> list[str]:
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    except OSError as error:
+        raise httpcore2.ConnectError(f"the name cannot be looked up ({error.strerror})") from None
+    return list(dict.fromkeys(str(address[0]) for *_, address in found))
+
+
+def _reason(reply: httpcore2.Response) -> bytes:
+    return reply.extensions.get("reason_phrase") or httpx2.codes.get_reason_phrase(reply.status).encode()
