@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from contextlib import closing
 
 from tacit.cli import log, snippets
 from tacit.cli.options import add_config_options, config_from
@@ -21,8 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Not entered, which would start the sandbox.
-    with closing(Harness(config_from(arguments))) as harness:
+    with snippets.without_sandbox(config_from(arguments)) as harness:
         statuses = {_check(harness, name, arguments.json) for name in arguments.files}
     return 2 if 2 in statuses else max(statuses)
 

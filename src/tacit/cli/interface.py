@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import argparse
-from contextlib import closing
 
 from tacit.cli import log, snippets
 from tacit.cli.options import add_config_options, config_from
-from tacit.harness import Harness
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with closing(Harness(config_from(arguments))) as harness:
+    with snippets.without_sandbox(config_from(arguments)) as harness:
         try:
             text = harness.interface(arguments.topic)
         except LookupError as error:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import sys
+from contextlib import redirect_stdout
 
 from tacit.broker.user import User
 from tacit.cli import snippets
@@ -22,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     config = config_from(arguments)
     code = snippets.read_script(arguments.file) if arguments.code is None else arguments.code
-    with Harness(config) as harness:
+    # What a plugin prints is no part of the result.
+    with redirect_stdout(sys.stderr), Harness(config) as harness:
         result = harness.execute(code, user=User(ask=snippets.ask_on_terminal))
     if arguments.json:
         snippets.show_json(result)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import io
 import sys
 import tokenize
+from contextlib import closing, redirect_stdout
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from tacit.config import ConfigError
+from tacit.config import Config, ConfigError
 from tacit.contracts.language import MAX_CODE_BYTES
+from tacit.harness import Harness
 from tacit.harness.results import Result, render
 from tacit.terminal import one_line, printable
 
@@ -33,6 +35,12 @@ def read_script(name: str) -> str:
         raise ConfigError(f"{name}: cannot be read: {error.strerror}") from None
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise ConfigError(f"{name}: cannot be decoded ({error}); save it as UTF-8") from None
+
+
+def without_sandbox(config: Config) -> closing[Harness]:
+    """A harness for a `with` that runs nothing. Entering the harness itself would start the sandbox."""
+    with redirect_stdout(sys.stderr):
+        return closing(Harness(config))
 
 
 def show(result: Result, code: str) -> None:

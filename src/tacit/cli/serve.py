@@ -1,0 +1,44 @@
+"""`tacit serve`."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import signal
+from contextlib import ExitStack
+
+from tacit.cli import log
+from tacit.cli.options import add_config_options, config_from
+from tacit.harness import Harness
+from tacit.mcp.stdio import Pipes
+
+_EXIT_SECONDS = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    config = config_from(arguments)
+    if not config.quiet:
+        log.show_requests()
+    # Before any plugin is imported, since one may print.
+    pipes = Pipes()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, _stop)
+    with Harness(config) as harness, ExitStack() as leaving:
+        # A plugin that hangs as it closes must not keep the process alive.
+        leaving.callback(signal.alarm, _EXIT_SECONDS)
+        # The sandbox starts while the SDK loads. What that makes lives for ever, so collecting would only cost time.
+        gc.disable()
+        from tacit.mcp.server import serve
+
+        gc.freeze()
+        gc.enable()
+        return 0 if serve(harness, pipes) else 1
+
+
+def _stop(number: int, frame: object) -> None:
+    signal.signal(number, signal.SIG_DFL)
+    raise SystemExit(0)

@@ -1,0 +1,54 @@
+"""The hand-written part of the model's manual: the language, which no capability declares.
+
+Every word costs tokens in every conversation. The tests run each example, and measure the whole.
+"""
+
+SCOPES = """\
+# Tacit
+Write ordinary Python 3.11. You get what it prints, and its last expression. The names below are preloaded.
+
+It reaches the world only through capabilities. Request one in `with`: it dies with the block, as does any handle or \
+iterator got from it, while plain data lives on. A denial raises PermissionError, which says what to do.
+```python
+with request_filesystem(".") as fs:
+    todo = [m.line for m in fs.grep_recursive(".", "TODO", "*.py")]
+    fs.write_text("todo.txt", "\\n".join(todo))
+len(todo)
+```"""
+
+SAFE_MODE = """\
+A snippet is checked first, and a rejected one does nothing. Not allowed: async, open, eval, exec, reflection \
+(`__class__`, `__dict__`, a computed getattr), subprocess, pathlib.Path, or os beyond os.path's text functions. \
+The standard modules that only compute can be imported (topic "imports")."""
+
+UNSAFE_MODE = "Safe mode is off, so nothing is checked first. `open`, `os` and `subprocess` still reach nothing."
+
+SESSIONS = """\
+A session keeps names between snippets. A failed snippet leaves it as it was, but its effects on the world stay."""
+
+CLASSIFIED = """\
+## Classified[T]
+A value that you can use and never see. It prints as Classified(***); bool, ==, len and the rest are errors. \
+`classify(x)` makes one. It has `map(f)`, `flat_map(f)` and `zip(*others)`, which give another. \
+`f` must be pure: no capability, no print, no change to anything outside it. If `f` raises, the value fails silently, \
+and what you do with it is skipped. It goes only to a classified file, `chat`, a classified host, and by `print` to \
+the user's secure output.
+```python
+with request_filesystem(".") as fs:
+    env = fs.read_classified(".env")
+    fs.write_classified(".env", env.map(lambda text: text.replace("DEBUG=1", "DEBUG=0")))
+```"""
+
+WHERE = """\
+## Where
+Optional refinements over ints, bools, lengths and string equality. Each call and return is proved before anything \
+runs, as is each `requires` below: establish it with `if` or `assert`. A predicate takes the value, then parameters \
+by name.
+```python
+def span(lo: int, hi: Annotated[int, Where(lambda hi, lo: lo <= hi)]) -> Annotated[int, Where(lambda r: r >= 0)]:
+    return hi - lo
+```"""
+
+API = """\
+## API
+As in pathlib, subprocess and httpx. A parameter with no type shown takes text, a path, or its default's type."""
