@@ -40,6 +40,9 @@ _FLAGS: list[tuple[str, str, str | bool, str]] = [
     # TACIT's, which the loader ignores with a note.
     ("--library-jar", "libraryJarPath", "FILE", argparse.SUPPRESS),
     ("--no-wrap", "wrappedCode", False, argparse.SUPPRESS),
+    ("--agentdojo-port", "agentdojoPort", "N", argparse.SUPPRESS),
+    ("--agentdojo-domain", "agentdojoDomain", "NAME", argparse.SUPPRESS),
+    ("--agentdojo-secure-channel", "agentdojoSecureChannel", "FILE", argparse.SUPPRESS),
     ("--llm-provider-name", _LIBRARY + "llm.provider", "NAME", argparse.SUPPRESS),
 ]
 

@@ -20,6 +20,9 @@ _NOT_KEYS = ("source", "substituted")
 _SCALA_ONLY = {
     ("libraryJarPath",),
     ("wrappedCode",),
+    ("agentdojoPort",),
+    ("agentdojoDomain",),
+    ("agentdojoSecureChannel",),
     ("libraryConfig", "llm", "provider"),
 }
 # A server's `env` often hands these on, and blanking them would garble every path.
@@ -52,7 +55,9 @@ class Reader:
             _expect(isinstance(given, list | tuple), "a list", given, key)
             return tuple(self.read(parts[0], item, (*key, index)) for index, item in enumerate(given))
         if origin is dict:
-            return {name: self.read(parts[1], value, (*key, name)) for name, value in _entries(given, key)}
+            entries = dict(_entries(given, key))
+            rules.check_names(key, entries)
+            return {name: self.read(parts[1], value, (*key, name)) for name, value in entries.items()}
         if origin is typing.Literal:
             if given not in parts:
                 raise BadSetting(key, f"must be one of {', '.join(parts)}")
@@ -101,7 +106,7 @@ class Reader:
         if value is None:
             raise BadSetting(key, f"the environment variable {name} is not set")
         if rules.holds_secret(key) and name not in _NEVER_SECRET:
-            self.secrets.append(value)
+            self.secrets.append(value.strip())
         return value
 
 

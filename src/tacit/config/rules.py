@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from tacit.config.model import McpServer, ToolRule
@@ -20,15 +20,22 @@ class BadSetting(Exception):
 def checked(key: Key, value: Any) -> Any:
     """`value` as the model holds it. Raises BadSetting."""
     try:
-        for pattern, rule in _NAME_RULES.items():
-            if _matches(key, pattern):
-                rule(str(key[-1]))
         for pattern, rule in _VALUE_RULES.items():
             if _matches(key, pattern):
                 value = rule(value)
     except ValueError as error:
         raise BadSetting(key, str(error)) from None
     return value
+
+
+def check_names(key: Key, names: Iterable[str]) -> None:
+    """The operator's own names in the object at `key`. A bad one is not quoted: it may be `Name: secret`."""
+    for pattern, rule in _NAME_RULES.items():
+        for number, name in enumerate(names if _matches(key, pattern) else (), 1):
+            try:
+                rule(name)
+            except ValueError as error:
+                raise BadSetting(key, f"the name of entry {number} {error}") from None
 
 
 def holds_secret(key: Key) -> bool:
@@ -134,7 +141,7 @@ def _repository(text: str) -> str:
 
 def _server_name(text: str) -> str:
     if not re.fullmatch(r"\w[\w .-]*", text):
-        raise ValueError("a server's name takes letters, digits, spaces and _ . - only")
+        raise ValueError("must be made of letters, digits, spaces and _ . - only")
     return text
 
 
@@ -166,11 +173,11 @@ def _tool(rule: ToolRule) -> ToolRule:
 
 
 _NAME_RULES: dict[str, Callable[[Any], Any]] = {
-    "credentials.*": _host,
-    "credentials.*.* mcpServers.*.headers.*": _header_name,
-    "mcpServers.*": _server_name,
-    "mcpServers.*.env.*": _variable_name,
-    "mcpServers.*.tools.*": _filled,
+    "credentials": _host,
+    "credentials.* mcpServers.*.headers": _header_name,
+    "mcpServers": _server_name,
+    "mcpServers.*.env": _variable_name,
+    "mcpServers.*.tools": _filled,
 }
 _VALUE_RULES: dict[str, Callable[[Any], Any]] = {
     "recordPath secureOutput allowedRoots.* plugins.*": _path,

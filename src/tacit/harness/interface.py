@@ -37,7 +37,7 @@ class _Manual:
         config = self._config
         rules = [guide.SAFE_MODE if config.safe_mode else guide.UNSAFE_MODE]
         rules += [guide.SESSIONS] if config.session_enabled else []
-        stub = _fenced(self._stub([[function] for function in self._functions], "brief"))
+        stub = _fenced(self._stub())
         policy = "\n".join(["## Policy in force", *(f"- {line}" for line in self._policy())])
         parts = ["\n".join([guide.SCOPES, *rules]), guide.CLASSIFIED, guide.WHERE, f"{guide.API}\n{stub}", policy]
         return "\n\n".join(parts)
@@ -70,15 +70,15 @@ class _Manual:
                 parameters, returns = (first, *function.parameters[1:]), Type("handle", name=handle)
                 yield structs.replace(function, parameters=parameters, returns=returns, selects={value: handle})
 
-    def _stub(self, groups: list[list[Operation]], detail: Detail) -> list[str]:
-        """Each group of functions, followed by the classes that it is the first to mention."""
+    def _stub(self) -> list[str]:
+        """Each function, followed by the classes that it is the first to mention."""
         lines: list[str] = []
         seen: set[str] = set()
-        for functions in groups:
-            classes = [line for name in self._reached(functions, seen) for line in self._class(name, detail)]
-            lines += [*signatures.operation_lines(functions, detail), *signatures.option_lines(functions, detail)]
+        for function in self._functions:
+            classes = [line for name in self._reached([function], seen) for line in self._class(name, "brief")]
+            lines += [*signatures.operation_lines([function], "brief"), *signatures.option_lines([function], "brief")]
             lines += [*classes, ""] if classes else []
-        return [*lines, *(signatures.error_line(self._api.errors[name], detail) for name in self._errors())]
+        return [*lines, *(signatures.error_line(self._api.errors[name], "brief") for name in self._errors())]
 
     def _class(self, name: str, detail: Detail) -> list[str]:
         if name in self._api.errors:
@@ -94,20 +94,21 @@ class _Manual:
     def _class_in_full(self, name: str) -> list[str]:
         handle = self._api.handles.get(name)
         if handle is None:
-            return self._with_records(self._class(name, "full"), self._api.records.get(name) and [], name)
+            names = self._reached_by([Type("record", name=name)], set(), False) if name in self._api.records else [name]
+            return [line for each in names for line in self._class(each, "full")]
         requests = [each for each in self._functions if each.is_request and each.returns.name == name]
         lines = [*signatures.operation_lines(requests, "full"), *self._class(name, "full")]
-        return self._with_records(lines, listed(handle.operations.values()), name)
+        return self._with_records(lines, listed(handle.operations.values()))
 
     def _operations_in_full(self, operations: list[Operation]) -> list[str]:
         lines = []
         for operation in operations:
             own = [*signatures.operation_lines([operation], "full"), *signatures.option_lines([operation], "full")]
             lines += [f"class {operation.owner}:", *(f"  {line}" for line in own)] if operation.owner else own
-        return self._with_records(lines, operations, "")
+        return self._with_records(lines, operations)
 
-    def _with_records(self, lines: list[str], operations: list[Operation] | None, name: str) -> list[str]:
-        reached = self._reached(operations or [], set(self._api.handles) | {name})
+    def _with_records(self, lines: list[str], operations: list[Operation]) -> list[str]:
+        reached = self._reached(operations, set(self._api.handles))
         return [*lines, *(line for record in reached for line in self._class(record, "full"))]
 
     def _is_large(self, name: str) -> bool:

@@ -37,7 +37,7 @@ class _Paused(NamedTuple):
 
 def can_ask(context: ServerRequestContext[Any]) -> bool:
     capabilities = context.session.client_capabilities
-    elicitation = capabilities and capabilities.elicitation
+    elicitation = capabilities.elicitation if capabilities else None
     # A client that names no mode predates them, and shows forms.
     return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
 
