@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tacit.capabilities.chat import Chat
+from tacit.capabilities.filesystem import FileSystem
 from tacit.capabilities.flags import Flags
 from tacit.capabilities.github import GitHub
 from tacit.capabilities.network import Network
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 def built_in(environment: Environment) -> list[type[Declared]]:
     return [
+        FileSystem,
         Flags,
         Network,
         Chat,

@@ -55,6 +55,7 @@ class PathPolicy:
         # Held from the check of a change to its end, so that no rename comes between them.
         self.changing = threading.Condition()
         self._commands = 0
+        self.replacements = 0  # of classified files, so far
 
     def labels(self, path: str) -> int:
         """The labels of an absolute, normalized path, by its spelling alone."""
@@ -149,8 +150,7 @@ class PathPolicy:
         yield Rule(CLASSIFIED | PROTECTED, None, [TEMPORARY_PREFIX + "*"], fixed=True)
         # /proc shows the broker's own memory and environment.
         for label, paths in ((CLASSIFIED | PROTECTED, (*self.own_files, "/proc")), (PROTECTED, self._installation)):
-            for path in {spelling for path in paths for spelling in (path, os.path.realpath(path))}:
-                yield Rule(label, path, fixed=True)
+            yield from (Rule(label, path, fixed=True) for path in {*paths, *map(os.path.realpath, paths)})
 
 
 def _absolute(path: str) -> str:

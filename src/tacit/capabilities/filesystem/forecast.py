@@ -1,0 +1,147 @@
+"""What the file policy says before anything runs: to the operator, to the model and to the checker."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from tacit.capabilities.filesystem.boundary import absolute, outside_roots, requested_root
+from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, PROTECTED, within
+from tacit.capabilities.filesystem.policy import DEFAULT_CLASSIFIED, PathPolicy
+from tacit.contracts.context import Environment
+from tacit.contracts.forecast import Forecast, Grant, Refusal, Use
+
+_NAMING = frozenset({"access", "root", "parent", "__truediv__", "joinpath", "with_name", "with_suffix"})
+_PEEKING = frozenset({"exists", "is_dir", "is_file", "is_symlink"})
+_WALKING = frozenset({"find", "grep_recursive", "glob", "rglob", "rename", "copy"})
+_MAX_ENTRIES = 5000
+
+
+def warn(environment: Environment) -> None:
+    policy = environment.shared(PathPolicy)
+    for spelled, real in policy.aliases.items():
+        if real not in policy.roots:
+            environment.warn(f"the allowed root {spelled} is not a folder that exists, so it is left out")
+    for root in policy.roots:
+        for folder in sorted(policy.import_folders):
+            if within(folder, root) and os.path.isdir(folder) and policy.is_protected(folder):
+                environment.warn(f"{folder} is read-only, because Tacit imports from it: install Tacit on its own")
+        if labels := policy.labels(root) & (CLASSIFIED | PROTECTED):
+            kind = "classified" if labels & CLASSIFIED else "protected"
+            environment.warn(f"all of the allowed root {root} is {kind}, because its own path matches a rule")
+            continue
+        with contextlib.suppress(OSError), os.scandir(root) as entries:
+            for link in (entry.path for entry in entries if entry.is_symlink()):
+                target = os.path.realpath(link)
+                lost = policy.labels(link) & ~policy.labels(target) & (CLASSIFIED | PROTECTED | PRIVATE)
+                if lost and policy.covering_root(target, writable=False):
+                    key = "classified" if lost & CLASSIFIED else "protected" if lost & PROTECTED else "private"
+                    environment.warn(f"{link} is {key}, but links to {target}, which is not: add that to {key}Paths")
+
+
+def describe(environment: Environment) -> str:
+    library = environment.config.library_config
+    sentences = [
+        f"Allowed roots: {', '.join(environment.shared(PathPolicy).roots) or 'none'}.",
+        f"Classified: {' '.join(dict.fromkeys((*DEFAULT_CLASSIFIED, *library.classified_paths)))}.",
+        "" if library.classified_write else "Classified paths cannot be written.",
+        f"Never writable: {', '.join(('.git', *library.protected_paths))}, editors' and agents' settings, "
+        "and the classified defaults but .env*.",
+        f"Private (a look taints): {' '.join(library.private_paths)}." if library.private_paths else "",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def foresee(environment: Environment, use: Use) -> Forecast:
+    policy = environment.shared(PathPolicy)
+    try:
+        if use.operation == "request_filesystem":
+            return _request(policy, use.arguments["root"], use.arguments["read_only"])
+        if not policy.has_private or use.operation in _NAMING:
+            return Forecast()
+        return Forecast(taints=_taints(policy, use))
+    except (OSError, ValueError):  # a malformed path, which the call itself will report
+        return Forecast(taints=None if policy.has_private else False)
+
+
+def _request(policy: PathPolicy, root: object, read_only: object) -> Forecast:
+    mode = "read-only" if read_only is True else "read and write"
+    if not isinstance(root, str):
+        return Forecast(effects=(f"files: a root chosen at run time ({mode})",))
+    effects = (f"files: {root} ({mode})",)
+    real = requested_root(policy, root)[1]
+    if policy.covering_root(real, writable=read_only is False):
+        return Forecast(effects)
+    kind, verb = ("read-root", "read") if read_only is True else ("root", "read and write")
+    grant = Grant(kind, real, f"{verb} files below {real}") if os.path.isdir(real) else None
+    return Forecast(effects, (Refusal(*outside_roots(policy, root, real), grant),))
+
+
+def _taints(policy: PathPolicy, use: Use) -> bool | None:
+    receiver = _trace(policy, use.receiver)
+    path = receiver and receiver[1]
+    if use.owner == "FileSystem":
+        path = _argument(policy, receiver, use.arguments.get("path", use.arguments.get("dir")))
+    paths = [path, _argument(policy, receiver, use.arguments["target"])] if "target" in use.arguments else [path]
+    if path is None or None in paths or ".." in str(use.arguments.get("pattern") if use.operation == "glob" else ""):
+        return None
+    labels = 0
+    for each in filter(None, paths):
+        labels |= policy.resolve(each)[1]
+    if labels & (PRIVATE_NAME if use.operation in _PEEKING | {"is_classified"} else PRIVATE):
+        return None if labels & (CLASSIFIED | PROTECTED) or use.operation in ("glob", "rglob") else True
+    if use.operation == "iterdir" or use.operation in _WALKING:
+        return None if _may_meet_private(policy, path, deep=use.operation != "iterdir") else False
+    return False
+
+
+def _may_meet_private(policy: PathPolicy, top: str, *, deep: bool) -> bool:
+    """By the tree as it is now. The broker taints by what really happens."""
+    waiting, budget = [policy.resolve(top)[0]], _MAX_ENTRIES
+    if policy.covering_root(waiting[0], writable=False) is None:
+        return True
+    while waiting:
+        with contextlib.suppress(OSError), os.scandir(waiting.pop()) as entries:
+            for entry in entries:
+                budget -= 1
+                labels = policy.resolve(entry.path)[1] if entry.is_symlink() else policy.labels(entry.path)
+                if budget < 0 or labels & (PRIVATE if deep else PRIVATE_NAME):
+                    return True
+                if deep and entry.is_dir(follow_symlinks=False) and not labels & CLASSIFIED and entry.name != ".git":
+                    waiting.append(entry.path)
+    return False
+
+
+def _trace(policy: PathPolicy, use: object) -> tuple[str, str] | None:
+    """The root of the handle that a call made, and its path, if literals settle both."""
+    if not isinstance(use, Use):
+        return None
+    first = next(iter(use.arguments.values()), None)
+    if use.operation == "request_filesystem":
+        root = requested_root(policy, first)[0] if isinstance(first, str) else None
+        return (root, root) if root else None
+    if not (receiver := _trace(policy, use.receiver)):
+        return None
+    root, path = receiver
+    found: str | None = None
+    match use.operation:
+        case "root":
+            found = root
+        case "parent":
+            found = os.path.dirname(path)
+        case "access" | "rename" | "copy":
+            found = _argument(policy, receiver, first)
+        case "__truediv__" | "joinpath":
+            found = _argument(policy, (path, path), first)
+        case "with_name" if isinstance(first, str):
+            found = absolute(policy, os.path.dirname(path), first)
+        case "with_suffix" if isinstance(first, str):
+            found = os.path.splitext(path)[0] + first
+    return (root, found) if found else None
+
+
+def _argument(policy: PathPolicy, receiver: tuple[str, str] | None, path: object) -> str | None:
+    if isinstance(path, str) and receiver:
+        return absolute(policy, receiver[0], path)
+    traced = _trace(policy, path)
+    return traced[1] if traced else None
