@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from collections.abc import Callable
 
 from tacit.capabilities.github import replies
 from tacit.capabilities.github.client import Client, Request
@@ -14,6 +14,7 @@ class Account:
         # What cannot change, or hardly does, by repository and name.
         self.trees: dict[tuple[str, str], list[replies.TreeEntry]] = {}
         self.commits: dict[tuple[str, str], str] = {}
+        self._owners: dict[str, bool] = {}
 
     def repositories(self, include_private: bool) -> list[replies.Repository]:
         request = Request("user/repos", "the token's repositories", {} if include_private else {"visibility": "public"})
@@ -26,18 +27,27 @@ class Account:
         if settings.repos is not None:
             return None if settings.names(full_name) else "github.repos does not name it"
         owner = full_name.partition("/")[0].lower()
-        try:
-            if owner == self._login or owner in self._organizations:
-                return None
-        except (PermissionError, FileNotFoundError):
-            return "the token lacks the scope to tell its user and their organizations"
-        return "neither the token's user nor an organization that the token lists owns it"
+        if owner not in self._owners:
+            self._owners[owner] = any(
+                _if_allowed(test, owner) for test in (self._is_user, self._is_listed, self._is_member)
+            )
+        return None if self._owners[owner] else "the token does not show that its user or their organization owns it"
 
-    @cached_property
-    def _login(self) -> str:
-        return self.client.fetch(Request("user", "the token's user"), replies.Owner).name
+    def _is_user(self, owner: str) -> bool:
+        return self.client.fetch(Request("user", "the token's user"), replies.Owner).name == owner
 
-    @cached_property
-    def _organizations(self) -> set[str]:
-        found = self.client.items(Request("user/orgs", "the user's organizations"), replies.Owner, lambda o: o.name)
-        return {each.name for each in found}
+    def _is_listed(self, owner: str) -> bool:
+        listed = self.client.items(Request("user/orgs", "the user's organizations"), replies.Owner, lambda o: o.name)
+        return any(organization.name == owner for organization in listed)
+
+    def _is_member(self, owner: str) -> bool:
+        """A fine-grained token lists no organizations. An invitation, which a stranger can send, is not `active`."""
+        request = Request(f"user/memberships/orgs/{owner}", f"the user's membership of {owner}")
+        return self.client.fetch(request, replies.Membership).state == "active"
+
+
+def _if_allowed(test: Callable[[str], bool], owner: str) -> bool:
+    try:
+        return test(owner)
+    except (PermissionError, FileNotFoundError):
+        return False

@@ -14,6 +14,7 @@ from tacit.capabilities.github.repository import Repository
 LARGEST_FILE = 32 * 2**20
 MOST_FILES = 200_000
 _WORKFLOWS = (".github/workflows/", ".gitea/workflows/")
+_OBJECT = "application/vnd.github.object+json"  # the only JSON in which GitHub describes a file past 1 MB
 _FILE_OR_FOLDER: Any = replies.Content | list[Any]
 
 
@@ -70,10 +71,11 @@ def _address(path: str) -> str:
 
 
 def _describe(repository: Repository, path: str, commit: str | None) -> replies.Content:
-    found = repository.get(_address(path), f"the file {path}", _FILE_OR_FOLDER, **({"ref": commit} if commit else {}))
+    request = repository.request(_address(path), f"the file {path}", {"ref": commit} if commit else {}, accept=_OBJECT)
+    found = repository.client.fetch(request, _FILE_OR_FOLDER)
     if found == [] and repository.facts.empty:
         raise FileNotFoundError(f"{repository.name} is empty")
-    if isinstance(found, list):
+    if isinstance(found, list) or found.type == "dir":
         raise IsADirectoryError(f"{path} of {repository.name} is a folder: files() lists what is in it")
     return cast(replies.Content, found)
 

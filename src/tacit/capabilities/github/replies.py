@@ -20,6 +20,10 @@ class Owner(Struct):
         return (self.login or self.username).lower()
 
 
+class Membership(Struct):
+    state: str
+
+
 class Author(Struct):
     login: str = "ghost"  # GitHub's own name for a deleted account
 
