@@ -137,6 +137,7 @@ class ErrorType(Struct, frozen=True):
     name: str
     base: str  # a built-in exception, or an ErrorType before this one
     doc: str = ""
+    guest: str = ""  # "module:class" when the sandbox has the class itself
 
 
 class Api(Struct, frozen=True):

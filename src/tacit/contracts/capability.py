@@ -6,7 +6,7 @@ Public methods and properties are operations. Annotated public attributes are co
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 from tacit.contracts.api import TAINTED, FlagEffect, Requirement
 from tacit.contracts.context import Context, Environment
@@ -73,6 +73,11 @@ class View(Declared, Generic[C]):
     So `key` comes back from the sandbox, and is as untrusted as any argument.
     """
 
+    _owner_class: ClassVar[type[Capability]]
+
+    def __init_subclass__(cls) -> None:
+        (cls._owner_class,) = get_args(vars(cls)["__orig_bases__"][0])
+
     def __init__(self, owner: C, key: str) -> None:
         self.owner, self.key, self.context = owner, key, owner.context
 
@@ -82,6 +87,9 @@ class Functions(Declared):
 
     def __init__(self, context: Context) -> None:
         self.context = context
+
+    def before(self) -> None:
+        """Called before a pure function is queued for a classified argument. What it raises reaches the model."""
 
 
 def marks_of(function: Any) -> dict[str, Any]:

@@ -41,7 +41,7 @@ _SCALARS: dict[Any, Kind] = {
     bytes: "bytes",
 }
 _LISTS = (list, abc.Sequence, abc.Iterable, abc.Collection)
-_HOOKS = frozenset({*vars(Declared), *vars(Capability), "context", "owner", "key"})
+_HOOKS = frozenset({*vars(Declared), *vars(Capability), *vars(Functions), "context", "owner", "key"})
 _OPERATORS = ("__truediv__",)
 
 
@@ -106,7 +106,8 @@ class Catalog:
         for error in cls.errors:
             if self._register(error):
                 known = (base for base in error.__mro__[1:] if base.__module__ == "builtins" or self._has(base))
-                self.api.errors[error.__name__] = ErrorType(error.__name__, next(known).__name__, _doc(error))
+                base = next(known).__name__
+                self.api.errors[error.__name__] = ErrorType(error.__name__, base, _doc(error), _in_guest(error))
 
     def _has(self, cls: type) -> bool:
         return self.classes.get(cls.__name__) is cls
@@ -122,9 +123,9 @@ class Catalog:
             raise DeclarationError(f"{handle.name} has a method marked `ends`, so it needs linear=True")
 
     def _add_record(self, cls: type) -> None:
-        in_guest = cls.__module__.startswith("tacit.guest.")
+        in_guest = _in_guest(cls)
         extras = {name: _extra(member) for name, member in _members(cls).items()} if in_guest else {}
-        record = RecordType(cls.__name__, _doc(cls), {}, extras, f"{cls.__module__}:{cls.__name__}" if in_guest else "")
+        record = RecordType(cls.__name__, _doc(cls), {}, extras, in_guest)
         self.api.records[record.name] = record
         record.fields.update(self._fields(cls, frozenset()))
         if any(field.mentions("handle") for field in record.fields.values()):
@@ -265,6 +266,10 @@ def _members(cls: type) -> dict[str, Any]:
         for name, member in vars(base).items()
         if isinstance(member, types.FunctionType | property) and (not name.startswith("_") or name in _OPERATORS)
     }
+
+
+def _in_guest(cls: type) -> str:
+    return f"{cls.__module__}:{cls.__name__}" if cls.__module__.startswith("tacit.guest.") else ""
 
 
 def _extra(member: Any) -> str:

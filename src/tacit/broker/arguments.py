@@ -1,0 +1,128 @@
+"""Checks what a sandbox passes against an operation's signature, and turns references into the real things."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tacit.broker.classified import Store
+from tacit.broker.scopes import Scope, Scopes
+from tacit.contracts.api import Operation, Type
+from tacit.contracts.capability import View
+from tacit.contracts.declare import Catalog
+from tacit.guest import wire
+
+_ANY = Type("any")
+_EXACT: dict[str, type] = {"str": str, "bytes": bytes, "none": type(None)}
+
+
+class _Mismatch(Exception):
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+
+class Arguments:
+    def __init__(self, catalog: Catalog, scopes: Scopes, store: Store) -> None:
+        self._catalog, self._scopes, self._store = catalog, scopes, store
+        self.scopes_used: list[Scope] = []  # by the last `bind`
+
+    def handle(self, ref: wire.HandleRef) -> tuple[Scope, Any]:
+        scope = self._scopes.find(ref.scope, ref.type)
+        cls = self._catalog.classes.get(ref.type)
+        if ref.key is None:
+            if type(scope.capability) is cls:
+                return scope, scope.capability
+        elif cls is not None and issubclass(cls, View) and isinstance(scope.capability, cls._owner_class):
+            return scope, cls(scope.capability, wire.decode_text(ref.key))
+        raise PermissionError(f"that is not a {ref.type}")
+
+    def bind(self, operation: Operation, packed: wire.Packed | None) -> dict[str, Any]:
+        given = {} if packed is None else wire.unpack(packed)
+        if type(given) is not dict:
+            raise TypeError("arguments must be given by name")
+        bound = {}
+        self.scopes_used = []
+        missing = ""
+        for parameter in operation.parameters:
+            if parameter.name not in given:
+                missing = missing or (parameter.name if parameter.required else "")
+                continue
+            value = given[parameter.name]
+            lifted = operation.pure and type(value) is wire.ClassifiedRef
+            try:
+                bound[parameter.name] = self._convert(Type("classified") if lifted else parameter.type, value)
+            except _Mismatch as mismatch:
+                raise TypeError(_complaint(operation, parameter.name, parameter.type, value, mismatch.value)) from None
+        if len(bound) != len(given):
+            unknown = str(next(name for name in given if name not in bound))[:100]
+            raise TypeError(f"{operation.title}() got an unexpected keyword argument {unknown!r}")
+        if missing:
+            raise TypeError(f"{operation.title}() is missing the argument {missing!r}")
+        return bound
+
+    def _convert(self, expected: Type, value: Any) -> Any:
+        kind, actual = expected.kind, type(value)
+        if kind in _EXACT:
+            if actual is _EXACT[kind]:
+                return value
+        elif kind == "union":
+            return self._first_match(expected.args, value)
+        elif kind == "bool":
+            if actual in (bool, int):
+                return bool(value)
+        elif kind == "int" or kind == "float":
+            if actual in (bool, int) or (kind == "float" and actual is float):
+                return int(value) if actual is bool else value
+        elif kind == "literal":
+            if any(actual is type(each) and value == each for each in expected.values):
+                return value
+        elif kind == "classified":
+            if actual is wire.ClassifiedRef:
+                return self._store.cell(value.number)
+        elif kind == "handle":
+            if actual is wire.HandleRef and value.type == expected.name:
+                scope, handle = self.handle(value)
+                self.scopes_used.append(scope)
+                return handle
+        else:
+            return self._convert_data(expected, value)
+        raise _Mismatch(value)
+
+    def _convert_data(self, expected: Type, value: Any) -> Any:
+        kind, args, actual = expected.kind, expected.args, type(value)
+        if kind == "any" and (value is None or actual in (str, int, float, bool, bytes)):
+            return value
+        if actual is list and kind in ("list", "any"):
+            return [self._convert(args[0] if args else _ANY, item) for item in value]
+        if actual is list and kind == "tuple" and len(value) == len(args):
+            return tuple(map(self._convert, args, value))
+        if actual is dict and kind in ("dict", "any"):
+            keys, items = args or (_ANY, _ANY)
+            return {self._convert(keys, key): self._convert(items, item) for key, item in value.items()}
+        if actual is dict and kind == "record":
+            fields = self._catalog.api.records[expected.name].fields
+            if value.keys() == fields.keys():
+                converted = {name: self._convert(field, value[name]) for name, field in fields.items()}
+                return self._catalog.classes[expected.name](**converted)
+        raise _Mismatch(value)
+
+    def _first_match(self, options: tuple[Type, ...], value: Any) -> Any:
+        culprit = value
+        # An int is taken for a bool, and the reverse, only where no option fits exactly.
+        exact = [option for option in options if option.kind == type(value).__name__]
+        for option in exact or options:
+            try:
+                return self._convert(option, value)
+            except _Mismatch as mismatch:
+                culprit = culprit if mismatch.value is value else mismatch.value
+        raise _Mismatch(culprit)
+
+
+def _complaint(operation: Operation, name: str, expected: Type, value: object, culprit: object) -> str:
+    start = f"{operation.title}(): {name} must be {expected}"
+    if isinstance(culprit, wire.ClassifiedRef):
+        return f"{start}, and a classified value cannot go there. Use an operation that takes Classified."
+    found = culprit.type if isinstance(culprit, wire.HandleRef) else type(culprit).__name__
+    if expected.kind == "literal" and isinstance(culprit, str):
+        found = repr(culprit[:100])
+    advice = ": wrap it with classify(...)" if expected.kind == "classified" else ""
+    return f"{start}, not {found}{advice}" if culprit is value else f"{start}, but it holds a {found}"

@@ -1,0 +1,208 @@
+"""Runs snippets in one namespace, each with a hard time limit, and keeps or undoes all that it did there."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+import queue
+import threading
+import time
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from tacit.broker.call import Call
+from tacit.broker.classified import Store
+from tacit.broker.conversation import Conversation
+from tacit.broker.dispatch import Dispatcher
+from tacit.broker.printing import cut
+from tacit.broker.user import Answer, Question, Signal, User
+from tacit.contracts.declare import Catalog
+from tacit.contracts.forecast import Grant
+from tacit.guest import wire
+from tacit.sandbox.group import LOST, Group
+from tacit.sandbox.pool import Pool, SandboxError
+
+_GRACE = 2.0  # for an interrupted operation to clean up
+_QUANTUM = 0.05
+_RESET = " The session's saved state was lost too, so it is empty again."
+
+
+class Outcome(Struct):
+    status: Literal["ok", "error", "timeout"]
+    output: str = ""
+    value: str | None = None
+    error: str | None = None
+
+
+class _Asking(Struct):
+    question: Question
+    answers: queue.SimpleQueue[Answer]
+
+
+class Namespace:
+    """A session's processes and classified values. One that is not `lasting` serves a single snippet."""
+
+    def __init__(self, conversation: Conversation, catalog: Catalog, pool: Pool, *, lasting: bool) -> None:
+        self._conversation, self._catalog, self._pool, self._lasting = conversation, catalog, pool, lasting
+        self._store = Store(conversation.config.memory_limit_mb * 2**20)
+        self._scope_numbers = itertools.count(1)
+        self._group: Group | None = None
+        self.closing = Signal()
+
+    @property
+    def is_empty(self) -> bool:
+        return self._group is None
+
+    def run(self, code: str, once: Iterable[Grant], user: User) -> Outcome:
+        had_state = not self.is_empty
+        if self._group and not self._group.is_alive() and not self._roll_back():
+            return Outcome("error", error="The session's process has been killed." + _RESET)
+        try:
+            group = self._group = self._group or self._pool.take(checkpoints=self._lasting)
+        except SandboxError as error:
+            return Outcome("error", error=f"Nothing ran: {error}.")
+        snippet = _Snippet(self._conversation, once, self._store, user)
+        dispatcher = Dispatcher(snippet.call, self._catalog, self._pool, self._scope_numbers)
+        kept = self._store.begin_snippet()
+        outcome = Outcome("error")
+        try:
+            with self.closing.watch(snippet.cancel), (user.cancel or Signal()).watch(snippet.cancel):
+                done = snippet.supervise(group, dispatcher, code)
+                outcome = snippet.outcome(done, dispatcher.printer.text())
+                snippet.drain()
+            if outcome.status == "ok" and isinstance(done, wire.Done):
+                kept = frozenset(done.live)
+        except BaseException:
+            outcome = Outcome("error")
+            snippet.stop()
+            raise
+        finally:
+            self._store.keep(kept)
+            if outcome.status != "ok":
+                snippet.stop()
+            if not self._lasting or (outcome.status != "ok" and not had_state):
+                self._discard()
+            elif outcome.status == "ok":
+                group.commit()
+            elif not self._roll_back():
+                outcome.error = (outcome.error or "") + _RESET
+        return outcome
+
+    def close(self) -> None:
+        self._discard()
+        self._store.abandon()
+
+    def _roll_back(self) -> bool:
+        if self._group and self._group.roll_back():
+            return True
+        self._discard()
+        self._store.keep(frozenset())
+        return False
+
+    def _discard(self) -> None:
+        if self._group:
+            self._pool.discard(self._group)
+            self._group = None
+
+
+class _Snippet:
+    """The broker works on a thread of its own, so that the caller's can stop it whatever an operation does."""
+
+    def __init__(self, conversation: Conversation, once: Iterable[Grant], store: Store, user: User) -> None:
+        self.call = Call(conversation, once, store, user, self._ask)
+        self._user = user
+        self._events: queue.SimpleQueue[wire.Done | str | _Asking] = queue.SimpleQueue()
+        self._thread: threading.Thread | None = None
+        self._group: Group | None = None  # while the snippet runs
+        self._timed_out = False
+
+    def cancel(self) -> None:
+        self._events.put("The snippet was cancelled.")
+        self.call.clock.stopped.fire()
+
+    def supervise(self, group: Group, dispatcher: Dispatcher, code: str) -> wire.Done | str:
+        """The worker's last word, or why there is none."""
+        clock, self._group = self.call.clock, group
+        self._thread = threading.Thread(target=self._serve, args=(group, dispatcher, code), daemon=True)
+        self._thread.start()
+        while True:
+            try:
+                event = self._events.get(timeout=min(clock.time_left(), threading.TIMEOUT_MAX))
+            except queue.Empty:
+                event = ""
+            if isinstance(event, wire.Done):
+                self._group = None
+                return event
+            if isinstance(event, str):
+                self._timed_out = not clock.stopped.fired and clock.time_left() <= 0
+                self._interrupt()
+                return event
+            answer = Answer("no")
+            try:
+                with clock.paused():
+                    answer = self._user.ask(event.question) if self._user.ask else answer
+            finally:
+                event.answers.put(answer)
+
+    def outcome(self, done: wire.Done | str, output: str) -> Outcome:
+        limit = self.call.config.execution_timeout_ms
+        if self._timed_out or (self.call.clock.time_left() <= 0 and not self.call.clock.stopped.fired):
+            return Outcome("timeout", output, error=f"The snippet was stopped at its time limit of {limit} ms.")
+        if isinstance(done, str):
+            return Outcome("error", output, error=done)
+        if done.error is not None:
+            return Outcome("error", output, error=cut(done.error)[0])
+        return Outcome("ok", output, None if done.value is None else cut(done.value)[0])
+
+    def drain(self) -> None:
+        """Wait for queued sinks. How long that took shows only as a power of two, and the result not at all."""
+        clock, store = self.call.clock, self.call.store
+        if not self.call.must_drain or clock.stopped.fired:
+            return
+        start, woken = time.monotonic(), threading.Event()
+        with clock.stopped.watch(store.wake), clock.stopped.watch(woken.set):
+            store.wait(min(clock.time_left(), threading.TIMEOUT_MAX), clock)
+            taken = max(time.monotonic() - start, _QUANTUM)
+            rounded = _QUANTUM * 2 ** math.ceil(math.log2(taken / _QUANTUM))
+            woken.wait(min(start + rounded - time.monotonic(), clock.time_left()))
+        if clock.time_left() <= 0:
+            self.stop()
+
+    def stop(self) -> None:
+        """End all that the snippet has started, and give it a moment to clean up."""
+        self.call.clock.stopped.fire()
+        self._interrupt()
+        if self.call.must_drain:
+            self.call.store.wait(_GRACE)
+
+    def _interrupt(self) -> None:
+        if self._group and self._thread:
+            self.call.clock.stopped.fire()
+            self._group.interrupt()
+            self._group = None
+            self._thread.join(_GRACE)
+
+    def _serve(self, group: Group, dispatcher: Dispatcher, code: str) -> None:
+        ending: wire.Done | str
+        channel = group.channel
+        try:
+            channel.send(wire.Run(wire.encode_text(code), self.call.mirrors))
+            ending = dispatcher.serve(channel)
+        except wire.ProtocolError as error:
+            ending = f"The sandbox was stopped, because it sent {error}."
+        except LOST:
+            ending = "The sandbox's process ended before the snippet did: it crashed, ran out of memory or was killed."
+        except Exception as error:
+            ending = f"The snippet was stopped by an error in the harness: {type(error).__name__}."
+        with contextlib.suppress(Exception):  # the scopes that it left open have failed anyway
+            dispatcher.scopes.close_all()
+        self._events.put(ending)
+
+    def _ask(self, question: Question) -> Answer:
+        asking = _Asking(question, queue.SimpleQueue())
+        with self.call.clock.stopped.watch(lambda: asking.answers.put(Answer("no"))):
+            self._events.put(asking)
+            return asking.answers.get()

@@ -1,0 +1,70 @@
+"""What a snippet prints: masked for the model, and unmasked for the user."""
+
+from __future__ import annotations
+
+from tacit.broker.call import Call
+from tacit.broker.classified import Cell, Content, Plain
+from tacit.guest import wire
+
+_CUT = f"\n[cut: the limit is {wire.MAX_OUTPUT // 2**20} MiB]\n"
+_MAX_UNMASKED = 64 * 2**20
+
+
+def cut(text: str, room: int = wire.MAX_OUTPUT) -> tuple[str, int]:
+    """The text within `room` bytes, with a marker if that took a cut, and the room that is then left."""
+    data = text.encode()
+    if len(data) <= room:
+        return text, room - len(data)
+    return data[:room].decode(errors="ignore") + _CUT, -1
+
+
+class Printer:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._parts: list[str] = []
+        self._room = wire.MAX_OUTPUT
+        self._unmasked_room = _MAX_UNMASKED
+
+    def text(self) -> str:
+        return "".join(self._parts)
+
+    def print(self, message: wire.Print) -> None:
+        if self._room < 0 or not message.text:
+            return
+        text, self._room = cut(message.text, self._room)
+        self._parts.append(text)
+        call = self._call
+        if not call.mirrors:
+            return
+        # If the counts differ, some mask is only text, and we cannot tell which.
+        known = text.count(wire.MASK) == len(message.numbers)
+        cells = [call.store.cell(number) for number in message.numbers] if known else []
+        call.must_drain |= bool(cells)
+        if call.must_drain:
+            call.finally_later(lambda: self._mirror(text, cells))
+        else:
+            self._mirror(text, cells)
+
+    def _mirror(self, text: str, cells: list[Cell]) -> None:
+        for plain, cell in zip(text.split(wire.MASK, len(cells)), [*cells, None], strict=True):
+            if plain:
+                self._call.mirror(plain, classified=False)
+            if cell is not None and self._unmasked_room > 0:
+                shown = _shown(cell.content)
+                self._call.mirror(shown[: self._unmasked_room], classified=True)
+                self._unmasked_room -= len(shown)
+                if self._unmasked_room <= 0:
+                    self._call.note(f"the rest stays masked: a snippet can show {_MAX_UNMASKED // 2**20} MiB")
+            elif cell is not None:
+                self._call.mirror(wire.MASK, classified=False)
+
+
+def _shown(content: Content) -> str:
+    match content:
+        case wire.Text(data):
+            return wire.transportable(wire.decode_text(data))
+        case wire.Binary(value) | Plain(value):
+            return str(value)
+        case wire.Pickled(_, shown):
+            return shown or "<a value that was made while nobody read the secure output>"
+    return f"<failed: {content.reason}>"

@@ -1,0 +1,60 @@
+"""Runs one classified computation in a process of its own."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from tacit.broker.arguments import Arguments
+from tacit.broker.call import Call
+from tacit.broker.classified import Cell, Content, Plain, Store
+from tacit.broker.exports import export_data
+from tacit.broker.scopes import Scopes
+from tacit.contracts.api import Operation
+from tacit.contracts.declare import Catalog
+from tacit.guest import wire
+from tacit.sandbox.group import LOST
+from tacit.sandbox.pool import Pool
+
+
+def compute(
+    call: Call,
+    catalog: Catalog,
+    pool: Pool,
+    task: bytes,
+    cells: dict[int, Cell],
+    answer: Callable[[wire.Channel, wire.Invoke | wire.Load], None],
+) -> Content:
+    # A failed input takes a vault like any other, or the next worker's pid would tell how many had failed.
+    values = {number: _for_vault(catalog, cell.content) for number, cell in cells.items()}
+    group = pool.take()
+    timer = threading.Timer(call.time_left(), group.interrupt)
+    timer.daemon = True
+    timer.start()
+    try:
+        with call.on_stop(group.interrupt):
+            group.channel.send(wire.Compute(task, values, call.mirrors))
+            while isinstance(message := group.channel.receive(), wire.Invoke | wire.Load):
+                answer(group.channel, message)
+        if not isinstance(message, wire.Computed):
+            raise wire.ProtocolError("a message that a vault may not send")
+        return message.content
+    except LOST:
+        return wire.Failed("it ran out of time" if call.time_left() <= 0 else "its process ended without a result")
+    finally:
+        timer.cancel()
+        pool.discard(group)
+
+
+def call_pure(call: Call, catalog: Catalog, operation: Operation, packed: wire.Packed | None) -> Any:
+    arguments = Arguments(catalog, Scopes(itertools.count()), Store(0)).bind(operation, packed)
+    home: Any = catalog.homes[operation.name]
+    return export_data(catalog, catalog.implementations["", operation.name](home(call), **arguments))
+
+
+def _for_vault(catalog: Catalog, content: Content) -> wire.Content:
+    if isinstance(content, Plain):
+        return wire.Pickled(wire.dump(export_data(catalog, content.value)), "")
+    return wire.Failed(content.reason, inherited=True) if isinstance(content, wire.Failed) else content

@@ -1,0 +1,1 @@
+"""All that runs inside a sandbox. Agent code can subvert any of it, so none of it is trusted."""

@@ -1,0 +1,54 @@
+"""The process's one connection to the broker."""
+
+from __future__ import annotations
+
+import gc
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+from tacit.guest import wire
+
+channel: wire.Channel
+# False between snippets, when a stray finalizer must not speak out of turn.
+active = False
+in_vault = False
+dropped_streams: list[int] = []
+before_request: Callable[[], None]
+
+
+def tell(message: Any) -> None:
+    if active:
+        _exchange(message, reply=False)
+
+
+def request(message: Any) -> Any:
+    """The broker's answer, or the exception that it gave."""
+    if not active:
+        raise PermissionError("no snippet is running")
+    before_request()
+    while dropped_streams:
+        tell(wire.Drop(dropped_streams.pop()))
+    answer = _exchange(message, reply=True)
+    if type(answer) is wire.Reply:
+        return pickle.loads(answer.value)
+    raise pickle.loads(answer.error)
+
+
+def _exchange(message: Any, *, reply: bool) -> Any:
+    _need_stack(3)
+    # A finalizer that ran in the middle could take this message's reply for its own.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        channel.send(message)
+        return channel.receive() if reply else None
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _need_stack(frames: int) -> None:
+    """Raise RecursionError now, rather than between a message and its reply."""
+    if frames:
+        _need_stack(frames - 1)

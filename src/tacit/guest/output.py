@@ -1,0 +1,129 @@
+"""Printing: text goes to the broker, with the numbers of the classified values that were masked in it."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import io
+import sys
+from typing import Any
+
+from tacit.guest import classified, link, wire
+
+# The first writes go out at once, so that they survive a timeout. A flood is batched.
+_EAGER_WRITES = 1000
+_BATCH = 2**13
+
+
+class Output(io.TextIOBase):
+    encoding = "utf-8"
+
+    def __init__(self) -> None:
+        self.reset(mirror=False)
+
+    def reset(self, *, mirror: bool) -> None:
+        self.mirror = mirror
+        self._batch: list[str] = []
+        self._batched = self._writes = 0
+        self._room = wire.MAX_OUTPUT + 1
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, text: str) -> int:
+        if not isinstance(text, str):
+            raise TypeError(f"write() argument must be str, not {type(text).__name__}")
+        self.emit(text, [])
+        return len(text)
+
+    def emit(self, text: str, numbers: list[int]) -> None:
+        if link.in_vault or not link.active or self._room <= 0 or not text:
+            return
+        text = wire.transportable(str.__str__(text[: self._room]))
+        self._room -= len(text)
+        self._writes += 1
+        if numbers and len(numbers) <= wire.MAX_CLASSIFIED_VALUES:
+            self.flush()
+            link.tell(wire.Print(text, numbers))
+            return
+        self._batch.append(text)
+        self._batched += len(text)
+        if self._writes <= _EAGER_WRITES or self._batched >= _BATCH:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._batch:
+            text, self._batch, self._batched = "".join(self._batch), [], 0
+            link.tell(wire.Print(text))
+
+
+stdout = Output()
+
+
+class _Formatted(str):
+    """An f-string that was written as an argument of print, and knows what it has masked."""
+
+    numbers: list[int]
+
+
+def print(*values: Any, sep: str | None = " ", end: str | None = "\n", file: Any = None, flush: bool = False) -> None:
+    if (sys.stdout if file is None else file) is not stdout:
+        builtins.print(*values, sep=sep, end=end, file=file, flush=flush)
+        return
+    text, numbers = io.StringIO(), []
+    outer, classified.masked = classified.masked, None
+    try:
+        if stdout.mirror:
+            classified.masked = numbers
+            values = tuple(_render(value, numbers) for value in values)
+        builtins.print(*values, sep=sep, end=end, file=text)
+    finally:
+        classified.masked = outer
+    stdout.emit(text.getvalue(), numbers)
+    if flush:
+        stdout.flush()
+
+
+def _render(value: Any, numbers: list[int]) -> str:
+    if type(value) is _Formatted:
+        numbers += value.numbers
+    return str(value)
+
+
+def _begin_format() -> list[int] | None:
+    outer, classified.masked = classified.masked, []
+    return outer
+
+
+def _end_format(outer: list[int] | None, text: str) -> str:
+    numbers, classified.masked = classified.masked, outer
+    if not numbers:
+        return text
+    formatted = _Formatted(text)
+    formatted.numbers = numbers
+    return formatted
+
+
+HELPERS = {"__tacit_begin_format__": _begin_format, "__tacit_end_format__": _end_format}
+
+
+def instrument(tree: ast.Module) -> None:
+    """Let the secure output unmask `print(f"{secret}")`, where the text is made before print sees it."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "print":
+            node.args = [_watched(argument) if _formats(argument) else argument for argument in node.args]
+
+
+def _formats(node: ast.expr) -> bool:
+    match node:
+        case ast.JoinedStr() | ast.BinOp(ast.Constant(str()) | ast.JoinedStr(), ast.Mod() | ast.Add()):
+            return True
+        case ast.Call(ast.Attribute(ast.Constant(str()), "format") | ast.Name("str" | "repr")):
+            return True
+    return False
+
+
+def _watched(node: ast.expr) -> ast.expr:
+    begin = ast.Call(ast.Name("__tacit_begin_format__", ast.Load()), [], [])
+    call = ast.Call(ast.Name("__tacit_end_format__", ast.Load()), [begin, node], [])
+    return ast.fix_missing_locations(ast.copy_location(call, node))

@@ -1,0 +1,127 @@
+"""Copies functions and data from a worker to a vault, and from one vault to the next."""
+
+from __future__ import annotations
+
+import functools
+import io
+import pickle
+import re
+import struct
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import cloudpickle
+
+# What every sandbox has from the template travels by its index here. By value, a module's facade would come back as
+# the real module, and `random`'s generator would repeat its numbers in each vault.
+_inherited: list[Any] = []
+_indexes: dict[int, int] = {}
+
+
+def inherit(*objects: Any) -> None:
+    """In the template only."""
+    for each in objects:
+        if id(each) not in _indexes:
+            _indexes[id(each)] = len(_inherited)
+            _inherited.append(each)
+
+
+def use_builtins(builtins: dict[str, Any]) -> None:
+    """Give loaded functions the built-ins of agent code: cloudpickle hands them its own."""
+    vars(cloudpickle.cloudpickle)["__builtins__"] = builtins
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, special: type, refer: Callable[[Any], Any], consume_iterators: bool) -> None:
+        super().__init__(file, protocol=5)
+        self._special, self._refer, self._consume_iterators = special, refer, consume_iterators
+
+    def reducer_override(self, value: Any) -> Any:
+        # Unlike persistent_id, this is not called for each number, string and list.
+        index = _indexes.get(id(value))
+        if index is not None:
+            return _find_inherited, (index,)
+        kind = type(value)
+        if kind is self._special:
+            return _find_special, (self._refer(value),)
+        if kind in _REDUCERS:
+            return _REDUCERS[kind](value)
+        if self._consume_iterators and _is_opaque_iterator(value):
+            return iter, (list(value),)
+        return super().reducer_override(value)
+
+
+class _Unpickler(pickle.Unpickler):
+    revive: Callable[[Any], Any]
+
+    def find_class(self, module: str, name: str) -> Any:
+        return self.revive if (module, name) == (__name__, "_find_special") else super().find_class(module, name)
+
+
+def dumps(value: Any, special: type, refer: Callable[[Any], Any], *, consume_iterators: bool) -> bytes:
+    """Each instance of `special` is saved as what `refer` gives for it."""
+    file = io.BytesIO()
+    try:
+        _Pickler(file, special, refer, consume_iterators).dump(value)
+    except (TypeError, pickle.PicklingError) as error:
+        raise TypeError(
+            f"a classified computation works on copies, and something here cannot be copied ({error}). "
+            "Turn it into plain data such as a list first, or make it inside the function."
+        ) from None
+    return file.getvalue()
+
+
+def loads(data: bytes, revive: Callable[[Any], Any]) -> Any:
+    unpickler = _Unpickler(io.BytesIO(data))
+    unpickler.revive = revive
+    return unpickler.load()
+
+
+def _find_inherited(index: int) -> Any:
+    return _inherited[index]
+
+
+def _find_special(_: Any) -> Any:
+    raise pickle.UnpicklingError("only `loads` can revive this")
+
+
+def _is_opaque_iterator(value: Any) -> bool:
+    """Generators, csv readers and the like: lazy, and with no state that can be saved."""
+    kind = type(value)
+    if kind.__module__ == "__main__" or not isinstance(value, Iterator) or isinstance(value, io.IOBase):
+        return False
+    return kind.__module__ in ("builtins", "_csv", "itertools")
+
+
+def _rematch(pattern: re.Pattern[Any], text: Any, start: int, end: int, spans: Any) -> re.Match[Any]:
+    first, last = spans[0]
+    attempts = (
+        lambda: pattern.search(text, start, end),
+        lambda: pattern.match(text, first, end),
+        lambda: pattern.fullmatch(text, first, last),
+    )
+    for attempt in attempts:
+        if (match := attempt()) and match.regs == spans:
+            return match
+    return next(match for match in pattern.finditer(text, start, end) if match.regs == spans)
+
+
+def _recache(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def _reduce_cached(cached: Any) -> Any:
+    if cached.__module__ != "__main__":
+        return NotImplemented
+    return _recache, (cached.__wrapped__, cached.cache_parameters())
+
+
+_REDUCERS: dict[type, Callable[[Any], Any]] = {
+    re.Match: lambda match: (_rematch, (match.re, match.string, match.pos, match.endpos, match.regs)),
+    type(functools.cache(len)): _reduce_cached,
+    functools.cached_property: lambda each: (functools.cached_property, (each.func,), {"attrname": each.attrname}),
+    struct.Struct: lambda layout: (struct.Struct, (layout.format,)),
+    # singledispatch keeps its cache in one.
+    weakref.WeakKeyDictionary: lambda table: (weakref.WeakKeyDictionary, (), None, None, iter(list(table.items()))),
+}

@@ -1,0 +1,54 @@
+"""The broker's side of the platform code: who is at the other end of a socket, and who may fork."""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import select
+import socket
+import struct
+
+_NOTIFY_RECEIVE, _NOTIFY_SEND = 0xC0502100, 0xC0182101
+_NOTIFICATION_SIZE = 80
+_CONTINUE = 1
+
+
+def socket_pair() -> tuple[socket.socket, socket.socket]:
+    """Our end, on which the kernel will name the sender, and the sandbox's."""
+    ours, theirs = socket.socketpair()
+    ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+    return ours, theirs
+
+
+def await_sender(connection: socket.socket, seconds: float) -> int:
+    """The pid behind the first message, which stays unread."""
+    if not _readable([connection.fileno()], seconds):
+        raise EOFError
+    data, ancillary, _, _ = connection.recvmsg(1, socket.CMSG_SPACE(12), socket.MSG_PEEK)
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 0)
+    for _, kind, value in ancillary:
+        if data and kind == socket.SCM_CREDENTIALS and (pid := struct.unpack("iII", value)[0]) > 0:
+            return int(pid)
+    raise EOFError
+
+
+def permit_fork(gate: int, pid: int, connection: socket.socket, seconds: float) -> bool:
+    """Let `pid` fork once. False if it dies, does not ask in time, or another process asks."""
+    if _readable([gate, connection.fileno()], seconds).get(gate) != select.POLLIN:
+        return False
+    notification = bytearray(_NOTIFICATION_SIZE)
+    try:
+        fcntl.ioctl(gate, _NOTIFY_RECEIVE, notification)
+        number, asker = struct.unpack_from("QI", notification)
+        verdict = (0, _CONTINUE) if asker == pid else (-errno.EPERM, 0)
+        fcntl.ioctl(gate, _NOTIFY_SEND, struct.pack("QqiI", number, 0, *verdict))
+    except OSError:
+        return False
+    return bool(asker == pid)
+
+
+def _readable(descriptors: list[int], seconds: float) -> dict[int, int]:
+    poll = select.poll()
+    for descriptor in descriptors:
+        poll.register(descriptor, select.POLLIN)
+    return dict(poll.poll(seconds * 1000))

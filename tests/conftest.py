@@ -1,0 +1,37 @@
+import contextlib
+import os
+
+import pytest
+
+from tacit import Config, Harness
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty working directory, with a folder `outside` beside it."""
+    root = tmp_path.resolve() / "project"
+    root.mkdir()
+    (root.parent / "outside").mkdir()
+    monkeypatch.chdir(root)
+    return root
+
+
+@pytest.fixture
+def harness_with(project):
+    """Makes harnesses from configuration keys, as a file would hold them."""
+    with contextlib.ExitStack() as harnesses:
+        yield lambda **config: harnesses.enter_context(Harness(Config.from_dict(config)))
+
+
+@pytest.fixture
+def harness(harness_with):
+    return harness_with()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("TACIT_NO_SKIPS") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped where every test must run: {report.longrepr}"
+    return report
