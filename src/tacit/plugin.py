@@ -1,6 +1,22 @@
 """All that a plugin imports. docs/plugins.md explains it."""
 
+from tacit.capabilities.filesystem.claims import claim_file, foresee_file
 from tacit.contracts.capability import Capability, ends, ensures, requires, sets, taints
-from tacit.contracts.context import Classified, Context
+from tacit.contracts.context import Classified, Context, Environment
+from tacit.contracts.forecast import Forecast, Use
 
-__all__ = ["Capability", "Classified", "Context", "ends", "ensures", "requires", "sets", "taints"]
+__all__ = [
+    "Capability",
+    "Classified",
+    "Context",
+    "Environment",
+    "Forecast",
+    "Use",
+    "claim_file",
+    "ends",
+    "ensures",
+    "foresee_file",
+    "requires",
+    "sets",
+    "taints",
+]

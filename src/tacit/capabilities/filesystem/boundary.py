@@ -186,6 +186,12 @@ class Scope:
                 "Request one without read_only=True."
             )
         with self.policy.changing, self.locate(path, intent, follow=follow) as place:
+            # Making a folder that exists already is no change to what is claimed below it.
+            if any(within(each, place.real) if intent is WRITE else each == place.real for each in self.policy.claimed):
+                raise PermissionError(
+                    f"{self.relative(path)!r} is, or holds, a file that another capability has open. "
+                    "Change it after that one's block."
+                )
             yield place
 
     def is_classified(self, path: str) -> bool:

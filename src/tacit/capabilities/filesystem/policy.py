@@ -55,6 +55,7 @@ class PathPolicy:
         # Held from the check of a change to its end, so that no rename comes between them.
         self.changing = threading.Condition()
         self._commands = 0
+        self.claimed: list[str] = []  # files that plugins have open by name
         self.replacements = 0  # of classified files, so far
 
     def labels(self, path: str) -> int:

@@ -115,7 +115,7 @@ def glob(scope: Scope, top: str, pattern: str, *, ignore_case: bool) -> list[str
             folders and found.kind == stat.S_IFDIR and folders.matches(found.relative)
         ):
             paths.append(shown(scope, found))
-    return sorted(paths)
+    return sorted(paths, key=lambda path: path.replace("/", "\0"))  # by components, as entries compare
 
 
 def find(scope: Scope, top: str, pattern: str, *, ignored: bool) -> list[str]:
