@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tacit.capabilities.chat import Chat
+from tacit.capabilities.commands import Exec
 from tacit.capabilities.filesystem import FileSystem
 from tacit.capabilities.flags import Flags
 from tacit.capabilities.github import GitHub
@@ -20,6 +21,7 @@ def built_in(environment: Environment) -> list[type[Declared]]:
         FileSystem,
         Flags,
         Network,
+        Exec,
         Chat,
         GitHub,
     ]

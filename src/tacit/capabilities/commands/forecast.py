@@ -1,0 +1,70 @@
+"""What the command policy says before anything runs: to the model and to the checker."""
+
+from __future__ import annotations
+
+import shlex
+
+from tacit.capabilities.commands import rules
+from tacit.capabilities.filesystem.boundary import requested_root
+from tacit.capabilities.filesystem.policy import PathPolicy
+from tacit.contracts.context import Environment
+from tacit.contracts.forecast import Forecast, Use
+
+
+def describe(environment: Environment) -> str:
+    library = environment.config.library_config
+    if library.command_permissions is not None:
+        lines = ", ".join(f"`{pattern}`" for pattern in library.command_permissions) or "none"
+        allowed = f"Allowed command lines: {lines}."
+    elif library.strict_mode:
+        allowed = "Commands: any but file tools, shells, interpreters, network tools, git and command runners."
+    else:
+        allowed = "Commands: any."
+    if library.unconfined_commands:
+        return f"{allowed} They run unconfined."
+    return f"{allowed} To a command, classified paths look empty."
+
+
+def foresee_scope(environment: Environment, use: Use) -> Forecast:
+    commands = use.arguments["commands"]
+    items = commands if isinstance(commands, list) else [commands]
+    programs = list(dict.fromkeys(item for item in items if isinstance(item, str)))
+    names = [*map(shlex.quote, programs), *{"chosen at run time" for item in items if not isinstance(item, str)}]
+    fs, net = use.arguments["fs"], use.arguments["net"]
+    is_read_only = fs is None or (isinstance(fs, Use) and fs.arguments.get("read_only") is True)
+    powers = "read files" if is_read_only else "read and write files"
+    powers += "" if net is None else ", use the network"
+    if environment.config.library_config.unconfined_commands:
+        powers = "unconfined"
+    refusals = (rules.refuse_program(environment, program) for program in programs)
+    return Forecast((f"commands: {', '.join(names) or 'none'} ({powers})",), tuple(filter(None, refusals)))
+
+
+def foresee_run(environment: Environment, use: Use) -> Forecast:
+    argv, refusal = use.arguments.get("argv"), None
+    is_literal = isinstance(argv, list) and argv and all(isinstance(word, str) for word in argv)
+    # A program that is refused outright is reported where it is requested.
+    if environment.config.ask and is_literal and isinstance(argv, list):
+        refusal = None if rules.refuse_program(environment, argv[0]) else rules.refuse_line(environment, argv)
+    return Forecast(refusals=(refusal,) if refusal else (), taints=_taints(environment, use.receiver))
+
+
+def _taints(environment: Environment, scope: Use | None) -> bool | None:
+    """By the tree as it is now. The broker taints by what a command really gets to see."""
+    policy = environment.shared(PathPolicy)
+    if not policy.has_private:
+        return False
+    from tacit.capabilities.commands.survey import Surveyor
+    from tacit.capabilities.commands.view import View
+
+    if scope is None or "fs" not in scope.arguments:
+        return None
+    roots, fs = policy.usable_roots(), scope.arguments["fs"]
+    if fs is not None and not environment.config.library_config.unconfined_commands:
+        root = fs.arguments.get("root") if isinstance(fs, Use) else None
+        if not isinstance(root, str) or "\0" in root:
+            return None
+        roots = (requested_root(policy, root)[1],)
+        if policy.covering_root(roots[0], writable=False) is None:
+            return None
+    return View(policy, environment.shared(Surveyor).survey(), roots, (), writable=False).private is not None

@@ -1,0 +1,134 @@
+"""Which command lines policy allows: `commandPermissions`, `strictMode`, and what the user has granted."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Sequence
+
+from tacit.contracts.context import Environment
+from tacit.contracts.forecast import Grant, Refusal
+
+GRANT = "command"
+
+_STRICT = {
+    "a file tool": """
+        cat tac nl head tail less more ls dir vdir find fd locate tree file stat du df readlink realpath od xxd hexdump
+        strings base32 base64 grep egrep fgrep rg ag ack zcat zgrep bzcat xzcat diff cmp patch touch tee truncate cp mv
+        install rm rmdir unlink shred mkdir mkfifo mknod mktemp chmod chown chgrp chattr setfacl ln link dd split csplit
+        tar cpio ar zip unzip gzip gunzip bzip bunzip xz unxz zstd 7z mount umount ed ex vi vim nvim nano emacs sqlite
+        """,
+    "a shell": "sh bash rbash zsh fish dash ash ksh mksh csh tcsh nu pwsh powershell cmd busybox toybox",
+    "an interpreter": """
+        python pythonw pypy ipython perl ruby irb node nodejs deno bun php lua luajit tclsh wish expect r rscript julia
+        java jshell scala scala-cli groovy guile osascript awk gawk mawk nawk sed gdb
+        """,
+    "a network tool": """
+        curl wget aria2c http https ssh scp sftp rsync ftp tftp telnet nc ncat netcat socat nmap ping dig host nslookup
+        openssl gh
+        """,
+    "version control": "git hg svn",
+    "a command runner": """
+        env xargs parallel nohup nice ionice chrt taskset timeout time watch setsid stdbuf flock script strace ltrace
+        sudo su doas pkexec runuser setpriv chroot unshare nsenter bwrap docker podman systemd-run at crontab screen
+        tmux command exec eval make gmake just npm npx pnpm yarn uv uvx pip pipx ld.so
+        """,
+}
+_KINDS = {name: kind for kind, names in _STRICT.items() for name in names.split()}
+
+
+def matches(pattern: str, line: str) -> bool:
+    """`*` is any text. Each piece is taken at its first place, which is never wrong, so nothing backtracks."""
+    first, *pieces = pattern.split("*")
+    if not pieces:
+        return line == first
+    last = pieces.pop()
+    position, end = len(first), len(line) - len(last)
+    if position > end or not line.startswith(first) or not line.endswith(last):
+        return False
+    for piece in pieces:
+        position = line.find(piece, position, end)
+        if position < 0:
+            return False
+        position += len(piece)
+    return True
+
+
+def check_name(program: str) -> None:
+    if not program or "\0" in program:
+        raise ValueError(f"{program[:100]!r} is not the name of a program")
+    if "/" not in program.split(" ")[0] and " " in program:
+        raise ValueError(
+            f"{program[:100]!r} is a command line, not a program's name: request {program.split(' ')[0][:100]!r}, "
+            "and give run a list with one item for each argument"
+        )
+
+
+def enforce(refusal: Refusal | None) -> None:
+    if refusal:
+        raise PermissionError(f"{refusal.message}. {refusal.help}")
+
+
+def strict_kind(program: str) -> str | None:
+    """Why strictMode denies this program, if it does."""
+    name = os.path.basename(program).lower().removesuffix(".exe")
+    for spelling in (name, name.rstrip("0123456789.-"), name.partition(".")[0].rstrip("0123456789")):
+        if spelling in _KINDS:
+            return _KINDS[spelling]
+    # Any file can be a script, or a link to a program on the list.
+    return "a program given by its path" if "/" in program else None
+
+
+def refuse_program(environment: Environment, program: str) -> Refusal | None:
+    """Why no command line that starts with this program can run."""
+    library = environment.config.library_config
+    if _any_arguments(program) in environment.granted(GRANT):
+        return None
+    grant = Grant(GRANT, _any_arguments(program), f"run {shlex.quote(program)} with any arguments")
+    if library.command_permissions is not None:
+        if any(_may_start(pattern, program) for pattern in library.command_permissions):
+            return None
+        return Refusal(f"commandPermissions does not allow {program!r}", _allowed(library.command_permissions), grant)
+    if library.strict_mode and (kind := strict_kind(program)):
+        return Refusal(
+            f"strictMode denies {program!r}, which is {kind}",
+            "Use request_filesystem for files and request_network for HTTP, "
+            "or ask the user to list the command in commandPermissions.",
+            grant,
+        )
+    return None
+
+
+def refuse_line(environment: Environment, argv: Sequence[str]) -> Refusal | None:
+    patterns, granted = environment.config.library_config.command_permissions, environment.granted(GRANT)
+    if patterns is None:
+        return refuse_program(environment, argv[0])
+    line, quoted = " ".join(argv), shlex.join(argv)
+    if quoted in granted or _any_arguments(argv[0]) in granted:
+        return None
+    if any(_may_start(pattern, argv[0]) and matches(pattern, line) for pattern in patterns):
+        return None
+    shown = line if len(line) <= 200 else line[:200] + "..."
+    return Refusal(
+        f"commandPermissions does not allow {shown!r}", _allowed(patterns), Grant(GRANT, quoted, f"run {quoted}")
+    )
+
+
+def _any_arguments(program: str) -> str:
+    # No quoted command line ends like this, so a grant of one line never stands for a whole program.
+    return f"{shlex.quote(program)} *"
+
+
+def _may_start(pattern: str, program: str) -> bool:
+    fixed, star, _ = pattern.partition("*")
+    # `make*` must not admit the planted "make/x", nor `./tools/*` "./tools/../x".
+    if "/" in program and fixed and "/" not in fixed.partition(" ")[0]:
+        return False
+    if (fixed + ("" if star else " ")).startswith(program + " "):
+        return True
+    return bool(star) and program.startswith(fixed) and not (fixed and ".." in program.split("/"))
+
+
+def _allowed(patterns: Sequence[str]) -> str:
+    allowed = ", ".join(map(repr, patterns)) or "nothing"
+    return f"It allows {allowed}, each over the whole command line. Use one of those, or ask the user to add to it."

@@ -1,0 +1,69 @@
+"""Decides how each part of the file system looks to a command."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Collection, Mapping
+
+from tacit.capabilities.commands.paths import inside, upwards
+from tacit.capabilities.commands.survey import Findings
+from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, PROTECTED
+from tacit.capabilities.filesystem.policy import PathPolicy
+
+
+class Access(enum.Enum):
+    ABSENT = enum.auto()
+    MASKED = enum.auto()  # there, and empty
+    READ = enum.auto()
+    WRITE = enum.auto()
+
+
+class View:
+    """`roots` are the files that the command was handed, and `installed` the system and its toolchain."""
+
+    def __init__(
+        self, policy: PathPolicy, found: Findings, roots: Collection[str], installed: Collection[str], *, writable: bool
+    ) -> None:
+        self._policy, self._found, self._roots = policy, found, roots
+        # A project below /usr, or a home there, is no part of the system.
+        withheld = [root for root in policy.known_roots() if not inside(root, roots)]
+        self._tops: Mapping[str, Access] = {
+            **dict.fromkeys(withheld, Access.ABSENT),
+            **{top: Access.READ for top in installed if not inside(top, roots)},
+            **dict.fromkeys(roots, Access.WRITE if writable else Access.READ),
+        }
+        marked = {trail.real for _, trail in found.labelled.values() if trail.exists}
+        self.mounts: dict[str, Access] = {}  # each before those below it
+        self.private: str | None = None  # one private path in sight
+        pinned: set[str] = set()
+        for path in sorted({*self._tops, *marked, *found.extra, *found.opaque}):
+            access = self.access(path)
+            around = next((self.mounts[each] for each in upwards(path) if each in self.mounts), Access.ABSENT)
+            if access is Access.ABSENT and around is not Access.ABSENT:
+                access = Access.MASKED
+            if access is not around:
+                self.mounts[path] = access
+                pinned.update(list(upwards(path))[1:])
+            if access in (Access.READ, Access.WRITE) and self._labels(path) & PRIVATE:
+                self.private = self.private or path
+        for labels, trail in found.labelled.values():
+            if labels:
+                pinned |= trail.folders
+        # Moving a folder would take what is in it out from under a pattern.
+        self.pins = sorted(path for path in pinned if path not in self.mounts and self.access(path) is Access.WRITE)
+
+    def access(self, real: str) -> Access:
+        access = next((self._tops[each] for each in upwards(real) if each in self._tops), Access.ABSENT)
+        if access is Access.ABSENT:
+            return access
+        labels = self._labels(real)
+        # The pattern `hr` matches /usr/share/locale/hr too, and that must not make every command taint.
+        if labels & CLASSIFIED or (labels & PRIVATE and not inside(real, self._roots)):
+            return Access.MASKED
+        return Access.READ if labels & PROTECTED else access
+
+    def _labels(self, real: str) -> int:
+        labels = self._policy.labels(real)
+        for each in upwards(real):
+            labels |= CLASSIFIED if each in self._found.opaque else self._found.extra.get(each, 0)
+        return labels
