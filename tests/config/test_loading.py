@@ -241,6 +241,11 @@ def test_no_error_repeats_a_secret(settings):
     assert "hunter2" not in complaint(settings)
 
 
+def test_stray_spaces_do_not_disarm_a_pattern():
+    loaded = Config.from_dict(library(classifiedPaths=[" my keys ", " !a"], commandPermissions=["make "]))
+    assert loaded == Config.from_dict(library(classifiedPaths=["my keys", "!a"], commandPermissions=["make"]))
+
+
 def test_home_expands_in_paths(monkeypatch):
     monkeypatch.setenv("HOME", "/home/me")
     settings = library(allowedRoots=["~/work"], classifiedPaths=["~/keys", "!~/keys/pub", "~$*"], secureOutput="~/o")

@@ -68,6 +68,8 @@ def _path(text: str) -> str:
 
 
 def _path_pattern(text: str) -> str:
+    # With a stray space it would match nothing, and so protect nothing.
+    text = text.strip()
     mark = "!" if text.startswith("!") else ""
     return mark + _path(text.removeprefix(mark))
 
@@ -183,7 +185,7 @@ _VALUE_RULES: dict[str, Callable[[Any], Any]] = {
     "recordPath secureOutput allowedRoots.* plugins.*": _path,
     "classifiedPaths.* protectedPaths.* privatePaths.*": _path_pattern,
     "privateHosts.* networkPermissions.* classifiedHosts.*": _host,
-    "commandPermissions.*": _filled,
+    "commandPermissions.*": lambda text: _filled(text).strip(),
     "allowedImports.*": _module,
     "github.baseUrl": _url,
     "github.repos.*": _repository,

@@ -49,6 +49,12 @@ def span(lo: int, hi: Annotated[int, Where(lambda hi, lo: lo <= hi)]) -> Annotat
     return hi - lo
 ```"""
 
+TAINT = """\
+## Taint
+You may read private data, but that taints the conversation for good. Then nothing can go to a public place: a public \
+repository, or any host but privateHosts, even by GET. So do public work first. The checker understands \
+`if not is_tainted():`."""
+
 API = """\
 ## API
 As in pathlib, subprocess and httpx. A parameter with no type shown takes text, a path, or its default's type."""

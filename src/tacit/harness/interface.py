@@ -39,12 +39,12 @@ class _Manual:
         rules += [guide.SESSIONS] if config.session_enabled else []
         stub = _fenced(self._stub())
         policy = "\n".join(["## Policy in force", *(f"- {line}" for line in self._policy())])
-        parts = ["\n".join([guide.SCOPES, *rules]), guide.CLASSIFIED, guide.WHERE, f"{guide.API}\n{stub}", policy]
-        return "\n\n".join(parts)
+        basics = "\n".join([guide.SCOPES, *rules])
+        return "\n\n".join([basics, guide.CLASSIFIED, guide.WHERE, guide.TAINT, f"{guide.API}\n{stub}", policy])
 
     def topic(self, topic: str) -> str:
         name = topic.strip().removesuffix("()")
-        prose = {"imports": self._imports()}
+        prose = {"imports": self._imports(), "taint": guide.TAINT}
         prose |= dict.fromkeys(("Classified", "classify", "map", "flat_map", "zip"), guide.CLASSIFIED)
         prose |= dict.fromkeys(("Where", "Annotated"), guide.WHERE)
         types, operations = self._topics()

@@ -7,6 +7,7 @@ comments, which a description cannot start.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Literal
 
 from tacit.contracts.api import TAINTED, ErrorType, HandleType, Operation, Parameter, RecordType, Type
@@ -17,7 +18,7 @@ Detail = Literal["brief", "full"]
 
 _DESCRIPTION_LENGTH = {"brief": 400, "full": 8000}
 _INDEX_LENGTH = 2000
-_SHORT_PARAMETERS = 24
+_SHORT_PARAMETERS = 16
 _INDENT = "  "
 
 
@@ -42,7 +43,8 @@ def index_lines(handle: HandleType) -> list[str]:
 
 
 def record_line(record: RecordType, detail: Detail) -> str:
-    members = [*_fields(record.fields), *(name + signature for name, signature in record.extras.items())]
+    extras = ", ".join(name + signature for name, signature in record.extras.items())
+    members = filter(None, [*_fields(record.fields), extras])
     return f"class {record.name}: {'; '.join(members)}{_described(record.doc, detail)}"
 
 
@@ -86,10 +88,7 @@ def _handle_head(handle: HandleType, detail: Detail) -> list[str]:
 
 
 def _fields(fields: dict[str, Type]) -> list[str]:
-    names: dict[str, list[str]] = {}
-    for name, kind in fields.items():
-        names.setdefault(str(kind), []).append(name)
-    return [f"{', '.join(alike)}: {kind}" for kind, alike in names.items()]
+    return [f"{', '.join(alike)}: {kind}" for kind, alike in groupby(fields, fields.get)]
 
 
 def _calls(names: list[str], parameters: str | None) -> str:
@@ -125,7 +124,9 @@ def _parameter(parameter: Parameter, detail: Detail) -> str:
 
 def _ending(operation: Operation, detail: Detail) -> str:
     result = f": {operation.returns}" if operation.is_property else f" -> {operation.returns}"
-    return ("" if operation.returns.kind == "none" else result) + _described(operation.doc, detail)
+    remarks = "; ".join(_remarks(operation))
+    result = "" if operation.returns.kind == "none" else result
+    return result + _described(operation.doc, detail) + (f"  # {remarks}" if remarks else "")
 
 
 def _contract(operation: Operation, detail: Detail) -> str:
@@ -139,10 +140,13 @@ def _clauses(operation: Operation, detail: Detail) -> Iterator[str]:
     for effect in operation.raises_flags:
         verb = "taints" if effect.flag == TAINTED else f"sets {effect.flag}()"
         yield verb if effect.when == "True" else f"{verb} if `{effect.when}`"
-    yield from (f"ensures `{predicate}`" for predicate in operation.ensures)
-    yield from (f"sets `self.{name} = {value}`" for name, value in operation.sets.items())
     if operation.classified_by:
         yield f"with {operation.classified_by}, the result is Classified"
+
+
+def _remarks(operation: Operation) -> Iterator[str]:
+    yield from (f"ensures `{predicate}`" for predicate in operation.ensures)
+    yield from (f"sets `self.{name} = {value}`" for name, value in operation.sets.items())
     if operation.pure:
         yield "allowed inside `map`"
 

@@ -85,7 +85,7 @@ class Tools:
         try:
             session = self._harness.session()
         except RuntimeError as error:
-            raise Refusal(f"No session was created: {error}. delete_repl_session frees one.") from None
+            raise Refusal(f"No session was created: {error}.") from None
         session_id = f"session-{next(self._numbers)}"
         self._sessions[session_id] = session
         return lambda user: reply(f"session_id: {session_id}", {"session_id": session_id})
