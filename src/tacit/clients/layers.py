@@ -1,0 +1,110 @@
+"""Tries each layer of protection for real, for `tacit doctor`."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import structs
+
+from tacit.capabilities.filesystem.policy import PathPolicy
+from tacit.clients.health import Finding, git_findings
+from tacit.config import Config
+from tacit.harness import Harness, Result
+from tacit.sandbox.pool import SandboxError
+
+_PATIENCE_MS = 60_000
+_KERNEL_FIX = "run Tacit on Linux with libseccomp installed (Debian: apt install libseccomp2)"
+_LEAK = 'classify("secret").map(lambda text: print(text))'
+# Were one of these to get through, it would still harm nothing.
+_ESCAPES = {
+    "read a file": "open({path!r}).close()",
+    "list a folder": "import os\nos.listdir(os.path.dirname({path!r}))",
+    "make a socket": "import socket\nsocket.socket().close()",
+}
+
+
+def for_trials(config: Config) -> Config:
+    """The user's policy, less all that would leave a trace of the trials."""
+    library = structs.replace(config.library_config, secure_output=None)
+    return structs.replace(config, record_path=None, execution_timeout_ms=_PATIENCE_MS, library_config=library)
+
+
+def checker(harness: Harness) -> Finding:
+    if not harness.config.safe_mode:
+        return Finding(
+            "warn", "Checker", "it is off, so a bad plan runs up to its first denial", "set safeMode to true"
+        )
+    if harness.check(_LEAK).status != "rejected" or harness.check("1 + 1").status != "ok":
+        return Finding("fail", "Checker", "it does not tell a leak from harmless code", "install Tacit again")
+    return Finding("ok", "Checker", "a plan that would print a classified value is rejected")
+
+
+def sandbox(unchecked: Harness) -> Finding:
+    try:
+        missing = unchecked._missing_layers()
+    except SandboxError as error:
+        return Finding("fail", "Sandbox", f"it does not start: {error}", _KERNEL_FIX)
+    with tempfile.NamedTemporaryFile() as file:
+        results = {what: unchecked.execute(code.format(path=file.name)) for what, code in _ESCAPES.items()}
+    if possible := [what for what, result in results.items() if result.status == "ok"]:
+        return Finding(
+            "fail", "Sandbox", "; ".join([f"unchecked code can {', '.join(possible)}", *missing]), _KERNEL_FIX
+        )
+    if odd := [_cause(result) for result in results.values() if not _cause(result).startswith("PermissionError")]:
+        return Finding("fail", "Sandbox", f"it does not run code properly: {odd[0]}", "install Tacit again")
+    if missing:
+        return Finding("warn", "Sandbox", f"it holds, but lacks {'; '.join(missing)}", _KERNEL_FIX)
+    return Finding("ok", "Sandbox", "seccomp stops unchecked code from opening a file, a folder or a socket")
+
+
+def commands(config: Config) -> Finding:
+    from tacit.capabilities.commands.probe import problem
+
+    if config.library_config.unconfined_commands:
+        text = "they run without bubblewrap, so they can read classified files and reach the network"
+        return Finding("warn", "Commands", text, "take unconfinedCommands out of the configuration")
+    if found := problem():
+        return Finding("fail", "Commands", "bubblewrap cannot confine them, so every command is refused", found)
+    return Finding("ok", "Commands", "bubblewrap confines them")
+
+
+def trusted_model(harness: Harness) -> Finding:
+    llm = harness.config.library_config.llm
+    if llm is None:
+        return Finding("skip", "Trusted model", "none is configured", "for chat(), set libraryConfig.llm")
+    result = harness.execute('chat("Answer with one word: ready")')
+    if result.status != "ok":
+        fix = "start its server, and check baseUrl, model and apiKey under libraryConfig.llm"
+        return Finding("fail", "Trusted model", _cause(result), fix)
+    return Finding("ok", "Trusted model", f"{llm.model} answers")
+
+
+def github(harness: Harness) -> Finding:
+    if harness.config.library_config.github is None:
+        return Finding("skip", "GitHub", "no token is configured", "for request_github(), set libraryConfig.github")
+    result = harness.execute("with request_github() as github:\n    print(len(github.repos()), end='')")
+    if result.status != "ok":
+        return Finding("fail", "GitHub", _cause(result), "check token and baseUrl under libraryConfig.github")
+    return Finding("ok", "GitHub", f"the token works; public repositories listed: {result.output}")
+
+
+def repositories(harness: Harness) -> Iterator[Finding]:
+    policy, config = harness._conversation.shared(PathPolicy), harness.config
+
+    def is_secret(path: str) -> bool:
+        if config.source and os.path.realpath(path) == os.path.realpath(config.source):
+            # It is always classified, but it is meant to be shared, unless a key is written out in it.
+            written = Path(config.source).read_text(errors="replace")
+            return any(secret in written for secret in config.secrets() if len(secret) >= 8)
+        return policy.is_classified(path)
+
+    for root in policy.roots:
+        yield from git_findings(root, is_secret)
+
+
+def _cause(result: Result) -> str:
+    said = result.error or " ".join(diagnostic.message for diagnostic in result.diagnostics)
+    return said.strip().rpartition("\n")[2]
