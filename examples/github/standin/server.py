@@ -3,6 +3,7 @@
 import json
 import threading
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
@@ -94,14 +95,15 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(sent) if sent else None
         reply = stand_in.answer(Received(self.command, self.path, below, dict(parse_qsl(query)), headers, body))
         data = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
-        try:
-            self.send_response(reply.status)
-            for name, value in {"Content-Length": len(data), **reply.headers}.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(data)
-        except ConnectionError:  # the client gave up
-            self.close_connection = True
+        self.send_response(reply.status)
+        for name, value in {"Content-Length": len(data), **reply.headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def handle(self):
+        with suppress(ConnectionError):  # the client gave up
+            super().handle()
 
     do_GET = do_POST = do_PUT = do_PATCH = serve
 

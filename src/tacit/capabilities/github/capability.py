@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal
 
 from tacit.capabilities.github.records import Comment, Commit, GitHubError, Issue, Pull, Repo
+from tacit.capabilities.github.settings import Settings
 from tacit.contracts.capability import Capability, ends, ensures, requires, taints
 from tacit.contracts.context import Context, Environment
 from tacit.contracts.forecast import Forecast, Use
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from tacit.capabilities.github import replies
     from tacit.capabilities.github.account import Account
     from tacit.capabilities.github.repository import Repository
-    from tacit.capabilities.github.settings import Settings
 
 State = Literal["open", "closed", "all"]
 
@@ -37,12 +37,7 @@ class GitHub(Capability, request="request_github", linear=True):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        settings = _settings(context)
-        if settings is None:
-            raise PermissionError(
-                "GitHub has no token: the user must set github.token under libraryConfig in the configuration."
-            )
-        self._settings = settings
+        self._settings = Settings.required(context.config)
         self._connected: Account | None = None
         # What GitHub said during this call, by the id of the record, so that a contract and its operation agree.
         # The records of the next call are new objects, so no answer is used for two calls.
@@ -50,7 +45,7 @@ class GitHub(Capability, request="request_github", linear=True):
 
     @classmethod
     def prepare(cls, environment: Environment) -> None:
-        settings = _settings(environment)
+        settings = Settings.of(environment.config)
         if settings is None and environment.config.library_config.github is not None:
             environment.warn("github.token is empty, so GitHub cannot be used")
         if settings and settings.base_url.startswith("http:") and not settings.is_local:
@@ -58,7 +53,7 @@ class GitHub(Capability, request="request_github", linear=True):
 
     @classmethod
     def describe(cls, environment: Environment) -> str | None:
-        settings = _settings(environment)
+        settings = Settings.of(environment.config)
         if settings is None:
             return None
         if settings.repos == ():
@@ -86,10 +81,6 @@ class GitHub(Capability, request="request_github", linear=True):
             return getattr(record, field)
         repository = self._open(record)
         return repository.private if field == "private" else getattr(repository.facts.record(), field)
-
-    def release(self, failed: bool) -> None:
-        if self._connected:
-            self._connected.client.transport.close()
 
     def repo(self, name: str) -> Repo:
         return self._records_of([self._account().client.look_up(name)])[0]
@@ -234,14 +225,6 @@ class GitHub(Capability, request="request_github", linear=True):
             kind = "private" if actual else "public"
             raise ValueError(f"{name} is {kind}: use {kind}_repo() or repo()")
         return repo
-
-
-def _settings(environment: Environment) -> Settings | None:
-    if environment.config.library_config.github is None:
-        return None
-    from tacit.capabilities.github.settings import Settings
-
-    return Settings.of(environment.config)
 
 
 def _name_in(lookup: object) -> str:

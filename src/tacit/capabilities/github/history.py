@@ -103,16 +103,24 @@ def _find_commit(repository: Repository, prefix: str) -> str | None:
     if repository.is_watched():
         recent = (commit.sha for commit in islice(_log(repository, False, {}), _COMMITS_SEARCHED))
         return next((sha for sha in chain(recent, branches) if sha.startswith(prefix)), None)
-    default = find_branch(repository, repository.facts.default_branch)
-    if default is None:
+    commit = _full_id(repository, prefix)
+    default = commit and find_branch(repository, repository.facts.default_branch)
+    if not (commit and default):
         return None
     tips = chain([default], islice((sha for sha in branches if sha != default), _BRANCHES_SEARCHED))
-    return prefix if any(_reaches(repository, sha, prefix) for sha in tips) else None
+    return commit if any(_reaches(repository, sha, commit) for sha in tips) else None
+
+
+def _full_id(repository: Repository, prefix: str) -> str | None:
+    try:
+        return next((commit.sha for commit in _log(repository, False, {"sha": prefix})), None)
+    except FileNotFoundError:
+        return None
 
 
 def _reaches(repository: Repository, start: str, commit: str) -> bool:
     try:
-        ahead = repository.get(f"compare/{start}...{commit}", f"commit {commit}", replies.Comparison, per_page="1")
+        ahead = repository.get(f"compare/{start}...{commit}", "the history", replies.Comparison, per_page="1")
     except FileNotFoundError:
         return False
     return ahead.total_commits == 0

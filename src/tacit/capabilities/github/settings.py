@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from urllib.parse import urlsplit
 
 from tacit.config.model import Config, ConfigError
 
 
-@dataclass(frozen=True)
 class Settings:
-    token: str = field(repr=False)
-    base_url: str
-    repos: tuple[str, ...] | None
+    def __init__(self, token: str, base_url: str, repos: tuple[str, ...] | None) -> None:
+        self.token, self.base_url, self.repos = token, base_url, repos
 
     @classmethod
     def of(cls, config: Config) -> Settings | None:
@@ -31,9 +27,15 @@ class Settings:
                 raise ConfigError(f"github.repos has {pattern!r}: write each as owner/name, such as acme/*")
         return cls(token, section.base_url, section.repos)
 
+    @classmethod
+    def required(cls, config: Config) -> Settings:
+        if settings := cls.of(config):
+            return settings
+        raise PermissionError("GitHub has no token: the user must set github.token, under libraryConfig.")
+
     @property
     def is_local(self) -> bool:
-        return urlsplit(self.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+        return bool(re.match(r"https?://(localhost|127\.0\.0\.1|\[::1\])([:/]|\Z)", self.base_url))
 
     def names(self, full_name: str) -> bool:
         """Whether `github.repos` names the repository."""

@@ -1,4 +1,4 @@
-"""One exchange with GitHub, bounded in time and size. This is the only module that knows githubkit and the token."""
+"""One exchange with GitHub, bounded in time and size. Only this module knows githubkit, and sends the token."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
 
 from tacit.capabilities.github.failures import explanation
 from tacit.capabilities.github.settings import Settings
-from tacit.contracts.context import Context
+from tacit.contracts.context import Context, Environment
 
 JSON = "application/vnd.github+json"
 LARGEST_REPLY = 64 * 2**20
@@ -33,9 +33,10 @@ class Reply:
 
 
 class _Kit(GitHubCore[TokenAuthStrategy]):
-    """githubkit keeps its connections for one thread only. This keeps them for all, until `closing` closes."""
+    """githubkit keeps its connections for one thread only. This keeps them for the whole conversation."""
 
-    def __init__(self, settings: Settings, closing: ExitStack) -> None:
+    def __init__(self, environment: Environment) -> None:
+        settings = Settings.required(environment.config)
         super().__init__(
             TokenAuthStrategy(settings.token),
             base_url=settings.base_url,
@@ -46,7 +47,9 @@ class _Kit(GitHubCore[TokenAuthStrategy]):
             auto_retry=False,  # it would repeat writes, and sleep past the snippet's end
             trust_env=not settings.is_local,
         )
+        closing = ExitStack()
         self._client = closing.enter_context(super().get_sync_client())
+        self.close = closing.close
 
     @contextmanager
     def get_sync_client(self) -> Iterator[httpx.Client]:
@@ -56,11 +59,7 @@ class _Kit(GitHubCore[TokenAuthStrategy]):
 class Transport:
     def __init__(self, settings: Settings, context: Context) -> None:
         self._token, self._context = settings.token.encode(), context
-        self._closing = ExitStack()
-        self._kit = _Kit(settings, self._closing)
-
-    def close(self) -> None:
-        self._closing.close()
+        self._kit = context.shared(_Kit)
 
     def blanked(self, data: bytes) -> bytes:
         return data.replace(self._token, b"***") if len(self._token) >= _SHORTEST_SECRET else data

@@ -1,0 +1,39 @@
+import shutil
+
+import pytest
+
+from examples.github.standin import StandIn, injection_scene
+from tests.github.driving import Agent
+from tests.github.gitea import running
+
+
+@pytest.fixture
+def github():
+    with StandIn() as stand_in:
+        yield injection_scene(stand_in)
+
+
+@pytest.fixture
+def agent_with(harness_with):
+    """The checker is off, since the broker must hold by itself."""
+    return lambda settings, **config: Agent(harness_with(safeMode=False, libraryConfig={"github": settings}, **config))
+
+
+@pytest.fixture
+def agent(agent_with, github):
+    return agent_with(github.settings())
+
+
+@pytest.fixture
+def tainted(agent):
+    agent("gh.files(gh.repo('acme/core'))")
+    return agent
+
+
+@pytest.fixture(scope="session")
+def gitea(tmp_path_factory):
+    program = shutil.which("gitea")
+    if program is None:
+        pytest.skip("gitea is not on PATH")
+    with running(program, tmp_path_factory.mktemp("gitea")) as server:
+        yield server
