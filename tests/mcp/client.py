@@ -69,13 +69,13 @@ def text_of(result):
 
 
 @contextmanager
-def bare_server(folder, *flags):
+def bare_server(folder, *flags, **capabilities):
     """A server that has shaken hands, for tests of the process and its pipes, which the SDK's client hides."""
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([*TACIT, "serve", *map(str, flags)], cwd=folder, **pipes) as process:
         try:
             client = {"name": "test", "version": "1"}
-            send(process, "initialize", 0, protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+            send(process, "initialize", 0, protocolVersion="2025-06-18", capabilities=capabilities, clientInfo=client)
             assert receive(process)["result"]["protocolVersion"] == "2025-06-18"
             send(process, "notifications/initialized")
             yield process

@@ -24,6 +24,8 @@ class Pipes:
         self.closed = threading.Event()
         self.busy: Callable[[], bool] = lambda: False
         self._input, self._output = (fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3) for fd in (0, 1))
+        os.set_blocking(self._input, True)
+        os.set_blocking(self._output, True)
         with open(os.devnull) as nothing:
             os.dup2(nothing.fileno(), 0)
         os.dup2(2, 1)
@@ -51,8 +53,8 @@ class Pipes:
                 for line in file:
                     if not line.isspace():
                         deliver(line)
-        except ConnectionError:
-            pass  # Node.js gives its children sockets for pipes, and those end with a reset
+        except OSError:
+            pass  # a socket, which Node.js gives its children, can end with a reset, and a terminal with EIO
         finally:
             self.closed.set()
             deliver(None)
@@ -62,7 +64,7 @@ class Pipes:
         try:
             while data:
                 data = data[os.write(self._output, data) :]
-        except ConnectionError:
+        except OSError:
             self.closed.set()
 
     async def flush(self) -> None:
