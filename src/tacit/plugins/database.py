@@ -62,7 +62,7 @@ class Database(_Statements, request="request_database"):
     def __init__(self, context: Context, path: str, *, read_only: bool = False) -> None:
         super().__init__(context)
         self._why_read_only = "the database is read-only. Request it without read_only=True." if read_only else ""
-        self._in_transaction = False
+        self._path, self._in_transaction = "", False
         with ExitStack() as held:
             try:
                 self._claim(held, path)
@@ -85,6 +85,8 @@ class Database(_Statements, request="request_database"):
         return foresee_file(environment, use.arguments["path"], write=use.arguments["read_only"] is not True)
 
     def release(self, failed: bool) -> None:
+        if self._in_transaction:  # its rollback was refused, and closing would attempt one
+            self._engine.kill()
         self._held.close()
 
     def transaction(self) -> Transaction:
@@ -102,7 +104,8 @@ class Database(_Statements, request="request_database"):
         for suffix in _SIDE_FILES:
             if held.enter_context(claim_file(self.context, real + suffix, write=write)) != real + suffix:
                 raise PermissionError(f"{path + suffix!r} is a link, where SQLite keeps a file of its own. Remove it.")
-        if real != vars(self).setdefault("_path", real):
+        self._path = self._path or real
+        if real != self._path:
             raise PermissionError(f"{path!r} has been replaced by a link. Request the database again.")
         _refuse_super_journal(real + "-journal")
 
@@ -116,8 +119,6 @@ class Database(_Statements, request="request_database"):
             known = (IntegrityError, PermissionError, MemoryError, ValueError, OverflowError)
             raise next((cls for cls in known if cls.__name__ == error), DatabaseError)(result)
         return result
-
-    _path: str
 
 
 class Transaction(_Statements, linear=True):
@@ -210,6 +211,9 @@ class _Engine:
         except (EOFError, BrokenPipeError):
             raise DatabaseError("SQLite could not open the file, or has stopped. Request the database again.") from None
         return error, result
+
+    def kill(self) -> None:
+        self._process.kill()
 
     def close(self) -> None:
         self._lifeline.close()

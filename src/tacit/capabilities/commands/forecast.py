@@ -59,12 +59,12 @@ def _taints(environment: Environment, scope: Use | None) -> bool | None:
 
     if scope is None or "fs" not in scope.arguments:
         return None
-    roots, fs = policy.usable_roots(), scope.arguments["fs"]
+    roots, fs = policy.usable_roots(environment), scope.arguments["fs"]
     if fs is not None and not environment.config.library_config.unconfined_commands:
         root = fs.arguments.get("root") if isinstance(fs, Use) else None
         if not isinstance(root, str) or "\0" in root:
             return None
-        roots = (requested_root(policy, root)[1],)
-        if policy.covering_root(roots[0], writable=False) is None:
+        roots = (requested_root(environment, root)[1],)
+        if policy.covering_root(environment, roots[0], writable=False) is None:
             return None
     return View(policy, environment.shared(Surveyor).survey(), roots, (), writable=False).private is not None

@@ -17,7 +17,7 @@ from tacit.capabilities.filesystem.hardlinks import HardLinks
 from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, PROTECTED, join, within
 from tacit.capabilities.filesystem.places import Place, os_error
 from tacit.capabilities.filesystem.policy import PathPolicy
-from tacit.contracts.context import Context
+from tacit.contracts.context import Context, Environment
 
 MAX_PATH = 4095
 _ATTEMPTS = 8
@@ -67,15 +67,18 @@ def _is_plain_link(policy: PathPolicy, path: str) -> bool:
     return not policy.resolve(path)[1] & (CLASSIFIED | PRIVATE)
 
 
-def requested_root(policy: PathPolicy, root: str) -> tuple[str, str]:
+def requested_root(environment: Environment, root: str) -> tuple[str, str]:
     """The spelling and the real path of the root that a request names."""
-    spelled = absolute(policy, policy.roots[0] if policy.roots else os.getcwd(), root)
+    policy = environment.shared(PathPolicy)
+    policy.usable_roots(environment)  # so that the patterns start at granted roots too
+    spelled = absolute(policy, policy.start, root)
     return spelled, policy.resolve(spelled)[0]
 
 
-def outside_roots(policy: PathPolicy, root: str, real: str) -> tuple[str, str]:
+def outside_roots(environment: Environment, root: str, real: str) -> tuple[str, str]:
     """Why a root cannot be had, and the way forward."""
-    if policy.covering_root(real, writable=False):
+    policy = environment.shared(PathPolicy)
+    if policy.covering_root(environment, real, writable=False):
         return f"{root!r} is granted for reading only", "Request it with read_only=True."
     if not policy.roots:
         return "none of the allowed roots exists", "Ask the user to correct allowedRoots."
@@ -91,11 +94,11 @@ class Scope:
     def __init__(self, context: Context, root: str, *, read_only: bool) -> None:
         self.context, self.read_only = context, read_only
         self.policy = policy = context.shared(PathPolicy)
-        policy.usable_roots()
-        self._spelled_root, self.root = requested_root(policy, root)
-        anchor = policy.covering_root(self.root, writable=not read_only)
+        self._hard_links = context.shared(HardLinks)
+        self._spelled_root, self.root = requested_root(context, root)
+        anchor = policy.covering_root(context, self.root, writable=not read_only)
         if anchor is None:
-            raise PermissionError(". ".join(outside_roots(policy, root, self.root)))
+            raise PermissionError(". ".join(outside_roots(context, root, self.root)))
         self.anchor, self._cut = anchor, len(anchor.rstrip("/")) + 1
         with Place.from_top(anchor) as place:
             self._descriptor = place.open_folder(to_list=False)
@@ -211,7 +214,7 @@ class Scope:
     def _hard_link_labels(self, place: Place) -> int:
         info = place.info
         if info and info.st_nlink > 1 and stat.S_ISREG(info.st_mode):
-            return self.context.shared(HardLinks).labels(info)
+            return self._hard_links.labels(info, self.keep_time)
         return 0
 
     def _admit_other_names(self, place: Place, intent: Intent) -> Place:

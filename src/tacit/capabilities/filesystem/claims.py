@@ -21,11 +21,10 @@ def claim_file(context: Context, path: str, *, write: bool = False) -> Iterator[
     A private file taints. With `write`, its folder is made. In the block, no FileSystem can change or move it.
     """
     policy = context.shared(PathPolicy)
-    policy.usable_roots()
-    spelled, real = requested_root(policy, path)
-    root = policy.covering_root(real, writable=write)
+    spelled, real = requested_root(context, path)
+    root = policy.covering_root(context, real, writable=write)
     if root is None:
-        raise PermissionError(". ".join(outside_roots(policy, path, real)))
+        raise PermissionError(". ".join(outside_roots(context, path, real)))
     with closing(Scope(context, root, read_only=not write)) as scope, policy.changing:
         with scope.locate(scope.spell(spelled), WRITE if write else READ) as place:
             if place.info and place.regular().st_nlink > 1 and write:
@@ -47,11 +46,11 @@ def foresee_file(environment: Environment, path: object, *, write: bool = False)
     mode = "read and write" if write else "read-only"
     if not isinstance(path, str) or "\0" in path or len(path) > 1024:
         return Forecast((f"file: one chosen at run time ({mode})",), taints=None if policy.has_private else False)
-    spelled, real = requested_root(policy, path)
+    spelled, real = requested_root(environment, path)
     effects, labels = (f"file: {path} ({mode})",), policy.resolve(spelled)[1]
-    if policy.covering_root(real, writable=write):
+    if policy.covering_root(environment, real, writable=write):
         return Forecast(effects, taints=bool(labels & PRIVATE) and (None if labels & CLASSIFIED else True))
     folder = os.path.dirname(real)
     grant = Grant("root" if write else "read-root", folder, f"{mode.removesuffix('-only')} files below {folder}")
-    refusal = Refusal(*outside_roots(policy, path, real), grant if os.path.isdir(folder) else None)
+    refusal = Refusal(*outside_roots(environment, path, real), grant if os.path.isdir(folder) else None)
     return Forecast(effects, (refusal,), taints=None if policy.has_private else False)

@@ -34,7 +34,7 @@ def warn(environment: Environment) -> None:
             for link in (entry.path for entry in entries if entry.is_symlink()):
                 target = os.path.realpath(link)
                 lost = policy.labels(link) & ~policy.labels(target) & (CLASSIFIED | PROTECTED | PRIVATE)
-                if lost and policy.covering_root(target, writable=False):
+                if lost and policy.covering_root(environment, target, writable=False):
                     key = "classified" if lost & CLASSIFIED else "protected" if lost & PROTECTED else "private"
                     environment.warn(f"{link} is {key}, but links to {target}, which is not: add that to {key}Paths")
 
@@ -56,7 +56,7 @@ def foresee(environment: Environment, use: Use) -> Forecast:
     policy = environment.shared(PathPolicy)
     try:
         if use.operation == "request_filesystem":
-            return _request(policy, use.arguments["root"], use.arguments["read_only"])
+            return _request(environment, use.arguments["root"], use.arguments["read_only"])
         if not policy.has_private or use.operation in _NAMING:
             return Forecast()
         return Forecast(taints=_taints(policy, use))
@@ -64,17 +64,17 @@ def foresee(environment: Environment, use: Use) -> Forecast:
         return Forecast(taints=None if policy.has_private else False)
 
 
-def _request(policy: PathPolicy, root: object, read_only: object) -> Forecast:
+def _request(environment: Environment, root: object, read_only: object) -> Forecast:
     mode = "read-only" if read_only is True else "read and write"
     if not isinstance(root, str):
         return Forecast(effects=(f"files: a root chosen at run time ({mode})",))
     effects = (f"files: {root} ({mode})",)
-    real = requested_root(policy, root)[1]
-    if policy.covering_root(real, writable=read_only is False):
+    real = requested_root(environment, root)[1]
+    if environment.shared(PathPolicy).covering_root(environment, real, writable=read_only is False):
         return Forecast(effects)
     kind, verb = ("read-root", "read") if read_only is True else ("root", "read and write")
     grant = Grant(kind, real, f"{verb} files below {real}") if os.path.isdir(real) else None
-    return Forecast(effects, (Refusal(*outside_roots(policy, root, real), grant),))
+    return Forecast(effects, (Refusal(*outside_roots(environment, root, real), grant),))
 
 
 def _taints(policy: PathPolicy, use: Use) -> bool | None:
@@ -98,7 +98,7 @@ def _taints(policy: PathPolicy, use: Use) -> bool | None:
 def _may_meet_private(policy: PathPolicy, top: str, *, deep: bool) -> bool:
     """By the tree as it is now. The broker taints by what really happens."""
     waiting, budget = [policy.resolve(top)[0]], _MAX_ENTRIES
-    if policy.covering_root(waiting[0], writable=False) is None:
+    if not any(within(waiting[0], root) for root in policy.known_roots()):
         return True
     while waiting:
         with contextlib.suppress(OSError), os.scandir(waiting.pop()) as entries:
@@ -118,7 +118,7 @@ def _trace(policy: PathPolicy, use: object) -> tuple[str, str] | None:
         return None
     first = next(iter(use.arguments.values()), None)
     if use.operation == "request_filesystem":
-        root = requested_root(policy, first)[0] if isinstance(first, str) else None
+        root = absolute(policy, policy.start, first) if isinstance(first, str) else None
         return (root, root) if root else None
     if not (receiver := _trace(policy, use.receiver)):
         return None

@@ -6,6 +6,7 @@ import contextlib
 import os
 import threading
 import time
+from collections.abc import Callable
 
 from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, within
 from tacit.capabilities.filesystem.policy import PathPolicy
@@ -24,20 +25,21 @@ class HardLinks:
         self._searched_ns = 0
         self._roots: tuple[str, ...] = ()
 
-    def labels(self, info: os.stat_result) -> int:
+    def labels(self, info: os.stat_result, keep_time: Callable[[], None]) -> int:
         with self._lock:
             roots = self._policy.known_roots()
             if roots != self._roots or self._searched_ns - _CLOCK_SLACK_NS <= info.st_ctime_ns <= time.time_ns():
                 started = time.time_ns()
-                self._labels = self._search(roots)
+                self._labels = self._search(roots, keep_time)
                 self._searched_ns, self._roots = started, roots
             return self._labels.get((info.st_dev, info.st_ino), 0)
 
-    def _search(self, roots: tuple[str, ...]) -> dict[tuple[int, int], int]:
+    def _search(self, roots: tuple[str, ...], keep_time: Callable[[], None]) -> dict[tuple[int, int], int]:
         found: dict[tuple[int, int], int] = {}
         for top in {*roots, *self._policy.own_files}:
             self._record(top, found)
             for folder, folders, files in os.walk(top):
+                keep_time()
                 if within(folder, "/proc"):
                     folders.clear()
                     continue

@@ -18,6 +18,18 @@ _NAMES = {CLASSIFIED: "classified", PROTECTED: "protected", PRIVATE: "private"}
 
 
 def rename(scope: Scope, path: str, target_scope: Scope, target_path: str) -> None:
+    queued = scope.context.shared(Queued)
+    with scope.change(path, follow=False) as source:
+        if not source.is_folder:
+            _rename(scope, path, target_scope, target_path)
+            return
+    # A folder could bring a classified file into a running command's sight, with no mask over it.
+    with scope.policy.between_commands(scope.context.time_left()):
+        _rename(scope, path, target_scope, target_path)
+
+
+def _rename(scope: Scope, path: str, target_scope: Scope, target_path: str) -> None:
+    queued = scope.context.shared(Queued)
     with scope.change(path, follow=False) as source, target_scope.change(target_path, follow=False) as target:
         source.existing()
         require_no_root(scope, source)
@@ -27,7 +39,7 @@ def rename(scope: Scope, path: str, target_scope: Scope, target_path: str) -> No
             pass
         target.make_parents()
         os.rename(source.name, target.name, src_dir_fd=source.folder, dst_dir_fd=target.folder)
-        scope.context.shared(Queued).moved(source.real, target.real)
+        queued.moved(source.real, target.real)
 
 
 def copy(scope: Scope, path: str, target_scope: Scope, target_path: str) -> None:

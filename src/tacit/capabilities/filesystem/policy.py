@@ -45,6 +45,7 @@ class PathPolicy:
         # From the configured spelling of each root to its real path.
         self.aliases = {_absolute(root): os.path.realpath(os.path.expanduser(root)) for root in configured}
         self.roots = tuple(dict.fromkeys(root for root in self.aliases.values() if os.path.isdir(root)))
+        self.start = self.roots[0] if self.roots else os.getcwd()  # of a relative root
         own = (config.source, config.record_path, library.secure_output, state_folder())
         self.own_files = tuple(_absolute(path) for path in own if path)
         self.has_private = any(not pattern.startswith("!") for pattern in library.private_paths)
@@ -90,10 +91,11 @@ class PathPolicy:
     def is_private(self, path: str) -> bool:
         return self.has_private and bool(self.resolve(path)[1] & PRIVATE)
 
-    def usable_roots(self, *, writable: bool = False) -> tuple[str, ...]:
-        """The allowed roots, and those that the user has granted."""
-        granted = self._environment.granted("root")
-        readable = granted | self._environment.granted("read-root")
+    def usable_roots(self, environment: Environment | None = None, *, writable: bool = False) -> tuple[str, ...]:
+        """The allowed roots, and those granted. A snippet's own `environment` adds what is granted to it alone."""
+        environment = environment or self._environment
+        granted = environment.granted("root")
+        readable = granted | environment.granted("read-root")
         if not readable <= self._granted:
             with self.changing:
                 self._granted |= readable
@@ -104,9 +106,10 @@ class PathPolicy:
         """Every root that is or has been usable."""
         return (*self.roots, *sorted(self._granted))
 
-    def covering_root(self, real: str, *, writable: bool) -> str | None:
+    def covering_root(self, environment: Environment, real: str, *, writable: bool) -> str | None:
         """The outermost usable root around a resolved path, so one that no scope can move."""
-        return min((root for root in self.usable_roots(writable=writable) if within(real, root)), key=len, default=None)
+        roots = self.usable_roots(environment, writable=writable)
+        return min((root for root in roots if within(real, root)), key=len, default=None)
 
     @contextmanager
     def commands_running(self) -> Iterator[None]:
@@ -128,7 +131,7 @@ class PathPolicy:
         """Hold `changing`, at a moment when no command runs."""
         with self.changing:
             if not self.changing.wait_for(lambda: not self._commands, max(seconds, 0)):
-                raise TimeoutError("a command was still running, and no classified file is replaced during one")
+                raise TimeoutError("a command was still running, and no folder moves and no secret changes during one")
             yield
 
     def _build(self) -> Labeller:
