@@ -18,7 +18,6 @@ _NAMES = {CLASSIFIED: "classified", PROTECTED: "protected", PRIVATE: "private"}
 
 
 def rename(scope: Scope, path: str, target_scope: Scope, target_path: str) -> None:
-    queued = scope.context.shared(Queued)
     with scope.change(path, follow=False) as source:
         if not source.is_folder:
             _rename(scope, path, target_scope, target_path)
