@@ -37,7 +37,7 @@ def test_files_come_back_as_they_were_saved(agent, gitea):
     assert agent(f"{{path: gh.read_bytes({repo}, path) for path in gh.files({repo})}}") == FILES
     assert agent(f"gh.read_file({repo}, 'README.md')") == "\ufeffHello\r\n"
     assert agent.errors(f"gh.read_file({repo}, x)", ["logo.png", "src", "absent", "./README.md"]) == {
-        "logo.png": "UnicodeError",
+        "logo.png": "UnicodeDecodeError",
         "src": "IsADirectoryError",
         "absent": "FileNotFoundError",
         "./README.md": "None",

@@ -95,10 +95,11 @@ def test_what_is_not_a_text_file_says_what_it_is(agent, github):
         ("link", OSError, "is a link"),
         ("vendor", OSError, "is a submodule"),
         ("img", IsADirectoryError, "is a folder"),
-        ("img/logo.png", UnicodeError, "read_bytes"),
     ]:
         with pytest.raises(error, match=message):
             agent(f"gh.read_file({SITE}, {path!r})")
+    binary = agent.harness.execute(f"with request_github() as gh:\n    gh.read_file({SITE}, 'img/logo.png')")
+    assert "UnicodeDecodeError" in binary.error and "use read_bytes()" in binary.error
 
 
 def test_an_empty_repository_gets_its_first_file(agent, github):

@@ -5,6 +5,7 @@ import pytest
 from examples.github.standin import TRADE_SECRET, Reply
 from tacit.capabilities.github import GitHub
 from tacit.contracts.declare import Catalog
+from tests.github.driving import Agent
 
 READS = [
     "default_branch(r)",
@@ -235,3 +236,14 @@ def test_once_tainted_a_read_sends_only_names_that_github_has_listed(tainted, fu
     assert tainted(f"gh.read_file(gh.repo({name!r}), 'docs/deep/a.md')") == "Deep"
     assert tainted(f"gh.read_file(gh.repo({name!r}), 'topic.txt', 'topic')") == "New"
     assert tainted(f"gh.files(gh.repo({name!r}), {older[:8]!r})") == ["README.md"]
+
+
+def test_on_one_of_private_hosts_a_public_repository_taints_and_stays_a_public_place(harness_with, github):
+    library = {"github": github.settings(), "privateHosts": ["127.0.0.1"]}
+    agent = Agent(harness_with(safeMode=False, libraryConfig=library))
+    agent("gh.comment(gh.repos()[0], 1, 'Before').body")
+    assert not agent.tainted
+    agent("len(gh.issues(gh.public_repo('acme/site')))")
+    assert agent.tainted
+    outcomes = agent.errors("gh.create_issue(gh.repo(x), 'After')", ["acme/site", "acme/notes"])
+    assert list(outcomes.values()) == ["PermissionError", "None"]

@@ -11,7 +11,6 @@ from tacit.contracts.context import Context, Environment
 from tacit.contracts.forecast import Forecast, Use
 
 if TYPE_CHECKING:
-    from tacit.capabilities.github import replies
     from tacit.capabilities.github.account import Account
     from tacit.capabilities.github.repository import Repository
 
@@ -39,9 +38,10 @@ class GitHub(Capability, request="request_github", linear=True):
         super().__init__(context)
         self._settings = Settings.required(context.config)
         self._connected: Account | None = None
-        # What GitHub said during this call, by the id of the record, so that a contract and its operation agree.
-        # The records of the next call are new objects, so no answer is used for two calls.
-        self._answers: dict[int, tuple[Repo, Repository]] = {}
+        # What GitHub said during this call, so that a contract and its operation agree. Both go by the identity of a
+        # record, and the next call's records are new objects, so no answer serves two calls.
+        self._opened: tuple[Repo, Repository] | None = None
+        self._listed: dict[int, Repo] = {}
 
     @classmethod
     def prepare(cls, environment: Environment) -> None:
@@ -56,10 +56,11 @@ class GitHub(Capability, request="request_github", linear=True):
         settings = Settings.of(environment.config)
         if settings is None:
             return None
+        start = "GitHub: every read taints, and once" if _is_private_host(environment) else "GitHub: once"
         if settings.repos == ():
-            return "GitHub: once tainted, no writes."
+            return f"{start} tainted, no writes."
         which = f"match {', '.join(settings.repos)}" if settings.repos else "the user or their organizations own"
-        return f"GitHub: once tainted, writes go only to private repositories that {which}."
+        return f"{start} tainted, writes go only to private repositories that {which}."
 
     @classmethod
     def foresee(cls, environment: Environment, use: Use) -> Forecast:
@@ -72,18 +73,22 @@ class GitHub(Capability, request="request_github", linear=True):
             return Forecast(effects=(f"github: look up {_name_in(use)}",))
         if "repo" not in use.arguments:
             return Forecast()
-        action = f"write ({use.operation}) to" if use.operation in _WRITES else "read"
-        return Forecast(effects=(f"github: {action} {_name_in(use.arguments['repo'])}",))
+        name = _name_in(use.arguments["repo"])
+        if use.operation in _WRITES:
+            return Forecast(effects=(f"github: write ({use.operation}) to {name}",))
+        return Forecast(effects=(f"github: read {name}",), taints=_is_private_host(environment))
 
     def measure(self, record: Any, field: str) -> Any:
-        # A lookup that fails raises, and the call ends there: a rate limit must not taint the conversation.
-        if not isinstance(record, Repo):
+        if not isinstance(record, Repo) or id(record) in self._listed:
             return getattr(record, field)
+        # A lookup that fails raises, and the call ends there: a rate limit must not taint the conversation.
         repository = self._open(record)
-        return repository.private if field == "private" else getattr(repository.facts.record(), field)
+        if field != "private":
+            return getattr(repository.facts.record(), field)
+        return None if repository.private is False and _is_private_host(self.context) else repository.private
 
     def repo(self, name: str) -> Repo:
-        return self._records_of([self._account().client.look_up(name)])[0]
+        return self._account().client.look_up(name).record()
 
     @ensures("not result.private")
     def public_repo(self, name: str) -> Repo:
@@ -96,7 +101,9 @@ class GitHub(Capability, request="request_github", linear=True):
     @taints("include_private")
     @ensures("include_private or all(not each.private for each in result)")
     def repos(self, include_private: bool = False) -> list[Repo]:
-        return self._records_of(self._account().repositories(include_private))
+        listed = [each.record() for each in self._account().repositories(include_private)]
+        self._listed = {id(repo): repo for repo in listed}
+        return listed
 
     @reads
     def default_branch(self, repo: Repo) -> str:
@@ -136,8 +143,9 @@ class GitHub(Capability, request="request_github", linear=True):
     def read_file(self, repo: Repo, path: str, ref: str | None = None) -> str:
         try:
             return self.read_bytes(repo, path, ref).decode()
-        except UnicodeDecodeError:
-            raise UnicodeError(f"{path} is not UTF-8 text: read_bytes() gives its bytes") from None
+        except UnicodeDecodeError as error:
+            reason = f"{path} is not UTF-8 text, so use read_bytes()"
+            raise UnicodeDecodeError("utf-8", error.object[: error.end], error.start, error.end, reason) from None
 
     @reads
     def read_bytes(self, repo: Repo, path: str, ref: str | None = None) -> bytes:
@@ -197,34 +205,42 @@ class GitHub(Capability, request="request_github", linear=True):
 
     def _open(self, repo: Repo) -> Repository:
         """What GitHub says of the repository. Only the record's name is believed."""
-        if id(repo) not in self._answers:
-            self._remember([(repo, self._account().client.look_up(repo.full_name))])
-        return self._answers[id(repo)][1]
+        from tacit.capabilities.github.repository import Repository
+
+        if self._opened is None or self._opened[0] is not repo:
+            account = self._account()
+            self._opened = repo, Repository(account, account.client.look_up(repo.full_name))
+        return self._opened[1]
 
     def _open_to_write(self, repo: Repo) -> Repository:
         repository = self._open(repo)
         repository.require_writable()
         return repository
 
-    def _remember(self, answers: list[tuple[Repo, replies.Repository]]) -> None:
-        from tacit.capabilities.github.repository import Repository
-
-        self._answers = {id(repo): (repo, Repository(self._account(), facts)) for repo, facts in answers}
-
-    def _records_of(self, found: list[replies.Repository]) -> list[Repo]:
-        answers = [(facts.record(), facts) for facts in found]
-        self._remember(answers)
-        return [repo for repo, _ in answers]
-
     def _repo_that_is(self, name: str, *, private: bool) -> Repo:
-        repo = self.repo(name)
-        actual = self._open(repo).private
+        facts = self._account().client.look_up(name)
+        actual = facts.is_private()
         if actual is None:
             raise ValueError(f"GitHub does not say whether {name} is public or private: use repo()")
         if actual != private:
             kind = "private" if actual else "public"
             raise ValueError(f"{name} is {kind}: use {kind}_repo() or repo()")
-        return repo
+        return facts.record()
+
+
+def _is_private_host(environment: Environment) -> bool:
+    """There a public repository is both private data and a public place, which is what unknown visibility means."""
+    settings = Settings.of(environment.config)
+    if settings is None or not environment.config.library_config.private_hosts:
+        return False
+    from urllib.parse import urlsplit
+
+    from tacit.capabilities.network.hosts import host_name
+    from tacit.capabilities.network.policy import HostPolicy
+
+    url = urlsplit(settings.base_url)
+    port = url.port or (443 if url.scheme == "https" else 80)
+    return environment.shared(HostPolicy).is_private(host_name(url.hostname or ""), port)
 
 
 def _name_in(lookup: object) -> str:
