@@ -105,7 +105,7 @@ def export_error(catalog: Catalog, error: Exception, redact: Callable[[str], str
 
     if isinstance(error, re.error):
         return wire.Remote("error", [], "re.error", plain((error.msg, error.pattern, error.pos)), {})
-    if isinstance(error, BaseExceptionGroup):
+    if isinstance(error, ExceptionGroup):
         return export_error(catalog, error.exceptions[0], redact)
     ancestry = type(error).__mro__
     depth, base = next((i, cls) for i, cls in enumerate(ancestry) if cls.__module__ == "builtins")

@@ -130,7 +130,7 @@ def evaluate(operation: str, arguments: tuple[Any, ...]) -> wire.Content:
         inputs = arguments if operation == "zip" else arguments[:1]
         for each in inputs:
             if isinstance(each._content, wire.Failed):
-                return each._content  # type: ignore[no-any-return]
+                return each._content
         values = tuple(value_of(each._content) for each in inputs)
         if operation == "zip":
             return content_of(values)

@@ -38,7 +38,7 @@ def preload_package(name: str) -> None:
             children[:] = sorted(child for child in children if child.isidentifier() and child != "tests")
             parts = [part for part in os.path.relpath(directory, folder).split(os.sep) if part != "."]
             for file in sorted(files):
-                if file.endswith(importlib.machinery.EXTENSION_SUFFIXES[0]) or file.endswith(".abi3.so"):
+                if file.endswith((importlib.machinery.EXTENSION_SUFFIXES[0], ".abi3.so")):
                     with contextlib.suppress(Exception):
                         importlib.import_module(".".join([name, *parts, file.partition(".")[0]]))
 
@@ -109,4 +109,16 @@ def _facades() -> dict[str, ModuleType]:
         exported = getattr(real, "__all__", None) or dir(facade)
         vars(facade)["__all__"] = [each for each in exported if each in vars(facade) and not each.startswith("_")]
     pickling.inherit(*facades.values())
+    _teach_dataclasses(facades)
     return facades
+
+
+def _teach_dataclasses(facades: dict[str, ModuleType]) -> None:
+    """It reads the string "typing.ClassVar" by asking whether the agent's `typing` is the real module."""
+    private = vars(sys.modules["dataclasses"])
+    is_type = private["_is_type"]
+
+    def is_type_through_facade(annotation: str, cls: type, module: ModuleType, *rest: Any) -> Any:
+        return is_type(annotation, cls, module, *rest) or is_type(annotation, cls, facades[module.__name__], *rest)
+
+    private["_is_type"] = is_type_through_facade

@@ -5,16 +5,16 @@ from __future__ import annotations
 import gc
 import pickle
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from tacit.guest import wire
 
-channel: wire.Channel
+channel = cast(wire.Channel, None)  # set as the process starts
 # False between snippets, when a stray finalizer must not speak out of turn.
 active = False
 in_vault = False
 dropped_streams: list[int] = []
-before_request: Callable[[], None]
+before_request: list[Callable[[], None]] = []
 
 
 def tell(message: Any) -> None:
@@ -26,7 +26,8 @@ def request(message: Any) -> Any:
     """The broker's answer, or the exception that it gave."""
     if not active:
         raise PermissionError("no snippet is running")
-    before_request()
+    for prepare in before_request:
+        prepare()
     while dropped_streams:
         tell(wire.Drop(dropped_streams.pop()))
     answer = _exchange(message, reply=True)

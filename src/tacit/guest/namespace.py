@@ -40,7 +40,7 @@ def prepare(setup: wire.Setup) -> None:
     generators: Any = (random.random, secrets.choice)
     pickling.inherit(api, *names.values(), *methods, *(method.__self__ for method in generators))
 
-    link.before_request = output.stdout.flush
+    link.before_request.append(output.stdout.flush)
     sys.stdout = sys.stderr = output.stdout
     sys.unraisablehook = lambda _: None
     warnings.simplefilter("ignore")

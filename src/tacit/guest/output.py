@@ -70,7 +70,8 @@ def print(*values: Any, sep: str | None = " ", end: str | None = "\n", file: Any
     if (sys.stdout if file is None else file) is not stdout:
         builtins.print(*values, sep=sep, end=end, file=file, flush=flush)
         return
-    text, numbers = io.StringIO(), []
+    text = io.StringIO()
+    numbers: list[int] = []
     outer, classified.masked = classified.masked, None
     try:
         if stdout.mirror:

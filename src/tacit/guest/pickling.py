@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 import io
+import marshal
 import pickle
 import re
 import struct
+import types
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -48,7 +50,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if kind in _REDUCERS:
             return _REDUCERS[kind](value)
         if self._consume_iterators and _is_opaque_iterator(value):
-            return iter, (list(value),)
+            return (_Rows if kind.__module__ == "_csv" else iter), (list(value),)
         return super().reducer_override(value)
 
 
@@ -94,9 +96,20 @@ def _is_opaque_iterator(value: Any) -> bool:
     return kind.__module__ in ("builtins", "_csv", "itertools")
 
 
+class _Rows(Iterator[list[str]]):
+    """What is left of a csv reader, with the counter that a DictReader asks it for."""
+
+    def __init__(self, rows: list[list[str]]) -> None:
+        self._rows, self.line_num = iter(rows), 0
+
+    def __next__(self) -> list[str]:
+        self.line_num += 1
+        return next(self._rows)
+
+
 def _rematch(pattern: re.Pattern[Any], text: Any, start: int, end: int, spans: Any) -> re.Match[Any]:
     first, last = spans[0]
-    attempts = (
+    attempts: tuple[Callable[[], re.Match[Any] | None], ...] = (
         lambda: pattern.search(text, start, end),
         lambda: pattern.match(text, first, end),
         lambda: pattern.fullmatch(text, first, last),
@@ -122,6 +135,7 @@ _REDUCERS: dict[type, Callable[[Any], Any]] = {
     type(functools.cache(len)): _reduce_cached,
     functools.cached_property: lambda each: (functools.cached_property, (each.func,), {"attrname": each.attrname}),
     struct.Struct: lambda layout: (struct.Struct, (layout.format,)),
+    types.CodeType: lambda code: (marshal.loads, (marshal.dumps(code),)),  # cloudpickle would drop the file name
     # singledispatch keeps its cache in one.
     weakref.WeakKeyDictionary: lambda table: (weakref.WeakKeyDictionary, (), None, None, iter(list(table.items()))),
 }

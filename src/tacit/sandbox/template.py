@@ -13,9 +13,12 @@ from typing import NoReturn
 from tacit.guest import imports, link, namespace, wire, worker
 from tacit.sandbox import linux
 
+_LAST_DESCRIPTOR = os.sysconf("SC_OPEN_MAX")
+
 
 def main(descriptor: int) -> NoReturn:
     gc.disable()
+    os.closerange(descriptor + 1, _LAST_DESCRIPTOR)  # whatever the server had inherited
     linux.adopt_orphans()
     control = wire.Channel(socket.socket(fileno=descriptor), wire.to_template())
     imports.preload_standard_library()
@@ -69,6 +72,7 @@ def _become_sandbox(
         # Nothing that a preloaded package left open may stay.
         os.closerange(3, connection)
         os.closerange(connection + 1, linux.LIFELINE)
+        os.closerange(linux.LIFELINE + 1, _LAST_DESCRIPTOR)
         worker.connect(connection)
         gate = confinement.limit(checkpoints=checkpoints)
         link.channel.send(wire.Hello(), [] if gate is None else [gate])
