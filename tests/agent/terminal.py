@@ -27,11 +27,14 @@ class Terminal:
         return self
 
     def __exit__(self, *error):
-        if self._status is None:
-            os.kill(self._pid, 9)
-            os.waitpid(self._pid, 0)
+        self.kill()
         os.close(self._master)
         os.close(self._slave)
+
+    def kill(self):
+        if not self._has_ended():
+            os.kill(self._pid, 9)
+            self.wait()
 
     @property
     def text(self):

@@ -87,6 +87,14 @@ def test_claude_code_keeps_its_rules_and_its_way_of_saving(capsys):
     assert "other MCP server that reaches your files or the network (db)" in capsys.readouterr().out
 
 
+def test_comments_stay_in_claude_codes_settings_and_the_user_hears_that_it_ignores_them(capsys):
+    write({".claude/settings.json": "// mine\n{}"})
+    set_up("claude")
+    assert Path(".claude/settings.json").read_text().startswith("// mine\n")
+    said = capsys.readouterr().out
+    assert "own tools are still on" in said and "Take the comments and trailing commas out of .claude/" in said
+
+
 def test_removal_keeps_what_was_added_since_and_restores_what_was_overridden():
     write(LIVED_IN)
     for client in CLIENTS:

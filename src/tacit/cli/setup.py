@@ -52,8 +52,10 @@ def run(arguments: argparse.Namespace) -> int:
 
     if arguments.remove:
         console.print(f"Tacit is removed from {client.title}." if changes else "There is nothing to remove.")
+    elif client.tools_left_on(setup.project):
+        console.print(f"Tacit is registered, but {client.title}'s own tools are still on.", style="yellow")
     elif changes:
-        console.print(f"{client.title} is set up. Start it again in this folder, and check all with `tacit doctor`.")
+        console.print(f"{client.title} is set up. Start it again in this folder, and run `tacit doctor`.")
     else:
         console.print(f"{client.title} is set up already.")
     if setup.steps:

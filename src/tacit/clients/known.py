@@ -88,7 +88,7 @@ class ClaudeCode(Client):
     settings = ".claude/settings.json"
     tools = (
         *("Read", "Edit", "Write", "NotebookEdit", "Glob", "Grep", "LSP", "EnterWorktree"),
-        *("Bash", "PowerShell", "Monitor"),
+        *("Bash", "PowerShell", "Monitor", "Workflow"),
         *("WebFetch", "WebSearch", "Artifact", "RemoteTrigger"),
     )
 
@@ -117,7 +117,7 @@ class ClaudeCode(Client):
 
     def manual_steps(self, project: Project) -> list[str]:
         return [
-            f"Take the comments and trailing commas out of {name}: Claude Code reads plain JSON only."
+            f"Take the comments and trailing commas out of {name}: Claude Code ignores a file that has any."
             for name in (self.server_file(project), self.settings)
             if not project.view(name).is_strict()
         ]

@@ -30,7 +30,8 @@ def starter(folder: Path) -> str:
         ("libraryConfig",),
         {
             "classifiedPaths": ["secrets", "*.key", "*.pem", "!cacert.pem", "!.env.example"],
-            "protectedPaths": [".github/workflows"],
+            # A client loads its instructions by itself, and with them any file that they name, such as `@.env`.
+            "protectedPaths": ["CLAUDE*.md", "AGENTS.md", ".agents", ".github"],
             "commandPermissions": [
                 pattern for command in dict.fromkeys(found) for pattern in (command, f"{command} *")
             ],

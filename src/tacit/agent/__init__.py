@@ -1,0 +1,1 @@
+"""A terminal agent whose model has one tool: Python, through a Harness."""
