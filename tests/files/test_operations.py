@@ -69,7 +69,8 @@ def test_lines_are_the_same_however_the_file_was_saved(project, agent):
     for name, content in saved.items():
         code = f"""
             e = fs.access({name!r})
-            e.read_lines(), list(e.iter_lines()), [m.line for m in fs.grep(e, '')], len(fs.grep(e, '^a$')), e.read_text()
+            lines = e.read_lines(), list(e.iter_lines()), [m.line for m in fs.grep(e, '')]
+            *lines, len(fs.grep(e, '^a$')), e.read_text()
         """
         assert agent.value(code) == (*[["a", "", "b\x0cc"]] * 3, 1, content.decode())
 

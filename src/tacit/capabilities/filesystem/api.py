@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import stat
-import weakref
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 
-from tacit.capabilities.filesystem import classified, forecast, moving, reading, walking, writing
+from tacit.capabilities.filesystem import classified, forecast, moving, reading, searching, walking, writing
 from tacit.capabilities.filesystem.boundary import READ, Scope
 from tacit.capabilities.filesystem.reading import check_codec
 from tacit.contracts.capability import Capability, View, hidden, in_guest, unlisted
@@ -25,7 +23,6 @@ class FileSystem(Capability, request="request_filesystem"):
         super().__init__(context)
         self.scope = Scope(context, _text(root), read_only=read_only)
         self.root_path, self.read_only = self.scope.root, read_only
-        self.streams: weakref.WeakSet[reading.Lines] = weakref.WeakSet()
 
     @classmethod
     def prepare(cls, environment: Environment) -> None:
@@ -40,8 +37,6 @@ class FileSystem(Capability, request="request_filesystem"):
         return forecast.foresee(environment, use)
 
     def release(self, failed: bool) -> None:
-        for stream in list(self.streams):
-            stream.close()
         self.scope.close()
 
     @property
@@ -120,7 +115,7 @@ class FileSystem(Capability, request="request_filesystem"):
         errors: str | None,
     ) -> Iterator[tuple[str, int, bytes]]:
         top, codec = self.scope.spell(_text(path)), check_codec(encoding, errors or "replace")
-        return walking.search(self.scope, top, glob, ignored, literals, fold, codec)
+        return searching.search(self.scope, top, glob, ignored, literals, fold, codec)
 
 
 class FileEntry(View[FileSystem]):
@@ -153,10 +148,14 @@ class FileEntry(View[FileSystem]):
         return FileEntry(self.owner, child if child.startswith("/") else f"{self.path}/{child}")
 
     def with_name(self, name: str) -> FileEntry:
-        return FileEntry(self.owner, str(PurePosixPath(self.path).with_name(name)))
+        if name in ("", ".") or "/" in name:
+            raise ValueError(f"Invalid name {name!r}")
+        return FileEntry(self.owner, self.path.removesuffix(self.name) + name)
 
     def with_suffix(self, suffix: str) -> FileEntry:
-        return FileEntry(self.owner, str(PurePosixPath(self.path).with_suffix(suffix)))
+        if suffix == "." or suffix[:1] not in ("", "."):
+            raise ValueError(f"Invalid suffix {suffix!r}")
+        return self.with_name(self.stem + suffix)
 
     def exists(self) -> bool:
         return walking.kind_of(self._scope, self.path) is not None
@@ -199,9 +198,7 @@ class FileEntry(View[FileSystem]):
 
     @_textual
     def iter_lines(self, encoding: str | None = "utf-8", errors: str | None = "strict") -> Iterator[str]:
-        lines = reading.Lines(self._scope, self.path, *check_codec(encoding, errors))
-        self.owner.streams.add(lines)
-        return lines
+        return reading.Lines(self._scope, self.path, *check_codec(encoding, errors))
 
     @_textual
     def write_text(

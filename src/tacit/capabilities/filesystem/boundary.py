@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from tacit.capabilities.filesystem.hardlinks import HardLinks
 from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, PROTECTED, join, within
-from tacit.capabilities.filesystem.places import Place, os_error
+from tacit.capabilities.filesystem.places import SAFELY, Place, os_error
 from tacit.capabilities.filesystem.policy import PathPolicy
 from tacit.contracts.context import Context, Environment
 
@@ -143,7 +143,7 @@ class Scope:
             else:
                 # A folder can be renamed to a classified name and filled while we hold it open, so look again.
                 if not (follow and place.is_link) and replacements == self.policy.replacements:
-                    place.labels = labels
+                    place.labels, place.replacements = labels, replacements
                     return place if intent is PEEK else self._admit_other_names(place, intent)
                 place.close()
             real, found = self.policy.resolve(path, follow=follow)
@@ -170,15 +170,31 @@ class Scope:
     def open(self, path: str) -> tuple[int, os.stat_result]:
         """A descriptor for reading a file that is not classified."""
         while True:
-            replacements = self.policy.replacements
             with self.locate(path, READ) as place:
                 checked = place.regular()
                 descriptor = place.open_file()
                 info = place.existing()
-            if replacements == self.policy.replacements and os.path.samestat(checked, info):
+            if place.replacements == self.policy.replacements and os.path.samestat(checked, info):
                 return descriptor, info
             os.close(descriptor)
             self.keep_time()
+
+    def open_beside(self, neighbour: Place, name: str) -> tuple[int, os.stat_result] | None:
+        """`open` for an unlabelled name in the folder of a located one, or None if it takes the whole check."""
+        try:
+            descriptor = os.open(name, SAFELY, dir_fd=neighbour.folder)
+        except OSError:
+            return None
+        try:
+            info = os.fstat(descriptor)
+            is_plain = stat.S_ISREG(info.st_mode) and not self._hard_link_labels(info)
+            if is_plain and neighbour.replacements == self.policy.replacements:
+                return descriptor, info
+        except BaseException:
+            os.close(descriptor)
+            raise
+        os.close(descriptor)
+        return None
 
     @contextmanager
     def change(self, path: str, intent: Intent = WRITE, *, follow: bool = True) -> Iterator[Place]:
@@ -203,7 +219,7 @@ class Scope:
             return True
         try:
             with self.locate(path, PEEK) as place:
-                return bool(self._hard_link_labels(place) & CLASSIFIED)
+                return bool(self._hard_link_labels(place.info) & CLASSIFIED)
         except OSError:
             return False
 
@@ -211,15 +227,14 @@ class Scope:
         if self.context.time_left() <= 0:
             raise TimeoutError("the snippet was stopped")
 
-    def _hard_link_labels(self, place: Place) -> int:
-        info = place.info
+    def _hard_link_labels(self, info: os.stat_result | None) -> int:
         if info and info.st_nlink > 1 and stat.S_ISREG(info.st_mode):
             return self._hard_links.labels(info, self.keep_time)
         return 0
 
     def _admit_other_names(self, place: Place, intent: Intent) -> Place:
         try:
-            place.labels |= self.policy.resolve(place.real)[1] if place.is_link else self._hard_link_labels(place)
+            place.labels |= self.policy.resolve(place.real)[1] if place.is_link else self._hard_link_labels(place.info)
             if place.labels:
                 self._admit(place.path, place.labels, intent)
         except BaseException:

@@ -121,6 +121,9 @@ class Glob:
         self._flags = re.IGNORECASE if ignore_case else 0
         split = [[part for part in glob.split("/") if part not in ("", ".")] for glob in alternatives]
         self._whole = re.compile("|".join(translate(parts) for parts in split), self._flags)
+        # A quick test, on a name and "/", that passes every path that matches.
+        names = (translate([parts[-1] if parts and parts[-1] != "**" else "*"]) for parts in split)
+        self.may_end_in = re.compile("|".join(names), self._flags).fullmatch
         # For each alternative: what its leading components must match, and whether it goes on to any depth.
         self._leads = [
             ([re.compile(translate([part]), self._flags) for part in lead], "**" in parts)

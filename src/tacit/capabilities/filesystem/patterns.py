@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -43,13 +44,16 @@ class Rule:
         segments = [fold(glob) for glob in globs]
         last = segments[-1] if segments else (self.base or "").rpartition("/")[2]
         self.name = last if not segments or is_literal(last) else None
-        self._glob = None if base is None and self.name else re.compile(translate(segments))
+        self.last = "*" if last == "**" else last
+        self._segments = segments
+
+    @functools.cached_property
+    def _glob(self) -> re.Pattern[str]:
+        return re.compile(translate(self._segments))
 
     def matches(self, path: str, name: str) -> bool:
-        if self._glob is None:
-            return name == self.name
         if self.base is None:
-            return self._glob.fullmatch(name + "/") is not None
+            return name == self.name if self.name else self._glob.fullmatch(name + "/") is not None
         return within(path, self.base) and self._glob.fullmatch(path + "/", len(self.base) + 1) is not None
 
 
@@ -83,6 +87,7 @@ class Labeller:
                 self._by_name.setdefault(rule.name, list(self._wild)).append(at)
         for candidates in self._by_name.values():
             candidates.sort()
+        self._wild_names = re.compile("|".join(translate([self._rules[at].last]) for at in self._wild))
         self._top = self._step((0, ()), "")
         self._folders: dict[str, tuple[int, tuple[int, ...]]] = {}
 
@@ -107,7 +112,8 @@ class Labeller:
     def _step(self, parent: tuple[int, tuple[int, ...]], path: str) -> tuple[int, tuple[int, ...]]:
         """From a folder's labels and the rules in force there, those of its child."""
         rules, name = self._rules, path.rpartition("/")[2]
-        hits = [at for at in self._by_name.get(name, self._wild) if rules[at].matches(path, name)]
+        candidates = self._by_name.get(name) or (self._wild_names.fullmatch(name + "/") and self._wild)
+        hits = candidates and [at for at in candidates if rules[at].matches(path, name)]
         if not hits:
             return (parent[0] | PRIVATE_NAME, parent[1]) if parent[0] & PRIVATE else parent
         inherited: Iterable[int] = parent[1]

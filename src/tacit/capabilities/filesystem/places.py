@@ -9,7 +9,7 @@ from typing import Self
 
 _PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 # O_NONBLOCK: a FIFO swapped in after the check must not hold the broker.
-_SAFELY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+SAFELY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
 def os_error(code: int, path: str) -> OSError:
@@ -22,11 +22,12 @@ class Place:
     As a context manager it closes the folder, and makes errors name `path`, as the agent spelled it.
     """
 
-    __slots__ = ("folder", "info", "labels", "missing", "name", "owned", "path", "real")
+    __slots__ = ("folder", "info", "labels", "missing", "name", "owned", "path", "real", "replacements")
 
     def __init__(self, start: int, below: str, real: str, path: str) -> None:
         """Raises ELOOP if a folder on the way from `start` to `below` is a link."""
-        self.real, self.path, self.labels = real, path, 0
+        self.real, self.path = real, path
+        self.labels = self.replacements = 0  # as `Scope.locate` found them
         self.folder, self.owned = start, False
         self.info: os.stat_result | None = None
         *folders, self.name = (below or ".").split("/")
@@ -89,7 +90,7 @@ class Place:
         """Open a regular file, and make `info` describe what was opened."""
         if self.info is not None or not flags & os.O_CREAT:
             self.regular()
-        descriptor = os.open(self.name, flags | _SAFELY, mode, dir_fd=self.folder)
+        descriptor = os.open(self.name, flags | SAFELY, mode, dir_fd=self.folder)
         try:
             self.info = self._regular(os.fstat(descriptor))
         except OSError:

@@ -76,9 +76,11 @@ class Lines:
         self._file.close()
 
 
-def blocks(scope: Scope, path: str, encoding: str, errors: str, *, skip_binary: bool) -> Iterator[bytes]:
-    """A file as UTF-8, in pieces of whole lines that end in "\\n" alone, with no BOM."""
-    descriptor, info = scope.open(path)
+def blocks(
+    scope: Scope, path: str, opened: tuple[int, os.stat_result], codec: tuple[str, str], *, skip_binary: bool
+) -> Iterator[bytes]:
+    """A file as UTF-8, in pieces of whole lines that end in "\\n" alone, with no BOM. Closes the descriptor."""
+    (descriptor, info), (encoding, errors) = opened, codec
     try:
         if info.st_size < _BLOCK and (encoding, errors) == ("utf-8", "replace"):  # most files
             data = os.read(descriptor, info.st_size)

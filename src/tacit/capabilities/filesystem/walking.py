@@ -1,12 +1,12 @@
-"""Listings and searches. A walk holds paths, never descriptors, so it cannot be led into a folder that has moved."""
+"""Listings. A walk holds paths, never descriptors, so it cannot be led into a folder that has moved."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
 import os
-import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from stat import S_IFDIR, S_IFLNK, S_IFMT, S_IFREG
 from typing import NamedTuple
 
 from tacit.capabilities.filesystem.boundary import MAX_PATH, PEEK, READ, Scope
@@ -15,43 +15,42 @@ from tacit.capabilities.filesystem.ignoring import MAX_IGNORE_BYTES, IgnoreFile
 from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, join, within
 from tacit.capabilities.filesystem.places import os_error
 from tacit.capabilities.filesystem.policy import TEMPORARY_PREFIX
-from tacit.capabilities.filesystem.reading import blocks
 
-MAX_LITERALS, MAX_LITERAL_BYTES = 16, 64
 _Ignores = tuple[tuple[int, IgnoreFile], ...]  # innermost first, each with the length of its folder's path
-
-
-class Child(NamedTuple):
-    name: str
-    kind: int  # stat.S_IFREG, S_IFDIR, S_IFLNK, or 0 for any other
 
 
 class Found(NamedTuple):
     path: str
+    real: str
     relative: str
     kind: int
     labels: int
 
 
-def children(scope: Scope, real: str) -> list[Child]:
-    """All that a folder holds. The caller deals with policy."""
+def children(scope: Scope, real: str) -> list[tuple[str, int]]:
+    """The name and kind of all that a folder holds: S_IFREG, S_IFDIR, S_IFLNK or 0. The caller deals with policy."""
     with scope.reach(real) as place:
         descriptor = place.open_folder()
     try:
         with os.scandir(descriptor) as entries:
-            return [Child(entry.name, _kind(entry)) for entry in entries if not entry.name.startswith(TEMPORARY_PREFIX)]
+            return [
+                (entry.name, S_IFREG if entry.is_file(follow_symlinks=False) else _other_kind(entry))
+                for entry in entries
+                if not entry.name.startswith(TEMPORARY_PREFIX)
+            ]
     finally:
         os.close(descriptor)
 
 
-def _kind(entry: os.DirEntry[str]) -> int:
-    if entry.is_symlink():
-        return stat.S_IFLNK
-    return stat.S_IFREG if entry.is_file() else stat.S_IFDIR if entry.is_dir() else 0
+def _other_kind(entry: os.DirEntry[str]) -> int:
+    return S_IFLNK if entry.is_symlink() else S_IFDIR if entry.is_dir() else 0
 
 
-def walk(scope: Scope, top: str, enter: Callable[[str], bool], *, skip_ignored: bool = False) -> Iterator[Found]:
-    """What may be listed below `top`. Entering a private folder taints. Showing a private name is left to `shown`."""
+def walk(scope: Scope, top: str, wanted: Glob, *, skip_ignored: bool = False) -> Iterator[Found]:
+    """The folders that may be listed below `top`, and the files whose names could be `wanted`.
+
+    Entering a private folder taints. Showing a private name is left to `shown`.
+    """
     with scope.locate(top, READ) as place:
         place.existing()
         if not place.is_folder:
@@ -61,24 +60,28 @@ def walk(scope: Scope, top: str, enter: Callable[[str], bool], *, skip_ignored: 
         folder, real_folder, prefix, ignores = waiting.pop()
         scope.keep_time()
         try:
-            if prefix and scope.labels(folder) & PRIVATE | scope.labels(real_folder) & PRIVATE:
+            if prefix and scope.policy.has_private and (scope.labels(folder) | scope.labels(real_folder)) & PRIVATE:
                 scope.context.taint(f"listing {scope.relative(folder)}")
             found = children(scope, real_folder)
         except OSError:
             if not prefix:
                 raise
             continue  # as pathlib does, pass over what cannot be read
-        if skip_ignored and (".gitignore", stat.S_IFREG) in found:
+        if skip_ignored and (".gitignore", S_IFREG) in found:
             ignores = _ignores_in(scope, real_folder) + ignores
-        for name, kind in found:
+        for count, (name, kind) in enumerate(found):
+            if count & 63 == 63:
+                scope.keep_time()
+            if kind != S_IFDIR and not wanted.may_end_in(name + "/"):
+                continue
             path, real = join(folder, name), join(real_folder, name)
             if len(real) > MAX_PATH or (skip_ignored and _is_ignored(real, name, kind, ignores)):
                 continue
             labels = scope.labels(real) if path == real else scope.labels(real) | scope.labels(path)
-            if kind == stat.S_IFLNK and not within(scope.policy.resolve(real)[0], scope.root):
+            if kind == S_IFLNK and not within(scope.policy.resolve(real)[0], scope.root):
                 continue
-            yield Found(path, prefix + name, kind, labels)
-            if kind == stat.S_IFDIR and not labels & CLASSIFIED and enter(prefix + name):
+            yield Found(path, real, prefix + name, kind, labels)
+            if kind == S_IFDIR and not labels & CLASSIFIED and wanted.reaches_into(prefix + name):
                 waiting.append((path, real, f"{prefix}{name}/", ignores))
 
 
@@ -89,7 +92,7 @@ def shown(scope: Scope, found: Found) -> str:
 
 
 def list_folder(scope: Scope, top: str) -> list[str]:
-    return sorted(shown(scope, found) for found in walk(scope, top, lambda _: False))
+    return sorted(shown(scope, found) for found in walk(scope, top, Glob(["*"])))
 
 
 def glob(scope: Scope, top: str, pattern: str, *, ignore_case: bool) -> list[str]:
@@ -98,7 +101,7 @@ def glob(scope: Scope, top: str, pattern: str, *, ignore_case: bool) -> list[str
         raise ValueError(f"Unacceptable pattern: {pattern!r}. It must be relative, and not empty.")
     while pattern.startswith("../"):
         top, pattern = scope.spell(top + "/.."), pattern[3:]
-    if kind_of(scope, top) != stat.S_IFDIR:
+    if kind_of(scope, top) != S_IFDIR:
         return []
     # To pathlib, "docs/**" includes docs.
     matcher = Glob([pattern], ignore_case=ignore_case)
@@ -107,52 +110,16 @@ def glob(scope: Scope, top: str, pattern: str, *, ignore_case: bool) -> list[str
         pass
     folders = Glob(["/".join(stem)], ignore_case=ignore_case) if pattern.rstrip("/").endswith("**") else None
     paths = [] if stem else [top]
-    for found in walk(scope, top, matcher.reaches_into):
-        scope.keep_time()
-        if found.kind != stat.S_IFDIR and pattern.endswith("/"):
+    for found in walk(scope, top, matcher):
+        if found.kind != S_IFDIR and pattern.endswith("/"):
             continue
-        if matcher.matches(found.relative) or (
-            folders and found.kind == stat.S_IFDIR and folders.matches(found.relative)
-        ):
+        if matcher.matches(found.relative) or (folders and found.kind == S_IFDIR and folders.matches(found.relative)):
             paths.append(shown(scope, found))
     return sorted(paths, key=lambda path: path.replace("/", "\0"))  # by components, as entries compare
 
 
 def find(scope: Scope, top: str, pattern: str, *, ignored: bool) -> list[str]:
-    return sorted(shown(scope, found) for found in _files(scope, top, pattern, ignored))
-
-
-def search(
-    scope: Scope,
-    top: str,
-    pattern: str | None,
-    ignored: bool,
-    literals: list[bytes],
-    fold: bool,
-    codec: tuple[str, str],
-) -> Iterator[tuple[str, int, bytes]]:
-    """Each block that holds one of `literals`, or every block if there are none, with its file and first line number.
-
-    With no `pattern`, `top` is the one file to search.
-    """
-    if len(literals) > MAX_LITERALS or any(len(literal) > MAX_LITERAL_BYTES for literal in literals):
-        literals = []
-    walking = pattern is not None and kind_of(scope, top) != stat.S_IFREG
-    paths = [top]
-    if walking:
-        paths = sorted(f.path for f in _files(scope, top, pattern or "*", ignored) if not f.labels & CLASSIFIED)
-    for path in paths:
-        scope.keep_time()
-        number, previous = 1, b""
-        try:
-            for block in blocks(scope, path, *codec, skip_binary=pattern is not None):
-                number, previous = number + previous.count(b"\n"), block
-                # Some letters beyond ASCII match ASCII ones when case is ignored.
-                if not literals or (fold and not block.isascii()) or _holds(block.lower() if fold else block, literals):
-                    yield path, number, block
-        except (PermissionError, FileNotFoundError):
-            if not walking:
-                raise
+    return sorted(shown(scope, found) for found in files(scope, top, pattern, ignored))
 
 
 def kind_of(scope: Scope, path: str, *, follow: bool = True) -> int | None:
@@ -164,23 +131,19 @@ def kind_of(scope: Scope, path: str, *, follow: bool = True) -> int | None:
             return None
         raise
     place.close()
-    return None if place.info is None else stat.S_IFMT(place.info.st_mode)
+    return None if place.info is None else S_IFMT(place.info.st_mode)
 
 
-def _holds(block: bytes, literals: list[bytes]) -> bool:
-    return any(map(block.__contains__, literals))
-
-
-def _files(scope: Scope, top: str, pattern: str, ignored: bool) -> Iterator[Found]:
+def files(scope: Scope, top: str, pattern: str, ignored: bool) -> Iterator[Found]:
     _check_glob(pattern)
     matcher = Glob([each if "/" in each else f"**/{each}" for each in expand_braces(pattern)])
-    for found in walk(scope, top, matcher.reaches_into, skip_ignored=not ignored):
-        scope.keep_time()
-        if found.kind not in (stat.S_IFREG, stat.S_IFLNK) or not matcher.matches(found.relative):
-            continue
-        with contextlib.suppress(PermissionError):
-            if found.kind == stat.S_IFREG or kind_of(scope, found.path) == stat.S_IFREG:
-                yield found
+    for found in walk(scope, top, matcher, skip_ignored=not ignored):
+        if found.kind == S_IFREG and matcher.matches(found.relative):
+            yield found
+        elif found.kind == S_IFLNK and matcher.matches(found.relative):
+            with contextlib.suppress(PermissionError):
+                if kind_of(scope, found.path) == S_IFREG:
+                    yield found
 
 
 def _check_glob(pattern: str) -> None:
@@ -192,7 +155,7 @@ def _is_ignored(real: str, name: str, kind: int, ignores: _Ignores) -> bool:
     if name == ".git":
         return True
     for start, file in ignores:
-        if (verdict := file.verdict(real[start:], kind == stat.S_IFDIR)) is not None:
+        if (verdict := file.verdict(real[start:], kind == S_IFDIR)) is not None:
             return verdict
     return False
 
