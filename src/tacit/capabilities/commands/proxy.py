@@ -113,17 +113,19 @@ class Proxy:
                 keep(lambda: _cut(server))
                 peer.tunnel(server)
                 return
-            pool = httpcore2.ConnectionPool(proxy=uplink.proxy(destination, "http"), network_backend=route)
-            stack.enter_context(pool)
             target = (url.path or "/") + (f"?{url.query}" if url.query else "")
-            checked = httpcore2.URL(scheme="http", host=destination.host, port=port, target=target)
+            checked = httpcore2.URL(scheme="http", host=destination.host, port=url.port, target=target)
             # A Host header of the command's choice could name another site at the same address.
             host = f"[{destination.host}]" if ":" in destination.host else destination.host
             host = host if port == 80 else authority(destination.host, port)
             headers = [(b"Host", host.encode()), *_passed_on(request.headers.raw_items(), b"host", b"expect")]
 
             def forward() -> None:
-                with pool.stream(request.method, checked, headers=headers, content=peer.body(request)) as reply:
+                with (
+                    peer.in_use,
+                    httpcore2.ConnectionPool(proxy=uplink.proxy(destination, "http"), network_backend=route) as pool,
+                    pool.stream(request.method, checked, headers=headers, content=peer.body(request)) as reply,
+                ):
                     peer.relay(reply)
 
             route.run(forward, self._deadline)
@@ -135,6 +137,7 @@ class _Peer:
     def __init__(self, client: socket.socket) -> None:
         self._socket = client
         self._http = h11.Connection(h11.SERVER)
+        self.in_use = threading.Lock()  # by a route's thread, which can outlast the wait for it
 
     def receive(self) -> object:
         while (event := self._http.next_event()) is h11.NEED_DATA:
@@ -156,9 +159,10 @@ class _Peer:
         self._respond(reply.status, reason, _passed_on(reply.headers), reply.iter_stream())
 
     def refuse(self, status: int, error: Exception) -> None:
-        if self._http.our_state in (h11.IDLE, h11.SEND_RESPONSE):
-            text = f"tacit: {error}\n".encode()
-            self._respond(status, b"Not carried", [(b"Content-Length", b"%d" % len(text))], [text])
+        text = f"tacit: {error}\n".encode()
+        with self.in_use:
+            if self._http.our_state in (h11.IDLE, h11.SEND_RESPONSE):
+                self._respond(status, b"Not carried", [(b"Content-Length", b"%d" % len(text))], [text])
 
     def tunnel(self, server: socket.socket) -> None:
         self.receive()  # the end of the request

@@ -126,7 +126,8 @@ def _may_start(pattern: str, program: str) -> bool:
         return False
     if (fixed + ("" if star else " ")).startswith(program + " "):
         return True
-    return bool(star) and program.startswith(fixed) and not (fixed and ".." in program.split("/"))
+    is_disguised = ".." in program.split("/") or " " in fixed
+    return bool(star) and program.startswith(fixed) and not (fixed and is_disguised)
 
 
 def _allowed(patterns: Sequence[str]) -> str:

@@ -33,6 +33,8 @@ _AUTHORITIES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"),
     *("NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "PIP_CERT"),
 )
+# Python knows stale bytecode by a source's size and second, and an agent can edit twice in one.
+_ENVIRONMENT = {"LANG": "C.UTF-8", "TERM": "dumb", "PYTHONDONTWRITEBYTECODE": "1"}
 _MAX_REPORTS = 10
 
 
@@ -42,7 +44,7 @@ class Runner:
     def __init__(self, context: Context, programs: Sequence[str], fs: FileSystem | None, net: Network | None) -> None:
         self._context, self._programs, self._net = context, programs, net
         self._policy = policy = context.shared(PathPolicy)
-        self._roots = (fs.root_path,) if fs else policy.usable_roots()
+        self._roots = (fs.root_path,) if fs else policy.usable_roots(context)
         self._writable = bool(fs and not fs.read_only)
         is_confined = not context.config.library_config.unconfined_commands
         self._bubblewrap = bubblewrap.find(policy.known_roots()) if is_confined else None
@@ -101,7 +103,7 @@ class Runner:
         for name in self._programs:  # `make` may need the `cargo` that was requested with it
             if "/" not in name:
                 toolchain.include(name)
-        env = {"HOME": bubblewrap.HOME, "LANG": "C.UTF-8", "TERM": "dumb", **toolchain.env}
+        env = {"HOME": bubblewrap.HOME, **_ENVIRONMENT, **toolchain.env}
         if self._net:
             for name in _AUTHORITIES:
                 if (place := os.environ.get(name, "")).startswith("/"):
@@ -130,7 +132,7 @@ class Runner:
         if (path := name if "/" in name else search(name, folders)) is None:
             raise FileNotFoundError(errno.ENOENT, "No such program on the server's PATH", name)
         self._survey(request, self._policy.known_roots(), set())
-        env = {"HOME": os.path.expanduser("~"), "LANG": "C.UTF-8", "TERM": "dumb", "PATH": ":".join(folders)}
+        env = {"HOME": os.path.expanduser("~"), **_ENVIRONMENT, "PATH": ":".join(folders)}
         deadline = self._deadline(request)
         if proxy := self._proxy(deadline, stack, reports):
             listener = socket.create_server(("127.0.0.1", 0))

@@ -47,7 +47,8 @@ class _Listing:
 class Findings:
     roots: tuple[str, ...] = ()
     labelled: dict[str, tuple[int, Trail]] = field(default_factory=dict)  # by spelling
-    links: dict[str, str] = field(default_factory=dict)  # those that lead to something labelled, or could
+    links: dict[str, str] = field(default_factory=dict)  # those that lead to something labelled
+    idle_links: dict[str, str] = field(default_factory=dict)  # those that could
     opaque: set[str] = field(default_factory=set)  # folders that cannot be searched, so could hold anything
     extra: dict[str, int] = field(default_factory=dict)  # labels that a real path has beyond its spelling's
     repositories: list[str] = field(default_factory=list)
@@ -59,6 +60,7 @@ class Findings:
         """Take over what lies in roots that are new."""
         self.labelled |= {path: each for path, each in later.labelled.items() if not inside(path, self.roots)}
         self.links |= {path: text for path, text in later.links.items() if not inside(path, self.roots)}
+        self.idle_links |= {path: text for path, text in later.idle_links.items() if not inside(path, self.roots)}
         self.opaque |= {path for path in later.opaque if not inside(path, self.roots)}
         self.roots = later.roots
 
@@ -76,8 +78,8 @@ class Surveyor:
             for glob in expand_braces(os.path.expanduser(pattern))
             if "/" in glob.rstrip("/") and not glob.startswith("!")
         ]
-        leads = {part for glob in self._anchored for part in glob.rstrip("/").split("/")[:-1]} - {"", ".", "**"}
-        self._leads = re.compile("|".join(translate([fold(part)]) for part in leads))
+        self._leads = _leads(glob for glob in self._anchored if not glob.startswith("/"))
+        self._absolute_leads = _leads(glob for glob in self._anchored if glob.startswith("/"))
         self._lock = threading.Lock()
         self._listings: dict[tuple[str, bool], dict[str, _Listing]] = {}
         self._roots: tuple[str, ...] = ()
@@ -139,7 +141,7 @@ class Surveyor:
                 waiting += [(child, depth + 1, hops) for child in kept]
             for link in listing.leading if whole and hops < _LINKED_FOLDERS_IN_A_ROW else ():
                 trail = follow(link)
-                found.links |= trail.links
+                found.idle_links |= trail.links
                 if trail.exists and inside(trail.real, self._roots):
                     waiting.append((link, depth + 1, hops + 1))
         self._listings[top, whole] = listings
@@ -174,7 +176,7 @@ class Surveyor:
                 is_notable = labels != listing.labels
                 if entry.is_symlink():
                     is_notable |= bool(labels) and not labels & CLASSIFIED
-                    if not labels & CLASSIFIED and self._leads.fullmatch(fold(entry.name) + "/"):
+                    if not labels & CLASSIFIED and self._may_lead(path):
                         listing.leading.append(path)
                 elif is_settings and not entry.stat().st_mode & stat.S_IROTH:
                     listing.unshared.append(path)
@@ -188,6 +190,11 @@ class Surveyor:
                 if is_notable:
                     listing.notable.append((path, labels))
         return listing
+
+    def _may_lead(self, link: str) -> bool:
+        below = [link[len(root.rstrip("/")) + 1 :] for root in self._roots if within(link, root)]
+        trials = [(self._absolute_leads, link[1:]), *((self._leads, each) for each in below)]
+        return any(leads.fullmatch(fold(path) + "/") for leads, path in trials)
 
     def _find_twins(self, listings: dict[str, _Listing], found: Findings) -> None:
         """Label the other names of a labelled file. Comparing inode numbers spares a stat of every file."""
@@ -219,6 +226,13 @@ class Surveyor:
             if not listing.labels & PROTECTED and not own.isdisjoint(listing.inodes):
                 environment, marker, _ = folder.partition("/site-packages")
                 found.add(os.path.realpath(environment + marker), PROTECTED)
+
+
+def _leads(globs: Iterable[str]) -> re.Pattern[str]:
+    """Matches the folders that these patterns name on their way."""
+    split = ([part for part in fold(glob).split("/") if part not in ("", ".")] for glob in globs)
+    starts = (parts[:end] for parts in split for end in range(1, len(parts)))
+    return re.compile("|".join(translate(start) for start in starts if start[-1] != "**"))
 
 
 def _can_search(folder: str, status: os.stat_result) -> bool:

@@ -56,7 +56,9 @@ class Sweeper:
         opened: set[str] = set()
         for round_number in itertools.count():
             after = self._surveyor.survey()
-            closed = {folder for folder in after.opaque - self._before.opaque if within(folder, root)}
+            closed = {
+                folder for folder in after.opaque - self._before.opaque if within(folder, root) and _is_commands(folder)
+            }
             for folder in closed - opened:
                 _open_up(folder)
             made = {**dict.fromkeys(closed & opened, "could not be searched"), **self._newly_made(after, root)}
@@ -87,11 +89,12 @@ class Sweeper:
 
     def _newly_made(self, after: Findings, root: str) -> dict[str, str]:
         before, made = self._before, {}
+        old_links = before.idle_links | before.links
         for spelling, (labels, trail) in after.labelled.items():
             if not labels & (CLASSIFIED | PROTECTED) or f"/{TEMPORARY_PREFIX}" in spelling:
                 continue
             reason = "is protected" if labels & PROTECTED else "is classified"
-            new_links = [link for link, text in trail.links.items() if before.links.get(link) != text]
+            new_links = [link for link, text in trail.links.items() if old_links.get(link) != text]
             if link := next((link for link in new_links if within(link, root)), None):
                 made[link] = reason if link == spelling else f"leads to {spelling}, which {reason}"
             elif not trail.exists or (spelling in before.labelled and before.labelled[spelling][1].exists):
@@ -145,6 +148,14 @@ def _folder_of(path: str) -> Iterator[int]:
         if is_locked:
             os.chmod(handle, mode | stat.S_IRUSR | stat.S_IXUSR)
         os.close(folder)
+
+
+def _is_commands(folder: str) -> bool:
+    """Whether a command can have made it, and it has not been set aside yet."""
+    try:
+        return f"/{TEMPORARY_PREFIX}" not in folder and os.lstat(folder).st_uid == os.geteuid()
+    except OSError:
+        return False
 
 
 def _open_up(folder: str) -> None:

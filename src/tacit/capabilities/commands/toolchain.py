@@ -52,6 +52,9 @@ class Toolchain:
         self._added: set[str] = set()
         for path in SYSTEM:
             self.show(path)
+        for spelled, real in policy.aliases.items():  # a root's configured name works too
+            if any(within(root, real) for root in roots):
+                self.links |= follow(spelled).links
         self._venv = self._find_venv(roots[0])
         self._project_path = [f"{self._venv}/bin"] if self._venv else []
         if self._venv:
@@ -98,7 +101,7 @@ class Toolchain:
         return not self._venv and search(name, self.path()) == path
 
     def _find_venv(self, start: str) -> str | None:
-        folders = (folder for folder in upwards(start) if inside(folder, self._policy.usable_roots()))
+        folders = (folder for folder in upwards(start) if inside(folder, self._policy.known_roots()))
         for path in (os.path.join(folder, name) for folder in folders for name in _VENV_NAMES):
             is_real = os.path.realpath(f"{path}/bin") == f"{path}/bin"
             if is_real and os.path.isfile(f"{path}/pyvenv.cfg") and not self._policy.is_classified(path):
@@ -129,6 +132,8 @@ class Toolchain:
             self.show(before + marker)
         elif kind == "shims":  # pyenv and its kind
             self._show_parts(prefix, _SHIM_PARTS)
+            for version in filter(os.path.islink, glob.glob(f"{glob.escape(prefix)}/versions/*")):
+                self._show_parts(version, _PARTS)
             self.env |= {name: os.environ[name] for name in ("PYENV_VERSION", "RBENV_VERSION") if name in os.environ}
         elif os.path.basename(program) == "rustup":
             self.show(folder)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import os
 from collections.abc import Collection, Mapping
 
 from tacit.capabilities.commands.paths import inside, upwards
@@ -25,8 +26,8 @@ class View:
         self, policy: PathPolicy, found: Findings, roots: Collection[str], installed: Collection[str], *, writable: bool
     ) -> None:
         self._policy, self._found, self._roots = policy, found, roots
-        # A project below /usr, or a home there, is no part of the system.
-        withheld = [root for root in policy.known_roots() if not inside(root, roots)]
+        # A project below /usr is no part of the system.
+        withheld = [root for root in policy.roots if not inside(root, roots)]
         self._tops: Mapping[str, Access] = {
             **dict.fromkeys(withheld, Access.ABSENT),
             **{top: Access.READ for top in installed if not inside(top, roots)},
@@ -49,6 +50,8 @@ class View:
         for labels, trail in found.labelled.values():
             if labels:
                 pinned |= trail.folders
+            if labels & PRIVATE and os.path.isdir(trail.real):
+                pinned.add(trail.real)
         # Moving a folder would take what is in it out from under a pattern.
         self.pins = sorted(path for path in pinned if path not in self.mounts and self.access(path) is Access.WRITE)
 

@@ -1,0 +1,139 @@
+"""commandPermissions, strictMode, and what the checker is told."""
+
+from fnmatch import fnmatchcase
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tacit.broker.user import Answer, User
+from tacit.capabilities.commands import Exec, rules
+from tacit.contracts.forecast import UNKNOWN, Use
+from tests.commands.helper import lay_out, needs_bubblewrap
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.text("ab *", max_size=7), st.text("ab ", max_size=8))
+def test_globs_agree_with_fnmatch(pattern, line):
+    assert rules.matches(pattern, line) == fnmatchcase(line, pattern)
+
+
+def test_only_the_star_is_special_and_nothing_backtracks():
+    assert rules.matches("grep [a]? *", "grep [a]? two\nlines")
+    assert not rules.matches("grep [a]?", "grep ab")
+    assert not rules.matches("*a" * 50 + "*b*", "a" * 100_000)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "argv", "allowed"),
+    [
+        ("make", ["make"], True),
+        ("make", ["make", "all"], False),
+        ("make", ["make", ""], False),
+        ("pytest *", ["pytest"], False),
+        ("pytest *", ["pytest", "-q", "tests/a b.py"], True),
+        ("pytest*", ["pytest"], True),
+        ("echo safe *", ["echo", "not", "echo", "safe", "words"], False),
+        ("echo *", ["ECHO", "x"], False),
+        ("echo *", ["./echo", "x"], False),
+        ("make*", ["make/planted"], False),
+        ("./run *", ["./run /planted"], False),
+        ("./tools/*", ["./tools/build", "-j2"], True),
+        ("./tools/*", ["./tools/../planted"], False),
+        ("../build.sh", ["../build.sh"], True),
+        ("./my tools/run *", ["./my tools/run", "x"], True),
+        ("* --version", ["node", "--version"], True),
+        ("*", ["/bin/cat", "x"], True),
+    ],
+)
+def test_command_permissions(agent_with, pattern, argv, allowed):
+    environment = agent_with(commandPermissions=[pattern], strictMode=True).harness._conversation
+    assert (rules.refuse_line(environment, argv) is None) == allowed
+    assert not allowed or rules.refuse_program(environment, argv[0]) is None
+
+
+def test_strict_mode_goes_by_base_name_in_any_case():
+    denied = "cat /bin/CAT Bash python3.12 python3.13t perl5.36.0 node curl git xargs env make vim.tiny ./anything"
+    assert [name for name in denied.split() if not rules.strict_kind(name)] == []
+    allowed = "echo true date sort wc seq pytest ruff mypy cargo gcc go sha256sum"
+    assert [name for name in allowed.split() if rules.strict_kind(name)] == []
+
+
+@needs_bubblewrap
+def test_the_broker_enforces_both(agent_with, project):
+    strict = agent_with(strictMode=True)
+    assert "PermissionError: strictMode denies 'touch'" in strict.error("ex.run(['touch', 'a'])", ["touch"])
+    assert strict.run(["echo", "a; touch b"]) == "a; touch b\n"
+    listed = agent_with(strictMode=True, commandPermissions=["touch ok"])
+    assert "does not allow 'touch ok c'. It allows 'touch ok'" in listed.error(
+        "ex.run(['touch', 'ok', 'c'])", ["touch"]
+    )
+    assert "does not allow 'echo'" in listed.error("pass", ["echo"])
+    assert "does not allow 'echo'" in agent_with(commandPermissions=[]).error("pass", ["echo"])
+    listed.run(["touch", "ok"])
+    assert [path.name for path in project.iterdir()] == ["ok"]
+
+
+def request(commands, fs=None, net=None):
+    return Use("", "request_exec", {"commands": commands, "fs": fs, "net": net})
+
+
+def files(root):
+    return Use("", "request_filesystem", {"root": root, "read_only": False})
+
+
+def test_a_request_lists_its_effect_and_what_can_never_run(harness):
+    forecast = Exec.foresee(harness._conversation, request(["pytest", "git", UNKNOWN], files("."), UNKNOWN))
+    assert forecast.effects == ("commands: pytest, git, chosen at run time (read and write files, use the network)",)
+    assert [refusal.grant.description for refusal in forecast.refusals] == ["run git with any arguments"]
+
+
+@pytest.mark.parametrize("ask", [True, False])
+def test_a_single_line_is_foreseen_only_when_it_can_be_asked_for(harness_with, ask):
+    environment = harness_with(ask=ask, libraryConfig={"commandPermissions": ["git status"]})._conversation
+    lines = [["git", "push", "a b"], ["git", "status"], ["git", UNKNOWN], ["rm", "x"], []]
+    forecasts = [Exec.foresee(environment, Use("Exec", "run", {"argv": argv})) for argv in lines]
+    targets = [refusal.grant.target for forecast in forecasts for refusal in forecast.refusals]
+    assert targets == (["git push 'a b'"] if ask else [])
+
+
+def test_taint_is_foreseen_from_what_the_command_would_see(harness_with, project):
+    lay_out(project, {"hr/pay": "", "src/a": ""})
+    environment = harness_with(libraryConfig={"privatePaths": ["hr"]})._conversation
+    scopes = [request(["x"]), request(["x"], files("src")), request(["x"], files(UNKNOWN)), None]
+    taints = [Exec.foresee(environment, Use("Exec", "run", {"argv": UNKNOWN}, scope)).taints for scope in scopes]
+    assert taints == [True, False, None, None]
+
+
+def test_the_interface_states_the_policy(harness_with):
+    assert "`pytest *`" in harness_with(libraryConfig={"commandPermissions": ["pytest *"]}).interface()
+    assert "any but file tools" in harness_with().interface()
+
+
+def test_a_plan_with_a_command_that_can_never_run_is_rejected_whole(harness, project):
+    result = harness.execute(
+        "with request_filesystem() as fs:\n    fs.write_text('a', '')\nwith request_exec(['sh']) as ex:\n    pass"
+    )
+    assert [diagnostic.code for diagnostic in result.diagnostics] == ["policy"]
+    assert not (project / "a").exists()
+
+
+@needs_bubblewrap
+def test_a_granted_line_allows_that_line_alone(harness_with):
+    harness = harness_with(ask=True, libraryConfig={"commandPermissions": ["echo safe"]})
+    asked = []
+    user = User(ask=lambda question: asked.extend(question.items) or Answer("conversation"))
+    plan = "with request_exec(['echo']) as ex:\n    print(ex.output({}), end='')"
+    assert harness.execute(plan.format("['echo']"), user=user).output == "\n"
+    assert harness.execute(plan.format("['echo', '*']"), user=user).output == "*\n"
+    assert len(asked) == 2 and "echo '*'" in asked[1]
+    assert harness.execute(plan.format("['echo', '*']")).output == "*\n"
+    assert "PermissionError" in harness.execute(plan.format("'echo other'.split()")).error
+
+
+@needs_bubblewrap
+def test_a_program_granted_once_is_refused_the_next_time(harness_with):
+    harness = harness_with(ask=True)
+    plan = "with request_exec(['sh']) as ex:\n    print(ex.output(['sh', '-c', 'echo hi']), end='')"
+    assert harness.execute(plan, user=User(ask=lambda question: Answer("once"))).output == "hi\n"
+    assert harness.execute(plan).status == "rejected"

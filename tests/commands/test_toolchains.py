@@ -1,0 +1,219 @@
+"""Real tools, inside the sandbox."""
+
+import importlib.metadata
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.commands.helper import SECRET, lay_out, needs, needs_bubblewrap
+from tests.mcp.client import serving
+
+pytestmark = needs_bubblewrap
+MANUAL = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
+BASE = Path(os.path.realpath(sys.executable))
+
+
+def make_venv(folder, *packages, symlinks=True):
+    venv.create(folder, symlinks=symlinks)
+    (site,) = folder.glob("lib/python*/site-packages")
+    for file in (file for name in packages for file in importlib.metadata.files(name) if ".." not in file.parts):
+        if file.locate().exists():
+            (site / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(file.locate(), site / file)
+
+
+def test_over_mcp_a_failing_test_is_read_and_fixed_while_python_cannot_read_the_secret(project):
+    make_venv(project / ".venv", "pytest", "pluggy", "iniconfig", "packaging", "pygments")
+    lay_out(
+        project,
+        {
+            ".venv/bin/pytest": f"#!{project}/.venv/bin/python\nimport pytest\nraise SystemExit(pytest.console_main())",
+            ".env": f"KEY={SECRET}\n",
+            "prices.py": "def total(prices):\n    return sum(prices[1:])\n",
+            "test_prices.py": "from prices import total\n\ndef test_total():\n    assert total([1, 2, 3]) == 6\n",
+        },
+    )
+    test = next(block for block in re.findall(r"```python tested\n(.*?)```", MANUAL, re.S) if "pytest" in block)
+    with serving(project, "--command-permissions", "pytest *,python *") as server:
+        session = server.session()
+        red = server.run(test, session)
+        assert "assert 5 == 6" in red["output"], red
+        edit = "with request_filesystem('.') as fs:\n    fs.access('prices.py').replace_text('prices[1:]', 'prices')"
+        assert server.run(edit, session)["status"] == "ok"
+        green = server.run(test, session)
+        assert "1 passed" in green["output"], green
+        peek = "import sys; print(sys.prefix, repr(open('.env').read()))"
+        look = server.run(f"with request_exec(['python']) as ex:\n    print(ex.output(['python', '-c', {peek!r}]))")
+        assert look["output"].strip() == f"{project}/.venv ''"
+
+
+@pytest.mark.parametrize("symlinks", [True, False])
+def test_a_narrower_fs_still_has_the_projects_python_and_multiprocessing_works(agent, project, symlinks):
+    make_venv(project / "venv", symlinks=symlinks)
+    script = (
+        "import multiprocessing, sqlite3, ssl, sys\n"
+        "if __name__ == '__main__':\n"
+        "    with multiprocessing.Pool(2) as pool: print(sys.prefix, pool.map(abs, [-1, -2]))"
+    )
+    lay_out(project, {"src/job.py": script, "top.txt": ""})
+    assert agent.run(["python", "job.py"], root="src") == f"{project}/venv [1, 2]\n"
+    assert agent.sh("ls ..; touch ../venv/x 2>/dev/null", root="src").split() == ["src", "venv"]
+    assert not (project / "venv/x").exists()
+
+
+@pytest.fixture
+def home(project, monkeypatch):
+    folder = project.parent / "home"
+    lay_out(folder, {"diary.txt": SECRET, ".local/share/keyrings/login": SECRET})
+    monkeypatch.setenv("HOME", str(folder))
+    return folder
+
+
+def put_on_path(monkeypatch, folder):
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+
+
+def test_a_python_laid_out_as_uv_does_it(agent, project, home, monkeypatch):
+    installed = home / ".local/share/uv/python"
+    prefix = installed / "cpython-3.x.1"
+    (prefix / "bin").mkdir(parents=True)
+    shutil.copy2(BASE, prefix / "bin" / BASE.name)
+    (prefix / "lib").symlink_to(Path(sys.base_prefix) / "lib")
+    (installed / "cpython-3.x").symlink_to(prefix)
+    for link in (home / ".local/bin/python3", project / "sub/.venv/bin/python"):
+        link.parent.mkdir(parents=True)
+        link.symlink_to(installed / "cpython-3.x/bin" / BASE.name)
+    lay_out(project, {"sub/.venv/pyvenv.cfg": f"home = {installed}/cpython-3.x/bin\n"})
+    put_on_path(monkeypatch, home / ".local/bin")
+    look = f"import json, os, sys; print(sys.prefix, os.listdir('{home}'), os.listdir('{home}/.local/share'))"
+    assert agent.run(["python", "-c", look], root="sub") == f"{project}/sub/.venv ['.local'] ['uv']\n"
+    assert agent.run(["python3", "-c", look]).endswith(" ['.local'] ['uv']\n")
+
+
+def test_a_python_behind_a_shim_as_pyenv_has_it(agent, home, monkeypatch):
+    pyenv = home / ".pyenv"
+    lay_out(
+        pyenv,
+        {
+            "shims/python": f'#!/usr/bin/env sh\nexport PYENV_ROOT="{pyenv}"\nexec {pyenv}/libexec/pyenv "$@"',
+            "libexec/pyenv": f'#!/bin/sh\nexec "$PYENV_ROOT/versions/$(cat $PYENV_ROOT/version)/bin/{BASE.name}" "$@"',
+            "version": "3.x",
+        },
+    )
+    (pyenv / "versions").mkdir()
+    (pyenv / "versions/3.x").symlink_to(BASE.parent.parent)
+    put_on_path(monkeypatch, pyenv / "shims")
+    assert agent.run(["python", "-c", f"import os; print(os.listdir('{home}'))"]) == "['.pyenv']\n"
+
+
+def test_a_toolchain_is_read_only_and_its_secrets_are_masked(agent_with, home, monkeypatch):
+    tool = home / "apps/tool"
+    hidden = ["credentials.toml", "bin/.env", "share/secrets/k", "lib/a/b/c/d/licence.key", "share/out.log"]
+    script = f"#!/bin/sh\ncd {tool}; cat lib/token.txt {' '.join(hidden)} 2>/dev/null; touch lib/x"
+    lay_out(tool, {**dict.fromkeys(hidden, SECRET), "lib/token.txt": "data ", "bin/tool": script})
+    put_on_path(monkeypatch, tool / "bin")
+    agent = agent_with(classifiedPaths=["secrets", f"{tool}/**/*.key"], secureOutput=str(tool / "share/out.log"))
+    assert re.fullmatch("data touch: .*Read-only file system\n", agent.run(["tool"]))
+    assert "not found" in agent.sh("tool")
+    assert agent.sh("tool", also=["tool"]).startswith("data ")
+
+
+def test_the_rest_of_a_project_inside_a_toolchain_is_withheld(agent_with, project, monkeypatch):
+    tool = project.parent / "tool"
+    lay_out(tool, {"bin/tool": "#!/bin/sh\ncat a ../top", "share/project/app/a": "alpha", "share/project/top": SECRET})
+    monkeypatch.setattr("tacit.capabilities.commands.toolchain.SYSTEM", ("/usr", "/bin", "/lib", "/lib64", str(tool)))
+    put_on_path(monkeypatch, tool / "bin")
+    seen = agent_with(allowedRoots=[str(tool / "share/project")]).run(["tool"], root="app")
+    assert seen.startswith("alpha") and SECRET not in seen
+
+
+@pytest.mark.parametrize("plant", ["interpreter", "settings", "whole", "path"])
+def test_a_planted_environment_brings_nothing_into_sight(agent, project, home, plant):
+    other = home / "other"
+    lay_out(
+        other, {"bin/python": "#!/bin/sh", "bin/python3": "#!/bin/sh", "lib/python3.9/notes": SECRET, "pyvenv.cfg": ""}
+    )
+    if plant == "whole":
+        (project / ".venv").symlink_to(other)
+    elif plant != "path":
+        lay_out(project, {".venv/pyvenv.cfg": f"home = {other}/bin", ".venv/bin/x": ""})
+    if plant == "interpreter":
+        (project / ".venv/bin/python").symlink_to(other / "bin/python")
+    assert "No such file" in agent.sh(f"ls {home}", also=[f"{other}/bin/python"])
+    assert "FileNotFoundError" in agent.error(f"ex.run(['{other}/bin/python'])", [f"{other}/bin/python"])
+
+
+@needs("make")
+def test_make(agent, project):
+    lay_out(project, {"Makefile": "out: in\n\t@sort $< > $@.tmp && mv $@.tmp $@\n\t@cat .env\n", "in": "b\na\n"})
+    lay_out(project, {".env": SECRET})
+    assert agent.run(["make", "-j2"]) == ""
+    assert (project / "out").read_text() == "a\nb\n"
+
+
+@needs("node")
+def test_node(agent, project):
+    script = "require('fs').writeFileSync('out', require('child_process').execSync('cat .env in'))"
+    lay_out(project, {".env": SECRET, "in": "plain"})
+    assert agent.run(["node", "-e", script]) == ""
+    assert (project / "out").read_text() == "plain"
+
+
+def git(*arguments):
+    env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+    return subprocess.run(["git", *arguments], env=env, check=True, capture_output=True, text=True).stdout
+
+
+def repository(project, *init, index_version=2):
+    names = [".env.example", "a.txt", "app/" + "long" * 50 + "/.env", "b.txt", "secrets/key", "secrets.txt"]
+    lay_out(project, {name: "one\n" if name.endswith(".txt") else SECRET for name in names})
+    git("init", *init)
+    git("config", "user.name", "Test")
+    git("config", "user.email", "test@example.com")
+    git("add", ".")
+    git("commit", "-m", "first")
+    git("update-index", "--index-version", str(index_version))
+    lay_out(project, {"a.txt": "one\ntwo\n", "secrets.txt": "changed\n"})
+
+
+@needs("git")
+@pytest.mark.parametrize(("init", "version"), [([], 2), ([], 4), (["--object-format=sha256"], 2)])
+def test_git_sees_no_change_in_a_masked_file(agent, project, init, version):
+    repository(project, *init, index_version=version)
+    lay_out(project, {".envrc": "new"})
+    git("add", "--intent-to-add", ".envrc")  # an entry with extended flags
+    index = (project / ".git/index").read_bytes()
+    assert agent.run(["git", "status", "--short"]) == " A .envrc\n M a.txt\n M secrets.txt\n"
+    diff = agent.run(["git", "diff"], root=None)
+    assert "+two" in diff and SECRET not in diff
+    assert "Read-only file system" in agent.run(["git", "commit", "-am", "second"])
+    assert (project / ".git/index").read_bytes() == index
+
+
+@needs("git")
+def test_the_manuals_settings_let_git_commit_and_nothing_more(agent_with, project):
+    repository(project)
+    settings = next(block for block in re.findall(r"```json\n(.*?)```", MANUAL, re.S) if "git commit" in block)
+    library = json.loads(settings)["libraryConfig"]
+    agent = agent_with(**library)
+    lay_out(project, {"new.txt": "new"})
+    assert agent.run(["git", "add", "-A"]) == ""
+    assert "tacit:" not in agent.run(["git", "commit", "-am", "second"])
+    assert git("show", "--name-only", "--format=%s").split() == ["second", "a.txt", "new.txt", "secrets.txt"]
+    assert git("status", "--short") == ""
+    assert {line[0] for line in git("ls-files", "-v").splitlines()} == {"H"}  # none is left assumed unchanged
+
+    config = (project / ".git/config").read_text()
+    attempts = "git config core.fsmonitor evil; echo > .git/hooks/pre-commit; echo .. > .git/commondir; git init -q sub"
+    agent_with(protectedPaths=library["protectedPaths"]).sh(attempts + "; mv .git moved")
+    assert (project / ".git/config").read_text() == config
+    assert not any(
+        (project / name).exists() for name in (".git/hooks/pre-commit", ".git/commondir", "sub/.git", "moved")
+    )
