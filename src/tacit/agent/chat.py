@@ -89,7 +89,6 @@ class Chat:
         self._screen.table(
             {
                 "Policy": policy,
-                "Beyond it": "you are asked" if harness.config.ask else "everything is refused",
                 "Approved": "\n".join(approved) or "nothing",
                 "Taint": "\n".join([standing(flags)[0], *(f"by {one_line(cause)}" for cause in flags.values())]),
             }

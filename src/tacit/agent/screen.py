@@ -117,7 +117,7 @@ class Screen:
                 margin = "    " if line.startswith("  ") else "  "
                 self._print(_labelled(margin, Text(printable(line.removeprefix("  ")), style), gap=0))
         elif result and result.error:
-            self._print(_labelled("  │", Text(printable(result.error.rstrip()[-4000:]), "red"), "dim", gap=1))
+            self._print_marked(Text(printable(result.error.rstrip()[-4000:]), "red"), classified=False)
         status = result.status if result else "stopped"
         words = {"ok": "✓ ok", "rejected": "✗ rejected, nothing ran"}.get(status, f"✗ {status}")
         self._print(Text.assemble((words, "green" if status == "ok" else "red"), (" · ", "dim"), standing(flags), "\n"))
@@ -144,11 +144,14 @@ class Screen:
 
     def _end_line(self, *, even_if_empty: bool = False) -> None:
         if self._line or even_if_empty:
-            mark = Text("  classified │ ", "bold magenta") if self._line_is_classified else Text("  │ ", "dim")
-            # Wrapped here, so that every row on the screen has its mark.
-            for row in self._line.wrap(self.console, max(self.console.width - len(mark), 10)):
-                self._print(Text.assemble(mark, row))
+            self._print_marked(self._line, classified=self._line_is_classified)
         self._line, self._line_is_classified = Text(), False
+
+    def _print_marked(self, text: Text, *, classified: bool) -> None:
+        mark = Text("  classified │ ", "bold magenta") if classified else Text("  │ ", "dim")
+        # Wrapped here, so that every row on the screen has its mark.
+        rows = text.wrap(self.console, max(self.console.width - len(mark), 10))
+        self._print(Text("\n").join(Text.assemble(mark, row) for row in rows))
 
     def _end_sentence(self) -> None:
         if self._in_sentence:
