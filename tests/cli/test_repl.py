@@ -37,7 +37,7 @@ def test_a_session_at_the_prompt(project, state):
         assert re.search(rb"\x1b\[[0-9;]+mdef", terminal.raw)
         enter("open('x')\r", "error[unsafe]")
         enter("print(classify('a' * 3))\r", "Classified(***)")
-        enter("/interface FileEntry.unlink\r", "missing_ok")
+        enter("/interface FileEntry.chmod\r", "chmod(mode: int)")
 
         terminal.type("with request_filesystem('.') as fs:\rx = 0\rfs.write_text('started', '')\rwhile True: pass\r\r")
         wait_until((project / "started").exists)

@@ -23,8 +23,8 @@ EVERYTHING = {
     "llm": {"baseUrl": "http://127.0.0.1:9/v1", "model": "small", "apiKey": "model-secret"},
     "github": {"token": "github-secret", "baseUrl": "http://127.0.0.1:9"},
 }
-# The manual has about 3.75 characters to a token: docs/mcp.md has the measurement.
-THREE_THOUSAND_TOKENS = 11_250
+# The manual has about 3.8 characters to a token: docs/mcp.md has the measurement.
+THREE_THOUSAND_TOKENS = 11_400
 
 
 @dataclass(frozen=True)
