@@ -15,8 +15,8 @@ START = "from tacit.guest import link, wire\n"
 
 atoms = st.none() | st.booleans() | st.integers(-2, 5) | st.floats() | st.binary(max_size=8) | st.text(max_size=4)
 words = st.sampled_from(
-    "Invoke Close Pull Drop Print Seal Derive Load Done Computed Hello Text Failed FileSystem FileEntry "
-    "request_filesystem read_text access path root module .env".split()  # noqa: SIM905
+    [kind.__name__ for kind in (*wire.FromGuest.__args__, *wire.Content.__args__)]
+    + ["FileSystem", "FileEntry", "request_filesystem", "read_text", "access", "path", "root", "module", ".env"]
 )
 extensions = st.builds(msgpack.Ext, st.integers(0, 6), st.binary(max_size=12))
 trees = st.recursive(

@@ -54,7 +54,7 @@ def log(project):
             "import dataclasses, enum, functools\nclass Kind(enum.Enum):\n    A = 1\n@dataclasses.dataclass\n"
             "class Key:\n    text: str\n    kind: Kind = Kind.A\n"
             "    @functools.cached_property\n    def size(self): return len(self.text)",
-            "secret.map(Key).map(lambda k: (isinstance(k, Key), k.kind is Kind.A, k.size, dataclasses.asdict(k)['text']))",
+            "secret.map(Key).map(lambda k: (isinstance(k, Key), k.kind is Kind.A, k.size, vars(k)['text']))",
             "(True, True, 7, 'apple-1')",
         ),
         (

@@ -118,7 +118,10 @@ def _teach_dataclasses(facades: dict[str, ModuleType]) -> None:
     private = vars(sys.modules["dataclasses"])
     is_type = private["_is_type"]
 
-    def is_type_through_facade(annotation: str, cls: type, module: ModuleType, *rest: Any) -> Any:
-        return is_type(annotation, cls, module, *rest) or is_type(annotation, cls, facades[module.__name__], *rest)
+    def is_type_through_facade(annotation: str, cls: type, module: ModuleType, wanted: Any, test: Any) -> Any:
+        return any(
+            is_type(annotation, cls, each, wanted, lambda found, _: test(found, module))
+            for each in (module, facades[module.__name__])
+        )
 
     private["_is_type"] = is_type_through_facade

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import fcntl
 import select
 import socket
 import struct
+import time
 
 _NOTIFY_RECEIVE, _NOTIFY_SEND = 0xC0502100, 0xC0182101
 _NOTIFICATION_SIZE = 80
@@ -33,18 +35,20 @@ def await_sender(connection: socket.socket, seconds: float) -> int:
 
 
 def permit_fork(gate: int, pid: int, connection: socket.socket, seconds: float) -> bool:
-    """Let `pid` fork once. False if it dies, does not ask in time, or another process asks."""
-    if _readable([gate, connection.fileno()], seconds).get(gate) != select.POLLIN:
-        return False
-    notification = bytearray(_NOTIFICATION_SIZE)
-    try:
-        fcntl.ioctl(gate, _NOTIFY_RECEIVE, notification)
-        number, asker = struct.unpack_from("QI", notification)
-        verdict = (0, _CONTINUE) if asker == pid else (-errno.EPERM, 0)
-        fcntl.ioctl(gate, _NOTIFY_SEND, struct.pack("QqiI", number, 0, *verdict))
-    except OSError:
-        return False
-    return bool(asker == pid)
+    """Let `pid` fork once, and refuse any other that is asking. False if it dies, or does not ask in time."""
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0:
+        if _readable([gate, connection.fileno()], left).get(gate) != select.POLLIN:
+            break
+        notification = bytearray(_NOTIFICATION_SIZE)
+        with contextlib.suppress(FileNotFoundError):  # the asker has died meanwhile
+            fcntl.ioctl(gate, _NOTIFY_RECEIVE, notification)
+            number, asker = struct.unpack_from("QI", notification)
+            verdict = (0, _CONTINUE) if asker == pid else (-errno.EPERM, 0)
+            fcntl.ioctl(gate, _NOTIFY_SEND, struct.pack("QqiI", number, 0, *verdict))
+            if asker == pid:
+                return True
+    return False
 
 
 def _readable(descriptors: list[int], seconds: float) -> dict[int, int]:
