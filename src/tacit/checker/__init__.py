@@ -1,9 +1,37 @@
 """The checker: a function from source and facts to a verdict, with no I/O."""
 
+from tacit.checker.findings import Findings
+from tacit.checker.reach.analysis import analyze, reaches_api
+from tacit.checker.reach.memory import Memory
+from tacit.checker.safemode import SafeMode
+from tacit.checker.scopes import Survey
+from tacit.checker.source import parse
 from tacit.checker.verdict import Facts, Verdict, World
+from tacit.contracts.diagnostics import Diagnostic
 
 __all__ = ["Facts", "Verdict", "World", "check"]
 
 
 def check(source: str, world: World, facts: Facts) -> Verdict:
-    raise NotImplementedError
+    """A crash of the checker is a rejection, like anything else that it cannot vouch for."""
+    try:
+        return check_or_crash(source, world, facts)
+    except Exception as error:
+        message = f"the checker failed on this code ({type(error).__name__}), so it cannot run"
+        return Verdict((Diagnostic("limit", 1, 1, message, "write it more simply, or in smaller snippets"),), facts)
+
+
+def check_or_crash(source: str, world: World, facts: Facts) -> Verdict:
+    parsed = parse(source)
+    if isinstance(parsed, Diagnostic):
+        return Verdict((parsed,), facts)
+    tree, lines = parsed
+    survey, findings, memory = Survey(tree), Findings(lines), facts.reach or Memory()
+    SafeMode(survey, world, memory, findings).check()
+    if findings and (findings.is_full() or not reaches_api(survey, world, memory)):
+        return Verdict(findings.diagnostics(), facts)
+    memory, _calls = analyze(survey, world, memory, findings)
+    effects = tuple(findings.effects)
+    if findings:
+        return Verdict(findings.diagnostics(), facts, effects, findings.grants())
+    return Verdict((), Facts(memory, facts.proofs), effects)

@@ -1,0 +1,94 @@
+"""Runs the interpreter over one snippet."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from tacit.checker.calls import CallMap
+from tacit.checker.findings import Findings
+from tacit.checker.reach import expressions, handles, protocols, statements
+from tacit.checker.reach.machine import Exhausted, Machine
+from tacit.checker.reach.memory import Memory
+from tacit.checker.reach.values import GLOBALS, ITEMS, KEYS, SHAPE, Cell, Handle, Lib, of
+from tacit.checker.scopes import Scope, Survey
+from tacit.checker.verdict import World
+
+_STEPS, _STEPS_PER_NODE = 400_000, 8
+_STEPS_FOR_PLAIN_CODE = 30_000
+_HARMLESS = frozenset({"Annotated", "Where"})
+
+
+def analyze(survey: Survey, world: World, memory: Memory, findings: Findings) -> tuple[Memory, CallMap]:
+    """The memory after the snippet, and its calls. Code that can reach no capability is never refused for its size."""
+    for steps in (_STEPS_FOR_PLAIN_CODE, _STEPS):
+        m = Machine(survey, world, memory.store(), findings, steps + _STEPS_PER_NODE * survey.size)
+        if _run(m):
+            return memory.after(m.store, survey), m.calls
+        if not reaches_api(survey, world, memory):
+            return _roughly(survey, world, memory, findings), CallMap()
+    findings.add(
+        "limit",
+        survey.module.node.body[0],
+        "the code is too intricate to check",
+        "read the data in one snippet, compute in a second that uses no capability, and write in a third",
+    )
+    return memory, CallMap()
+
+
+def _run(m: Machine) -> bool:
+    body = m.survey.module.node.body
+    try:
+        if body and type(body[-1]) is ast.Expr:
+            statements.run(m, body[:-1])
+            if m.store.live:
+                protocols.show(m, expressions.evaluate(m, body[-1].value), body[-1].value)
+        else:
+            statements.run(m, body)
+    except (Exhausted, RecursionError):
+        return False
+    for origin, unopened in m.requests.items():
+        if unopened:
+            message, help = handles.unopened(origin.request)
+            m.findings.add("bad-call", unopened[0], message + unopened[1], help)
+    return True
+
+
+def _roughly(survey: Survey, world: World, memory: Memory, findings: Findings) -> Memory:
+    """The definitions of a plain snippet, without what its calls do. Failing that, only the names that it binds."""
+    m = Machine(survey, world, memory.store(), findings, _STEPS_FOR_PLAIN_CODE + _STEPS_PER_NODE * survey.size)
+    m.shallow = True
+    if not _run(m):
+        m = Machine(survey, world, memory.store(), findings, 0)
+        anything = of(m.allocate("data", survey.module.node))
+        m.store.apply({(GLOBALS, name): anything for name in survey.module.bound})
+    return memory.after(m.store, survey)
+
+
+def reaches_api(survey: Survey, world: World, memory: Memory) -> bool:
+    """Whether the snippet names the API, or anything from earlier snippets that leads to it."""
+    store, preloaded = memory.store(), world.api.names() - _HARMLESS
+    seen: set[Any] = set()
+    work: list[Any] = [survey.module]
+    while work:
+        item = work.pop()
+        if item in seen:
+            continue
+        seen.add(item)
+        if type(item) is Handle or (type(item) is Lib and _is_api(item.path)):
+            return True
+        if type(item) is Cell:
+            if item.kind in ("classified", "request"):
+                return True
+            work += [atom for slot in (ITEMS, KEYS, *store.get(item, SHAPE)) for atom in store.get(item, slot)]
+            work.append(item.detail if item.kind == "function" else None)
+        elif type(item) is Scope:
+            if not preloaded.isdisjoint(item.mentions) or any(_is_api(path or "") for path in item.bound.values()):
+                return True
+            work += [*item.children.values(), *(atom for name in item.mentions for atom in memory.value(name))]
+    return False
+
+
+def _is_api(path: str) -> bool:
+    module, _, name = path.partition(".")
+    return module == "tacit" and name not in _HARMLESS

@@ -1,0 +1,190 @@
+"""`with`. When a scope ends, every handle of it is replaced by a dead one, wherever it has got to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tacit.checker.reach import classes, classified, containers, functions, handles, iteration, protocols, statements
+from tacit.checker.reach.machine import Machine
+from tacit.checker.reach.memory import RAISED
+from tacit.checker.reach.values import (
+    CONTENT,
+    EMPTY,
+    FUNCTION,
+    NONE,
+    PLAIN,
+    Args,
+    Cell,
+    Handle,
+    Lib,
+    Origin,
+    Scalar,
+    Value,
+    cells,
+    constant,
+    of,
+    union,
+)
+
+Body = Callable[[Value], None]
+_OPEN, _SCOPES, _MANAGERS = "$open", "$scopes", "$managers"
+
+
+def enter(m: Machine, value: Value, body: Body, node: Any) -> None:
+    classified.refuse(m, value, node, "used in `with`")
+    if not m.store.live:
+        return
+    choices = [atom for atom in value if type(atom) is Cell and (atom.custom or atom.kind in _KINDS)]
+    plain = value.difference(choices)
+    handles.use(m, plain, node, "is entered")
+
+    def one(cell: Cell | None) -> None:
+        if cell is None:
+            body(plain)
+        else:
+            (_enter_instance if cell.custom else _KINDS[cell.kind])(m, cell, body, node)
+
+    m.each([*choices, None] if plain or not choices else choices, one)
+
+
+def _scoped(m: Machine, body: Callable[[], object], ending: Callable[[], Value]) -> None:
+    """Run `body`, and end the scopes that `ending` then names. Only what `body` wrote can hold their handles."""
+    store = m.store
+    first_write = len(store.log)
+    m.open_scopes += 1
+    exits = m.region(body)
+    m.open_scopes -= 1
+    origins = ending()
+
+    def ended(value: Value) -> Value:
+        for atom in value:
+            if type(atom) is Handle and not origins.isdisjoint(atom.origins):
+                cause = max(origins & atom.origins, key=lambda origin: (origin.line, origin.column))
+                value = value - {atom} | {Handle(atom.type, EMPTY, None, cause)}
+        return value
+
+    m.spend(sum(map(len, exits.values())) // 8)
+    store.log[first_write:] = [(key, ended(value)) for key, value in store.log[first_write:]]
+    m.resume({way: {key: ended(value) for key, value in delta.items()} for way, delta in exits.items()})
+
+
+def _enter_request(m: Machine, request: Cell, body: Body, node: Any) -> None:
+    origin, opened = handles.open_scope(m, request, node, m.open_scopes)
+    _scoped(m, lambda: body(opened), lambda: of(origin))
+
+
+def _enter_instance(m: Machine, instance: Cell, body: Body, node: Any) -> None:
+    value = protocols.special(m, of(instance), "__enter__", Args(), node)
+    if not classes.lookup(m, instance, "__enter__"):
+        value = of(instance)
+    if not m.store.live:
+        return
+    results: list[Value] = []
+
+    def leave() -> None:
+        raised = m.store.get(*RAISED) | PLAIN
+        results.append(protocols.special(m, of(instance), "__exit__", Args(PLAIN, raised, PLAIN), node))
+
+    exits, raised = statements.watch(m, node, lambda: body(value), set())
+    alternatives = []
+    for way, state in (*exits.items(), (None, raised)):
+        end = statements.starting_from(m, state, leave).get("next")
+        swallows = any(type(atom) is not Scalar or not atom.is_constant or atom.value for atom in results[-1])
+        if end is not None and (way or swallows):
+            alternatives.append({way or "next": end})
+    m.resume(statements.merged(m, alternatives))
+
+
+def _enter_generator(m: Machine, manager: Cell, body: Body, node: Any) -> None:
+    """`@contextmanager`: the block runs at the generator's `yield`."""
+
+    def one(generator: Cell) -> None:
+        if any(function in m.active for function in m.store.get(generator, FUNCTION)):
+            body(iteration.items(m, of(generator), node))
+            return
+        ways = iteration.at_each_yield(m, generator, body, node, stops=())
+        if m.store.live:
+            m.resume({way: {} for way in ways})
+
+    generators = cells(m.store.get(manager, CONTENT), "generator")
+    m.each(generators, one) if generators else body(m.make("data", node, {}))
+
+
+def _enter_suppress(m: Machine, manager: Cell, body: Body, node: Any) -> None:
+    exits, raised = statements.watch(m, node, lambda: body(NONE), set(manager.detail))
+    m.resume(statements.merged(m, [exits, {"next": raised}]))
+
+
+def _enter_passing(m: Machine, manager: Cell, body: Body, node: Any) -> None:
+    body(m.store.get(manager, CONTENT))
+
+
+def _enter_stack(m: Machine, stack: Cell, body: Body, node: Any) -> None:
+    depth = m.open_scopes
+
+    def inside() -> None:
+        m.write(stack, _OPEN, constant(depth))
+        statements.protect(m, node, lambda: body(of(stack)), lambda: _unwind(m, stack, node))
+
+    _scoped(m, inside, lambda: frozenset(origin for origin in m.entered if origin.depth == depth))
+
+
+def _unwind(m: Machine, stack: Cell, node: Any) -> None:
+    if callbacks := m.store.get(stack, FUNCTION):
+        m.gather(node, lambda: functions.call(m, callbacks, Args(), node))
+    protocols.special(m, m.store.get(stack, _MANAGERS), "__exit__", Args(PLAIN, PLAIN, PLAIN), node, sure=False)
+    m.write(stack, _OPEN, NONE)
+
+
+def stack_method(m: Machine, stack: Cell, name: str, args: Args, node: Any) -> Value:
+    m.changes(stack, node)
+    if name == "enter_context":
+        return m.each(args.at(0, "cm"), lambda atom: _enter_on(m, stack, atom, node))
+    if name in ("callback", "push"):
+        given = args if name == "callback" else Args(args.at(0), more=PLAIN)
+        m.fill(stack, {FUNCTION: functions.call(m, of(Lib("functools.partial")), given.indirect(), node)})
+        return args.at(0)
+    if m.store.get(stack, _SCOPES):
+        _refuse_stack(m, node, f"`{name}` would end, or move, a capability's scope where the checker cannot follow it")
+    _unwind(m, stack, node)
+    return of(stack)
+
+
+def _enter_on(m: Machine, stack: Cell, atom: Any, node: Any) -> Value:
+    if type(atom) is not Cell or not (atom.custom or atom.kind in _KINDS) or atom.kind == "stack":
+        return of(atom)
+    if atom.custom:
+        m.fill(stack, {_MANAGERS: of(atom)})
+        return protocols.special(m, of(atom), "__enter__", Args(), node)
+    if atom.kind == "manager":
+        value = iteration.items(m, m.store.get(atom, CONTENT), node)
+        if any(type(each) is Handle and each.ended for each in containers.reach(m, value)):
+            help = "enter the helper in a `with` statement, or pass the request itself to `enter_context`"
+            m.report("bad-call", node, "a `@contextmanager` that yields a capability cannot go on an ExitStack", help)
+            return PLAIN
+        return value
+    if atom.kind != "request":
+        return m.store.get(atom, CONTENT)
+    depths = [each.value for each in m.store.get(stack, _OPEN)]
+    if not depths or None in depths:
+        _refuse_stack(
+            m, node, "this ExitStack is not the subject of a `with` block here, so the scope has no clear end"
+        )
+    opened: list[tuple[Origin, Value]] = [handles.open_scope(m, atom, node, depth or 0) for depth in depths or [0]]
+    m.entered.update(origin for origin, _ in opened)
+    m.fill(stack, {_SCOPES: PLAIN})
+    return union(value for _, value in opened)
+
+
+def _refuse_stack(m: Machine, node: Any, message: str) -> None:
+    m.report("bad-call", node, message, "write `with ExitStack() as stack:`, and let that block end the scopes")
+
+
+_KINDS: dict[str, Callable[[Machine, Cell, Body, Any], None]] = {
+    "request": _enter_request,
+    "manager": _enter_generator,
+    "suppress": _enter_suppress,
+    "passing": _enter_passing,
+    "stack": _enter_stack,
+}

@@ -1,0 +1,323 @@
+"""Calls, and the agent's own functions and generators. Their effects are charged where they run."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from tacit.checker.reach import (
+    attributes,
+    classes,
+    classified,
+    containers,
+    expressions,
+    library,
+    statements,
+    variables,
+    wrappers,
+)
+from tacit.checker.reach.machine import Activation, Frame, Machine
+from tacit.checker.reach.store import Delta, Key
+from tacit.checker.reach.values import (
+    CONTENT,
+    EMPTY,
+    FUNCTION,
+    ITEMS,
+    KEYS,
+    NONE,
+    SELF,
+    STR,
+    Args,
+    Cell,
+    Lib,
+    Temporary,
+    Value,
+    constant,
+    join,
+    of,
+    union,
+)
+
+Bound = dict[str, Value]
+Consumer = Callable[[Value], None]
+_WORTH_REMEMBERING = 40  # steps
+_RESULT = ("call", CONTENT)
+
+
+def call(m: Machine, callee: Value, args: Args, node: Any) -> Value:
+    if not callee:  # an item of something empty, or the result of a recursion that has none yet
+        library.default(m, args, node)
+        return EMPTY
+    classified.refuse(m, callee, node, "called")
+    return m.each(callee, lambda atom: _call(m, atom, args, node))
+
+
+def _call(m: Machine, atom: Any, args: Args, node: Any) -> Value:
+    if type(atom) is Lib:
+        return library.call(m, atom.path, args, node)
+    if type(atom) is not Cell:
+        return library.default(m, args, node) if getattr(atom, "kind", "") == "any" else EMPTY
+    if atom.kind == "function":
+        return invoke(m, atom, args, node)
+    if atom.kind == "class":
+        return classes.construct(m, atom, args, node)
+    if atom.kind == "bound":
+        receiver = m.store.get(atom, SELF)
+        if atom.detail:
+            return attributes.call(m, receiver, atom.detail, args, node, native=atom.detail in attributes.BY_NAME)
+        return call(m, m.store.get(atom, FUNCTION), args.after(receiver), node)
+    if atom.custom:
+        return attributes.call(m, of(atom), "__call__", args, node)
+    return wrappers.call(m, atom, args, node)
+
+
+def define(m: Machine, node: Any) -> Value:
+    scope = m.frame.scope.children[node]
+    slots = variables.closure(m, scope.free)
+    if type(node) is not ast.GeneratorExp:
+        given = node.args
+        positional = [*given.posonlyargs, *given.args]
+        pairs = [*zip(positional[len(positional) - len(given.defaults) :], given.defaults, strict=True)]
+        for parameter, default in (*pairs, *zip(given.kwonlyargs, given.kw_defaults, strict=True)):
+            if default:
+                slots["=" + parameter.arg] = expressions.evaluate_named(m, default)
+        for annotation in (
+            *(each.annotation for each in (*positional, *given.kwonlyargs)),
+            getattr(node, "returns", None),
+        ):
+            expressions.annotation(m, annotation)
+    return m.make("function", node, slots, scope)
+
+
+def invoke(m: Machine, function: Cell, args: Args, node: Any) -> Value:
+    scope = function.detail
+    if m.shallow:
+        return library.default(m, args, node)
+    m.note(node, scope.node, args)
+    bound = _bind(m, function, args, node)
+    if bound is None:
+        return EMPTY
+    if scope.is_generator:
+        return start_generator(m, of(function), bound, node)
+    return run(m, function, bound, node)
+
+
+def _bind(m: Machine, function: Cell, args: Args, node: Any) -> Bound | None:
+    """The parameters' values, or None if the call can only raise TypeError."""
+    given = function.detail.node.args
+    names = [each.arg for each in (*given.posonlyargs, *given.args)]
+    bound = dict(zip(names, args.positional, strict=False))
+    extra, keywords = args.positional[len(names) :], dict(args.keywords)
+    if extra and not given.vararg:
+        return None
+    for index, name in enumerate((*names, *(each.arg for each in given.kwonlyargs))):
+        if name in bound:
+            continue
+        named = index >= len(given.posonlyargs) and name in keywords
+        if named and not args.loose:
+            bound[name] = keywords.pop(name)
+            continue
+        sources = [keywords.pop(name) if named else None, args.more if index < len(names) else None, args.more_keywords]
+        default = m.store.get(function, "=" + name)
+        if not default and all(source is None for source in sources) and not _has_default(given, index, len(names)):
+            return None
+        bound[name] = union([default, *filter(None, sources)])
+    if given.vararg:
+        slots = containers.sequence_slots(extra) if args.more is None else {ITEMS: union([*extra, args.more])}
+        bound[given.vararg.arg] = m.make("tuple", node, slots, label=function.detail)
+    if given.kwarg:
+        slots = {(name,): value for name, value in keywords.items()} | {KEYS: union(map(constant, keywords))}
+        if args.more_keywords is not None:
+            slots |= {ITEMS: args.more_keywords, KEYS: STR}
+        bound[given.kwarg.arg] = m.make("dict", node, slots, label=function.detail)
+    elif keywords and not args.loose:
+        return None
+    return bound
+
+
+def _has_default(given: ast.arguments, index: int, positional: int) -> bool:
+    if index < positional:
+        return index >= positional - len(given.defaults)
+    return given.kw_defaults[index - positional] is not None
+
+
+def start_generator(m: Machine, function: Value, bound: Bound, node: Any) -> Value:
+    (cell,) = function
+    return m.make("generator", node, {FUNCTION: function, **bound}, cell.detail)
+
+
+def advance(m: Machine, generator: Cell, node: Any, consumer: Consumer | None = None) -> Value:
+    """What a generator yields. Its body is run from the start, and may stop at any `yield`."""
+    scope = generator.detail
+    m.note(node, scope.node)
+    names = ["$source"] if type(scope.node) is ast.GeneratorExp else scope.bound
+    bound = {name: value for name in names if (value := m.store.get(generator, name))}
+    bound["$generator"] = of(generator)
+    return m.each(m.store.get(generator, FUNCTION), lambda function: run(m, function, bound, node, consumer))
+
+
+def emit(m: Machine, value: Value) -> None:
+    frame = m.frame
+    while frame.parent:
+        frame = frame.parent
+    m.store.add((frame.result, CONTENT), value)
+    if frame.consumer is None:
+        m.may_jump("return")
+    elif m.store.live:
+        frame.consumer(value)
+
+
+def run(m: Machine, function: Cell, bound: Bound, node: Any, consumer: Consumer | None = None) -> Value:
+    store = m.store
+    if not store.live:
+        return EMPTY
+    if function in m.active:
+        return _recur(m, m.active[function], bound)
+    outcome = _run(m, function, bound, node, consumer) if consumer else _remembered(m, function, bound, node)
+    if outcome is None:
+        store.live = False
+        return EMPTY
+    outcome = m.retired(outcome, node)
+    result = outcome.pop(_RESULT, EMPTY)
+    store.apply(outcome)
+    return result
+
+
+class _Memo:
+    """A finished call. It holds for as long as all that the call touched is as it was."""
+
+    __slots__ = ("before", "log", "outcome", "reads", "relied_on")
+    before: Delta
+    outcome: Delta | None
+    reads: list[tuple[Key, Value]]
+    log: list[tuple[Key, Value]]
+    relied_on: list[tuple[Activation, int]]
+
+
+def _remembered(m: Machine, function: Cell, bound: Bound, node: Any) -> Delta | None:
+    store = m.store
+    if function not in m.memos:  # most functions are called once
+        m.memos[function] = None
+        return _run(m, function, bound, node, None)
+    key = (function, *bound.values(), len(m.vaults), store.watchers > 0, m.catching, m.busy, m.guessing, m.open_scopes)
+    memo = m.memos.get(key)
+    if memo and _holds(m, memo):
+        store.reads += memo.reads
+        store.log += memo.log
+        m.relied_on += memo.relied_on
+        for outer, _ in memo.relied_on:
+            outer.reentries.append((store.since(outer.mark), {}))
+        return memo.outcome
+    steps, reads, log, relied_on = m.steps, len(store.reads), len(store.log), len(m.relied_on)
+    outcome = _run(m, function, bound, node, None)
+    if steps - m.steps >= _WORTH_REMEMBERING:
+        memo = m.memos[key] = _Memo()
+        memo.outcome = outcome
+        memo.reads = store.reads[reads:] = _lasting(store.reads[reads:])
+        memo.log = store.log[log:] = _lasting(store.log[log:])
+        memo.relied_on = [*{each for each in m.relied_on[relied_on:] if m.active.get(each[0].function) is each[0]}]
+        m.relied_on[relied_on:] = memo.relied_on
+        touched = (*(key for key, _ in memo.reads), *(key for key, _ in memo.log), *(outcome or ()))
+        memo.before = {key: store.peek(key) for key in touched}
+    return outcome
+
+
+def _holds(m: Machine, memo: _Memo) -> bool:
+    m.spend(1 + len(memo.before) // 16)
+    peek = m.store.peek
+    return all(peek(key) == value for key, value in memo.before.items()) and all(
+        m.active.get(outer.function) is outer and outer.round == then for outer, then in memo.relied_on
+    )
+
+
+def _lasting(entries: list[tuple[Key, Value]]) -> list[tuple[Key, Value]]:
+    return [entry for entry in set(entries) if not isinstance(entry[0][0], Temporary)]
+
+
+def _run(m: Machine, function: Cell, bound: Bound, node: Any, consumer: Consumer | None) -> Delta | None:
+    """The state after a call, with its result under _RESULT. A recursion is iterated to its fixed point."""
+    store = m.store
+    call = m.active[function] = Activation(function, node, m.frame.scope, len(store.trail))
+    m.stack.append(call)
+    entry: Delta = {}
+    while True:
+        store.apply(entry)
+        outcome = _run_body(m, function, bound, consumer)
+        if not call.reentries:
+            store.undo(call.mark)
+            break
+        summary = m.retired(outcome or {}, function.detail, many=True, flat=True)
+        store.undo(call.mark)
+        before = entry, bound, call.summary, call.result
+        entry, bound = _widened_entry(m, call, entry, bound)
+        call.result = join(call.result, summary.pop(_RESULT, EMPTY))
+        call.summary = call.summary | {key: join(call.summary.get(key, EMPTY), each) for key, each in summary.items()}
+        if before == (entry, bound, call.summary, call.result):
+            break
+        call.round += 1
+    m.stack.pop()
+    del m.active[function]
+    return None if outcome is None else entry | outcome
+
+
+def _run_body(m: Machine, function: Cell, bound: Bound, consumer: Consumer | None) -> Delta | None:
+    scope, caller = function.detail, m.frame
+    m.frame = frame = Frame(scope)
+    frame.result, frame.consumer = Temporary(), consumer
+    m.spend(4)
+
+    def body() -> None:
+        for name in scope.free:
+            frame.cells[name] = m.store.get(function, "^" + name)
+        variables.share(m, frame)
+        for name, value in bound.items():
+            if name == "$generator":
+                frame.generator = value
+            elif name != "$source":
+                variables.assign(m, name, value, None)
+        node = scope.node
+        if type(node) is ast.GeneratorExp:
+            source = bound.get("$source", EMPTY)
+            expressions.clauses(m, node.generators, source, lambda: _produce(m, node))
+        elif type(node) is ast.Lambda:
+            m.store.add((frame.result, CONTENT), expressions.evaluate(m, node.body))
+        else:
+            statements.run(m, node.body)
+            if m.store.live and not scope.is_generator:
+                m.store.add((frame.result, CONTENT), NONE)
+
+    exits = m.region(body)
+    m.frame, frame.done, frame.result.done = caller, True, True
+    if not exits:
+        return None
+    outcome = m.store.merge(list(exits.values()))
+    outcome[_RESULT] = outcome.pop((frame.result, CONTENT), EMPTY)
+    return outcome
+
+
+def _produce(m: Machine, node: ast.GeneratorExp) -> None:
+    m.store.add((m.frame.result, CONTENT), expressions.evaluate(m, node.elt))
+
+
+def _recur(m: Machine, call: Activation, bound: Bound) -> Value:
+    """A call that is in progress: it must cover this state too, and what it is known to do so far happens here."""
+    store = m.store
+    m.spend((len(store.trail) - call.mark) // 16 + len(call.summary) // 4)
+    call.reentries.append((store.since(call.mark), bound))
+    m.relied_on.append((call, call.round))
+    for key, value in call.summary.items():
+        store.add(key, value)
+    return call.result
+
+
+def _widened_entry(m: Machine, call: Activation, entry: Delta, bound: Bound) -> tuple[Delta, Bound]:
+    states, bound = [{}, entry], dict(bound)
+    for state, arguments in call.reentries:
+        state[_RESULT] = EMPTY.union(*arguments.values())
+        states.append(m.store.collected(state))
+        del states[-1][_RESULT]
+        for name, value in arguments.items():
+            bound[name] = join(bound.get(name, EMPTY), value)
+    call.reentries.clear()
+    return m.store.merge(states), bound

@@ -1,0 +1,296 @@
+"""Iteration. A lazy iterator only remembers its sources, and their effects are charged where it is consumed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tacit.checker.reach import classes, classified, containers, functions, handles, protocols
+from tacit.checker.reach.machine import Exits, Machine
+from tacit.checker.reach.values import (
+    BLOBS,
+    CONTAINERS,
+    CONTENT,
+    COUNT,
+    EMPTY,
+    FUNCTION,
+    INT,
+    ITEMS,
+    MANY,
+    NONE,
+    PLAIN,
+    STR,
+    Args,
+    Cell,
+    Handle,
+    Lib,
+    Scalar,
+    Temporary,
+    Value,
+    cells,
+    join,
+    of,
+    sole,
+    union,
+)
+
+METHODS = frozenset({"send", "throw", "close", "__next__", "__iter__"})
+_HELD = "$held"
+
+
+def items(m: Machine, value: Value, node: Any, *, consume: bool = True) -> Value:
+    """All that iterating over a value may give."""
+    classified.refuse(m, value, node, "iterated over")
+    result = EMPTY
+    for atom in value:
+        if type(atom) is Scalar:
+            result |= (
+                STR if atom.kind == "str" else INT if atom.kind == "range" else EMPTY if atom.value is None else PLAIN
+            )
+        elif type(atom) is Lib:
+            result |= PLAIN
+        elif type(atom) is not Cell:
+            continue
+        elif atom.kind in CONTAINERS and not atom.custom:
+            result = join(result, containers.keys(m, atom) if atom.kind == "dict" else containers.elements(m, atom))
+        elif len(value) == 1:
+            result = _items(m, atom, node, consume)
+        else:
+            result = join(result, m.maybe(lambda: _items(m, atom, node, consume)))  # noqa: B023
+    return result
+
+
+def _items(m: Machine, cell: Cell, node: Any, consume: bool) -> Value:
+    if cell.custom and classes.lookup(m, cell, "__iter__"):
+        iterator = protocols.special(m, of(cell), "__iter__", Args(), node)
+        own = frozenset(atom for atom in iterator if type(atom) is Cell and atom.custom)
+        return m.once((cell, "iter"), lambda: items(m, iterator - own, node) | _step(m, own, node))
+    if cell.custom and cell.kind == "object":
+        by_index = m.gather(node, lambda: protocols.special(m, of(cell), "__getitem__", Args(INT), node))
+        return by_index | _step(m, of(cell), node)
+    return native_items(m, cell, node, consume)
+
+
+def _step(m: Machine, iterators: Value, node: Any) -> Value:
+    return m.gather(node, lambda: protocols.special(m, iterators, "__next__", Args(), node)) if iterators else EMPTY
+
+
+def native_items(m: Machine, cell: Cell, node: Any, consume: bool = True) -> Value:
+    kind = cell.kind
+    if kind in CONTAINERS or kind in BLOBS:
+        if cell.detail == "buffer":
+            m.changes(cell, node, "reads on in a buffer")
+        return containers.keys(m, cell) if kind == "dict" or kind in BLOBS else containers.elements(m, cell)
+    if kind == "class":
+        return classes.find(m, classes.lineage(m, cell), classes.MEMBERS)
+    if kind == "view":
+        return _view(m, cell, node)
+    if kind == "bound":
+        return PLAIN
+    if kind not in ("lazy", "generator", "stream"):
+        return EMPTY
+    if consume:
+        m.changes(cell, node, "advances an iterator")
+    if kind == "stream":
+        handles.use(m, m.store.get(cell, CONTENT), node, "is read lazily, by an iterator,")
+        return m.store.get(cell, ITEMS)
+    if kind == "generator":
+        return _generate(m, cell, node)
+    return m.once(cell, lambda: _RECIPES[cell.detail](m, cell, m.variant(node, cell.site)))
+
+
+def _generate(m: Machine, generator: Cell, node: Any) -> Value:
+    """A suspended generator keeps the handles that it has read, although each run here starts afresh."""
+    handles.use(m, m.store.get(generator, _HELD), node, "is held by a generator that goes on")
+    first_read = len(m.store.reads)
+    result = functions.advance(m, generator, node)
+    if m.open_scopes and not generator.detail.yields_in_with:
+        read = EMPTY.union(*(value for _, value in m.store.reads[first_read:]))
+        held = [
+            atom for atom in read if type(atom) is Handle and any(each.depth < m.open_scopes for each in atom.origins)
+        ]
+        if held and generator.vault == len(m.vaults):
+            m.fill(generator, {_HELD: frozenset(Handle(atom.type, atom.origins) for atom in held)})
+    return result
+
+
+def _view(m: Machine, view: Cell, node: Any) -> Value:
+    mappings = m.store.get(view, CONTENT)
+    keys = union(containers.keys(m, each) for each in mappings) if view.detail != "values" else EMPTY
+    values = union(containers.elements(m, each) for each in mappings) if view.detail != "keys" else EMPTY
+    return (
+        containers.sequence(m, "tuple", m.variant(node, view.site), keys, values)
+        if view.detail == "items"
+        else keys | values
+    )
+
+
+def loop(m: Machine, value: Value, turn: Callable[[Value], None], node: Any) -> Exits:
+    """Run `turn` for each item. The state becomes the loop's head, which the returned exits differ from."""
+    only = sole(value)
+    if type(only) is Cell and only.kind == "generator" and only.detail.yields_in_with and not _is_running(m, only):
+        return _inside(m, only, turn, node)
+    first_read = len(m.store.reads)
+    pending = [items(m, value, node)]
+    exits = m.repeat(node, lambda: turn(pending.pop() if pending else items(m, value, node)), first_read)
+    return exits | {"done": {}} if m.store.live else {}
+
+
+def _is_running(m: Machine, generator: Cell) -> bool:
+    return m.shallow or any(function in m.active for function in m.store.get(generator, FUNCTION))
+
+
+def _inside(m: Machine, generator: Cell, turn: Callable[[Value], None], node: Any) -> Exits:
+    """A generator that yields inside `with` keeps its scope open for the loop's body, so that runs at each `yield`."""
+    m.changes(generator, node, "advances an iterator")
+    ways = at_each_yield(m, generator, turn, node, stops=("break", "return"))
+    return {"done" if way in ("next", "continue") else way: {} for way in ways}
+
+
+def at_each_yield(
+    m: Machine, generator: Cell, body: Callable[[Value], None], node: Any, stops: tuple[str, ...]
+) -> Value:
+    """Run a generator with `body` in place of its yields, and return the ways in which `body` was last left."""
+    frame, stack, active, flag = m.frame, list(m.stack), dict(m.active), Temporary()
+    m.store.set((flag, CONTENT), of("next"))
+
+    def consumer(value: Value) -> None:
+        inner = m.frame, m.stack, m.active
+        m.frame, m.stack, m.active = frame, stack, active
+        exits = m.region(lambda: body(value))
+        m.frame, m.stack, m.active = inner
+        states = {way: delta | {(flag, CONTENT): of(way)} for way, delta in exits.items()}
+        ways = {"return": [states.pop(way) for way in stops if way in states], "next": list(states.values())}
+        m.resume({way: m.store.merge(deltas) for way, deltas in ways.items() if deltas})
+
+    functions.advance(m, generator, node, consumer)
+    flag.done = True
+    return m.store.peek((flag, CONTENT)) if m.store.live else EMPTY
+
+
+def delegate(m: Machine, value: Value, node: Any) -> Value:
+    """`yield from`."""
+    generators = cells(value, "generator")
+    for generator in generators:
+        if sent := union(m.store.get(outer, "$sent") for outer in m.frame.generator):
+            m.fill(generator, {"$sent": sent})
+    exits = loop(m, value, lambda item: functions.emit(m, item), node)
+    if exits.pop("done", None) is not None and exits:
+        m.resume({**exits, "next": {}})
+    return union([NONE, *(m.store.get(generator, "$returned") for generator in generators)])
+
+
+def unpack(m: Machine, value: Value, starred: list[bool], node: Any) -> list[Value]:
+    classified.refuse(m, value, node, "unpacked")
+    count, star = len(starred), starred.index(True) if True in starred else None
+    parts, rest = [EMPTY] * count, []
+    for atom in value:
+        exact = containers.positions(m, of(atom)) if type(atom) is Cell else None
+        if exact is None:
+            rest.append(atom)
+            continue
+        if star is not None and len(exact) >= count - 1:
+            end = len(exact) - (count - star - 1)
+            exact[star:end] = [union(exact[star:end])]
+        if len(exact) == count:
+            parts = [join(*pair) for pair in zip(parts, exact, strict=True)]
+    if rest:
+        anything = m.guess(lambda: items(m, frozenset(rest), node)) if len(rest) < len(value) else items(m, value, node)
+        parts = [join(part, anything) for part in parts]
+    if star is not None:
+        parts[star] = m.make("list", node, {ITEMS: parts[star]})
+    return parts
+
+
+def lazy(
+    m: Machine, recipe: str, sources: list[Value], node: Any, function: Value = EMPTY, extra: Value = EMPTY
+) -> Value:
+    for source in sources:
+        classified.refuse(m, source, node, "iterated over")
+    slots: dict[Any, Value] = {f"$source{index}": source for index, source in enumerate(sources)}
+    slots |= {FUNCTION: function - NONE, CONTENT: extra, "$sources": of(len(sources))}
+    return m.make("lazy", node, slots, recipe)
+
+
+def _sources(m: Machine, cell: Cell, node: Any) -> list[Value]:
+    count = max(m.store.get(cell, "$sources"), default=0)
+    return [items(m, m.store.get(cell, f"$source{index}"), node) for index in range(count)]
+
+
+def _apply(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
+    function = m.store.get(cell, FUNCTION)
+    return m.gather(node, lambda: functions.call(m, function, args, node)) if function else args.at(0)
+
+
+def _same(m: Machine, cell: Cell, node: Any) -> Value:
+    return union([*_sources(m, cell, node), m.store.get(cell, CONTENT)])
+
+
+def _filter(m: Machine, cell: Cell, node: Any) -> Value:
+    found = _same(m, cell, node)
+    protocols.truth(m, _apply(m, cell, Args(found), node), node)
+    return found
+
+
+def _zip(m: Machine, cell: Cell, node: Any) -> Value:
+    return containers.sequence(
+        m, "tuple", node, *(each | m.store.get(cell, CONTENT) for each in _sources(m, cell, node))
+    )
+
+
+def _transpose(m: Machine, cell: Cell, node: Any) -> Value:
+    """`zip(*rows)`: each result is a column."""
+    return m.make("tuple", node, {ITEMS: _same(m, cell, node)})
+
+
+def _starmap(m: Machine, cell: Cell, node: Any) -> Value:
+    rows = _same(m, cell, node)
+    exact = containers.positions(m, rows)
+    return _apply(m, cell, Args(more=items(m, rows, node)) if exact is None else Args(*exact), node)
+
+
+def _groupby(m: Machine, cell: Cell, node: Any) -> Value:
+    found = _same(m, cell, node)
+    return containers.sequence(
+        m, "tuple", node, _apply(m, cell, Args(found), node), lazy(m, "same", [], node, extra=found)
+    )
+
+
+def _accumulate(m: Machine, cell: Cell, node: Any) -> Value:
+    return fold(m, m.store.get(cell, FUNCTION) or of(Lib("operator.add")), _same(m, cell, node), EMPTY, node)
+
+
+def fold(m: Machine, function: Value, found: Value, initial: Value, node: Any) -> Value:
+    total = Temporary()
+    m.store.set((total, CONTENT), initial or found)
+
+    def step() -> None:
+        m.store.set((total, CONTENT), functions.call(m, function, Args(m.store.get(total, CONTENT), found), node))
+
+    m.repeat(node, step)
+    total.done = True
+    return m.store.peek((total, CONTENT))
+
+
+def _parsed(m: Machine, cell: Cell, node: Any) -> Value:
+    """Rows of new plain data, as from `csv.reader`."""
+    _sources(m, cell, node)
+    row = m.allocate("data", node)
+    m.store.set((row, COUNT), MANY)
+    return of(row)
+
+
+_RECIPES: dict[str, Callable[[Machine, Cell, Any], Value]] = {
+    "same": _same,
+    "filter": _filter,
+    "map": lambda m, cell, node: _apply(m, cell, Args(*_sources(m, cell, node)), node),
+    "call": lambda m, cell, node: _apply(m, cell, Args(), node),
+    "starmap": _starmap,
+    "enumerate": lambda m, cell, node: containers.sequence(m, "tuple", node, INT, _same(m, cell, node)),
+    "zip": _zip,
+    "tuples": _transpose,
+    "flatten": lambda m, cell, node: items(m, _same(m, cell, node), node),
+    "groupby": _groupby,
+    "accumulate": _accumulate,
+    "parsed": _parsed,
+}

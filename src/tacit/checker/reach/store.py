@@ -1,0 +1,118 @@
+"""The abstract state: one mutable table with an undo trail, so that a branch costs only what it changes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from tacit.checker.reach.values import COUNT, EMPTY, MANY, Cell, Temporary, Value, join
+
+Key = tuple[Any, Any]  # an owner and a slot
+Delta = dict[Key, Value]  # a state, as its differences from an earlier one
+
+
+class Store:
+    def __init__(self, settled: Delta, recent: Delta) -> None:
+        self._settled, self._slots = settled, dict(recent)
+        self.live = True  # False where no execution can get
+        self.trail: list[tuple[Key, Value]] = []  # each write, with the value that it replaced
+        self.reads: list[tuple[Key, Value]] = []
+        self.log: list[tuple[Key, Value]] = []  # every value written while a handler is watching, never undone
+        self.watchers = 0
+
+    def peek(self, key: Key) -> Value:
+        value = self._slots.get(key)
+        return self._settled.get(key, EMPTY) if value is None else value
+
+    def get(self, owner: Any, slot: Any) -> Value:
+        key = (owner, slot)
+        value = self._slots.get(key)
+        if value is None:
+            value = self._settled.get(key, EMPTY)
+        self.reads.append((key, value))
+        return value
+
+    def set(self, key: Key, value: Value) -> None:
+        old = self._slots.get(key)
+        self.trail.append((key, self._settled.get(key, EMPTY) if old is None else old))
+        self._slots[key] = value
+        if self.watchers:
+            self.log.append((key, value))
+
+    def add(self, key: Key, value: Value) -> None:
+        self.set(key, join(self.peek(key), value))
+
+    def apply(self, delta: Delta) -> None:
+        for key, value in delta.items():
+            self.set(key, value)
+
+    def since(self, mark: int) -> Delta:
+        slots = self._slots
+        return {key: slots[key] for key, _ in self.trail[mark:]}
+
+    def undo(self, mark: int) -> None:
+        self._slots.update(reversed(self.trail[mark:]))
+        del self.trail[mark:]
+        self.live = True
+
+    def merge(self, deltas: list[Delta]) -> Delta:
+        """The join of states that all differ from the present one."""
+        if len(deltas) == 1:
+            return deltas[0]
+        merged: Delta = {}
+        counts: dict[Key, int] = {}
+        for delta in deltas:
+            for key, value in delta.items():
+                merged[key] = join(merged.get(key, EMPTY), value)
+                counts[key] = counts.get(key, 0) + 1
+        for key, count in counts.items():
+            if count < len(deltas):
+                merged[key] = join(self.peek(key), merged[key])
+        return merged
+
+    def weakened(self, writes: Iterable[tuple[Key, Value]]) -> Delta:
+        """The state in which any of the writes may have happened."""
+        merged: Delta = {}
+        for key, value in writes:
+            merged[key] = join(merged.get(key) or self.peek(key), value)
+        return merged
+
+    def collected(self, delta: Delta, rename: Callable[[Cell], Cell] | None = None, *, many: bool = False) -> Delta:
+        """A state less what nothing reaches any more, with the cells born in it renamed.
+
+        Only the delta can refer to those, so this is exact. It frees their places to make single, fresh objects
+        again, which keeps this turn of a loop, or this call, apart from earlier ones.
+        """
+        born: dict[Any, list[Key]] = {key[0]: [] for key in delta if key[1] is COUNT and not self.peek(key)}
+        kept: Delta = {}
+        for key, value in delta.items():
+            owner = key[0]
+            if owner in born:
+                born[owner].append(key)
+            elif not (isinstance(owner, Temporary) and owner.done):
+                kept[key] = value
+        if not born:
+            return kept
+        names: dict[Cell, Cell] = {}
+        work = list(kept.values())
+        while work:
+            for atom in work.pop():
+                if type(atom) is Cell and atom in born and atom not in names:
+                    names[atom] = rename(atom) if rename else atom
+                    work += [delta[key] for key in born[atom]]
+        if rename is None:
+            return kept | {key: delta[key] for cell in names for key in born[cell]}
+        if not names:
+            return kept
+        old = frozenset(names)
+
+        def renamed(value: Value) -> Value:
+            return value if old.isdisjoint(value) else frozenset([names.get(atom, atom) for atom in value])
+
+        kept = {key: renamed(value) for key, value in kept.items()}
+        for cell, twin in names.items():
+            for key in born[cell]:
+                target = (twin, key[1])
+                there = kept.get(target) or self.peek(target)
+                kept[target] = MANY if key[1] is COUNT and (many or there) else join(there, renamed(delta[key]))
+        return kept

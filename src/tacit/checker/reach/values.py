@@ -1,0 +1,239 @@
+"""Abstract values. A value is the set of atoms that an expression may be."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct
+
+from tacit.contracts.forecast import UNKNOWN, Forecast, Prefix, Use
+
+Value = frozenset[Any]
+EMPTY: Value = frozenset()
+
+
+class Scalar(Struct, frozen=True):
+    """Something immutable that reaches nothing. Its kind is a built-in type's name, "number" or "any"."""
+
+    kind: str
+    value: Any = UNKNOWN  # a constant, or a Prefix
+
+    @property
+    def is_constant(self) -> bool:
+        return self.value is not UNKNOWN and type(self.value) is not Prefix
+
+
+class Lib(Struct, frozen=True):
+    """A module, or something in one, by its dotted path. The API is under "tacit"."""
+
+    path: str
+
+
+class Record(Struct, frozen=True):
+    name: str
+
+
+class Origin(Struct, frozen=True):
+    """A place where a scope is opened. `depth` tells apart scopes that one helper has open at once."""
+
+    request: str
+    snippet: object = None
+    line: int = 0
+    column: int = 0
+    depth: int = 0
+
+
+class Trace:
+    """The call that made a handle, as far as its literals are known."""
+
+    __slots__ = ("forecast", "length", "use")
+
+    def __init__(self, use: Use, length: int, forecast: Forecast) -> None:
+        self.use, self.length, self.forecast = use, length, forecast
+
+
+class Handle(Struct, frozen=True):
+    """It dies with any of `origins`, and is then replaced by one that says which has `ended`."""
+
+    type: str
+    origins: frozenset[Origin]
+    trace: Trace | None = None
+    ended: Origin | None = None
+
+
+class Cell:
+    """Every object that one place makes. Its contents are in the store, under keys `(cell, slot)`.
+
+    `custom` marks an instance of a class of the agent's. `vault` counts the `map` calls around its making.
+    """
+
+    __slots__ = ("custom", "detail", "kind", "site", "tags", "vault")
+
+    def __init__(self, kind: str, detail: Any, custom: bool, vault: int, site: object, tags: tuple[Any, ...]) -> None:
+        self.kind, self.detail, self.custom, self.vault, self.site, self.tags = kind, detail, custom, vault, site, tags
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {id(self):x}>"
+
+
+class Temporary:
+    """Owns slots that nothing can read once it is `done`, such as the local variables of one call."""
+
+    __slots__ = ("done",)
+
+    def __init__(self) -> None:
+        self.done = False
+
+
+# The kinds of cell. A blob is plain data of unknown shape, so it stands for all of its own parts too.
+CONTAINERS = frozenset({"list", "tuple", "set", "dict"})
+BLOBS = frozenset({"data", "package"})
+ITERATORS = frozenset({"lazy", "generator", "stream"})
+CALLABLES = frozenset({"function", "class", "bound", "partial", "wrapper", "getter"})
+KINDS = {
+    "builtins.list": "list",
+    "builtins.tuple": "tuple",
+    "builtins.set": "set",
+    "builtins.frozenset": "set",
+    "builtins.dict": "dict",
+    "collections.deque": "list",
+    "collections.Counter": "dict",
+    "collections.OrderedDict": "dict",
+    "collections.defaultdict": "dict",
+}
+
+# Slots. Besides these, an attribute's slot is its name, and an item's is its constant key in a tuple.
+COUNT = "$count"  # ONE or MANY, once the cell exists
+SHAPE = "$shape"  # the cell's other slots, but ITEMS and KEYS
+ITEMS = "$items"  # items at unknown positions
+KEYS = "$keys"
+LENGTH = "$length"  # of a sequence, as integers; -1 is unknown
+CLASS = "$class"
+SELF = "$self"
+FUNCTION = "$function"
+CONTENT = "$content"
+ONE: Value = frozenset({1})
+MANY: Value = frozenset({1, 2})
+
+GLOBALS = "globals"  # owns the session's variables
+SESSION = "session"  # owns what else is the same everywhere
+
+
+def of(atom: Any) -> Value:
+    return frozenset((atom,))
+
+
+def constant(value: Any) -> Value:
+    return frozenset((Scalar(type(value).__name__, value),))
+
+
+PLAIN, STR, BYTES, INT, NUMBER, BOOL = (of(Scalar(kind)) for kind in ("any", "str", "bytes", "int", "number", "bool"))
+NONE_ATOM = Scalar("NoneType", None)
+NONE = of(NONE_ATOM)
+
+_MOST_EXACT = 16
+
+
+def join(one: Value, other: Value) -> Value:
+    if one is other or not other:
+        return one
+    if not one:
+        return other
+    both = one | other
+    return both if len(both) <= _MOST_EXACT else _bounded(one, both)
+
+
+def _bounded(old: Value, both: Value) -> Value:
+    """A large value takes no new constants or traces, so that every chain of joins ends."""
+    if len(both) == len(old):
+        return old
+    return old | {widen(atom) for atom in both - old}
+
+
+def widen(atom: Any) -> Any:
+    if type(atom) is Scalar:
+        return atom if atom.value is UNKNOWN or atom.value is None else Scalar(atom.kind)
+    if type(atom) is Handle and atom.trace:
+        return Handle(atom.type, atom.origins)
+    return atom
+
+
+def union(values: Any) -> Value:
+    both = EMPTY.union(*values)
+    return both if len(both) <= _MOST_EXACT else frozenset(map(widen, both))
+
+
+def sole(value: Value) -> Any:
+    """The atom of a value that has exactly one, or None."""
+    if len(value) == 1:
+        for atom in value:
+            return atom
+    return None
+
+
+def literal(value: Value) -> Any:
+    """The one constant that a value is, or UNKNOWN."""
+    atom = sole(value)
+    return atom.value if type(atom) is Scalar and atom.is_constant else UNKNOWN
+
+
+def cells(value: Value, *kinds: str) -> list[Cell]:
+    return [atom for atom in value if type(atom) is Cell and atom.kind in kinds]
+
+
+def is_only(value: Value, *kinds: str) -> bool:
+    """Whether a value is certain to be a cell of one of the kinds, unless it is None."""
+    found = False
+    for atom in value:
+        if type(atom) is Cell and atom.kind in kinds:
+            found = True
+        elif type(atom) is not Scalar or atom.value is not None:
+            return False
+    return found
+
+
+class Args:
+    """The arguments of a call. `more` and `more_keywords` stand for any number of further ones.
+
+    `direct` marks the call that the source spells out. `loose` means that a keyword may be absent.
+    """
+
+    __slots__ = ("direct", "keywords", "loose", "more", "more_keywords", "positional")
+
+    def __init__(self, *positional: Value, more: Value | None = None) -> None:
+        self.positional = list(positional)
+        self.keywords: dict[str, Value] = {}
+        self.more = more
+        self.more_keywords: Value | None = None
+        self.direct = self.loose = False
+
+    def at(self, index: int, name: str = "") -> Value:
+        if index < len(self.positional):
+            return self.positional[index]
+        return self.named(name) or self.more or EMPTY
+
+    def named(self, name: str) -> Value:
+        return self.keywords.get(name) or (name and self.more_keywords) or EMPTY
+
+    def given(self) -> list[Value]:
+        return [*self.positional, *self.keywords.values(), *filter(None, (self.more, self.more_keywords))]
+
+    def spread(self) -> list[Value]:
+        return self.positional if self.more is None else [*self.positional, self.more]
+
+    def with_positional(self, positional: list[Value]) -> Args:
+        changed = Args(*positional, more=self.more)
+        changed.keywords, changed.more_keywords = self.keywords, self.more_keywords
+        changed.direct, changed.loose = self.direct, self.loose
+        return changed
+
+    def after(self, first: Value) -> Args:
+        return self.with_positional([first, *self.positional])
+
+    def rest(self, start: int = 1) -> Args:
+        return self.with_positional(self.positional[start:])
+
+    def indirect(self) -> Args:
+        changed = self.with_positional(self.positional)
+        changed.direct = False
+        return changed

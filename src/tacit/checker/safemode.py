@@ -1,0 +1,187 @@
+"""The rules that the text alone decides. They cover every line, whether or not anything calls it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from tacit.checker import vocabulary
+from tacit.checker.findings import Findings
+from tacit.checker.reach.memory import Memory
+from tacit.checker.scopes import EXPECTS_MISSING, UNEVALUATED, Scope, Survey
+from tacit.checker.verdict import World
+from tacit.checker.vocabulary import Problem
+from tacit.contracts import language
+
+_BY_NAME = ("__setattr__", "__delattr__", "__getattribute__", "__getattr__")
+_ASYNC: Problem = ("unsafe", "`async` is not available", "every operation is synchronous: use a plain `def`")
+
+
+class SafeMode:
+    def __init__(self, survey: Survey, world: World, memory: Memory, findings: Findings) -> None:
+        self._survey, self._world, self._memory, self._findings = survey, world, memory, findings
+        self._preloaded = world.api.names()
+        self._called: set[ast.expr] = set()  # reflective functions whose call has been looked at
+        self._paths: dict[ast.expr, str | None] = {}
+
+    def check(self) -> None:
+        # Inner nodes first, so that each link of `a.b.c` finds the path of the one before it.
+        for node, scope, _ in reversed(self._survey.notable):
+            if type(node) is ast.Attribute and (owner := self._path(node.value, scope)):
+                self._paths[node] = f"{owner}.{node.attr}"
+        for node, scope, around in self._survey.notable:
+            self._report(node, _RULES[type(node)](self, node, scope), around)
+            if self._findings.is_full():
+                return
+        for node, scope, around in self._survey.global_uses:
+            self._report(node, self._global(node, scope, around), around)
+            if self._findings.is_full():
+                return
+
+    def _report(self, node: Any, problem: Problem | None, around: int) -> None:
+        if problem and not (problem[0] == "unknown-name" and around & (EXPECTS_MISSING | UNEVALUATED)):
+            self._findings.add(problem[0], node, problem[1], problem[2])
+
+    def _path(self, node: ast.expr, scope: Scope) -> str | None:
+        """The library object that an expression is certain to be."""
+        if type(node) is not ast.Name:
+            return self._paths.get(node)
+        home = scope.home(node.id)
+        if home and not (home.is_class and node in self._survey.outside_class):
+            return home.bound[node.id]
+        if node.id in self._survey.module.bound and node not in self._survey.early:
+            return self._survey.module.bound[node.id]
+        if self._memory.binds(node.id):
+            return self._memory.library_path(node.id)
+        return f"tacit.{node.id}" if node.id in self._preloaded else None
+
+    def _global(self, node: ast.Name, scope: Scope, around: int) -> Problem | None:
+        name, survey = node.id, self._survey
+        path = self._path(node, scope)
+        if path in vocabulary.REFLECTIVE and node not in self._called:
+            return vocabulary.computed_name(path)
+        if path or self._memory.binds(name) or name in survey.type_parameters:
+            return None
+        if name in survey.module.bound and node not in survey.early:
+            return None
+        late = not scope.runs_at_once or around & (EXPECTS_MISSING | UNEVALUATED)
+        # A function's globals bind late: a later snippet may define them, so they count when it is called.
+        known = () if late else (*survey.module.bound, *self._preloaded, *self._memory.names())
+        problem = vocabulary.unknown_global(name, set(known) - {name})
+        return None if late and problem[0] == "unknown-name" else problem
+
+    def _binding(self, node: ast.Name, scope: Scope) -> Problem | None:
+        refused = node.id == "__builtins__" or (scope.is_class and node.id in ("__del__", "__class__", "__dict__"))
+        return vocabulary.attribute_problem(node.id) if refused else None
+
+    def _class_attribute(self, node: ast.Assign, scope: Scope) -> Problem | None:
+        if not any(type(target) is ast.Name and target.id == "__match_args__" for target in node.targets):
+            return None
+        return self._literal_names("__match_args__", getattr(node.value, "elts", [node.value]))
+
+    def _attribute(self, node: ast.Attribute, scope: Scope) -> Problem | None:
+        if node in self._called and node.attr in _BY_NAME:
+            return None
+        if problem := vocabulary.attribute_problem(node.attr):
+            return problem
+        owner = self._path(node.value, scope)
+        if owner is None:
+            return None
+        if type(node.ctx) is not ast.Load:
+            return vocabulary.assignment_problem(owner, node.attr, self._world)
+        if self._paths[node] in vocabulary.REFLECTIVE and node not in self._called:
+            return vocabulary.computed_name(node.attr)
+        return vocabulary.member_problem(owner, node.attr, self._world)
+
+    def _call(self, node: ast.Call, scope: Scope) -> Problem | None:
+        if type(node.func) is ast.Attribute and node.func.attr in _BY_NAME:
+            return self._call_by_name(node, node.func, scope)
+        path = self._path(node.func, scope)
+        if path is None:
+            return None
+        if path in vocabulary.REFLECTIVE:
+            self._called.add(node.func)
+            where = vocabulary.REFLECTIVE[path]
+            shifted = any(type(argument) is ast.Starred for argument in node.args[: where.stop])
+            return vocabulary.computed_name(path) if shifted else self._literal_names(path, node.args[where])
+        if path == "builtins.type" and len(node.args) == 3:
+            return vocabulary.METACLASS
+        return vocabulary.construction_problem(path, self._world)
+
+    def _call_by_name(self, node: ast.Call, function: ast.Attribute, scope: Scope) -> Problem | None:
+        """`object.__setattr__(self, "x", 1)` is like `setattr`. An override may also pass on the name that it got."""
+        self._called.add(function)
+        after = 2 if function.attr == "__setattr__" else 1
+        name = node.args[-after] if len(node.args) >= after else function
+        if (
+            type(name) is ast.Name
+            and getattr(scope.node, "name", "") == function.attr
+            and _is_parameter(name.id, scope)
+        ):
+            return None
+        return self._literal_names(function.attr, [name])
+
+    def _literal_names(self, function: str, names: list[ast.expr]) -> Problem | None:
+        for name in names:
+            if type(name) is not ast.Constant or type(name.value) is not str:
+                return vocabulary.computed_name(function)
+            if problem := _first(map(vocabulary.attribute_problem, name.value.split("."))):
+                return problem
+        return None
+
+    def _pattern(self, node: ast.MatchClass, scope: Scope) -> Problem | None:
+        return _first(map(vocabulary.attribute_problem, node.kwd_attrs))
+
+    def _function(self, node: ast.FunctionDef, scope: Scope) -> Problem | None:
+        return self._binding(ast.Name(node.name, ast.Store()), scope)
+
+    def _class(self, node: ast.ClassDef, scope: Scope) -> Problem | None:
+        if any(keyword.arg in ("metaclass", None) for keyword in node.keywords):
+            return vocabulary.METACLASS
+        bases = [self._path(base.value if type(base) is ast.Subscript else base, scope) for base in node.bases]
+        return _first(vocabulary.construction_problem(path, self._world, subclass=True) for path in bases if path)
+
+    def _import(self, node: ast.Import, scope: Scope) -> Problem | None:
+        return _first(vocabulary.import_problem(each.name, self._world) for each in node.names)
+
+    def _import_from(self, node: ast.ImportFrom, scope: Scope) -> Problem | None:
+        module = "." * node.level + (node.module or "")
+        if problem := vocabulary.import_problem(module, self._world):
+            return problem
+        if node.names[0].name != "*":
+            return _first(vocabulary.member_problem(module, each.name, self._world) for each in node.names)
+        if module == "tacit" or module in language.MODULES - {"os.path", "pathlib"}:
+            return None
+        return "unsafe", f"`from {module} import *` is not allowed", "import the module, or name what you need from it"
+
+
+def _first(problems: Any) -> Problem | None:
+    return next(filter(None, problems), None)
+
+
+def _is_parameter(name: str, scope: Scope) -> bool:
+    """Whether the name is a parameter that its function never binds again."""
+    if type(scope.node) is not ast.FunctionDef or name not in [each.arg for each in scope.node.args.args]:
+        return False
+    return not any(
+        (type(node) is ast.Name and node.id == name and type(node.ctx) is ast.Store)
+        or getattr(node, "name", "") == name
+        for node in ast.walk(scope.node)
+    )
+
+
+_RULES: dict[type, Callable[[SafeMode, Any, Scope], Problem | None]] = {
+    ast.Name: SafeMode._binding,
+    ast.Assign: SafeMode._class_attribute,
+    ast.Attribute: SafeMode._attribute,
+    ast.Call: SafeMode._call,
+    ast.MatchClass: SafeMode._pattern,
+    ast.FunctionDef: SafeMode._function,
+    ast.AsyncFunctionDef: lambda *_: _ASYNC,
+    ast.GeneratorExp: lambda *_: _ASYNC,
+    ast.Await: lambda *_: _ASYNC,
+    ast.ClassDef: SafeMode._class,
+    ast.Import: SafeMode._import,
+    ast.ImportFrom: SafeMode._import_from,
+}
