@@ -159,6 +159,20 @@ def test_folders_above_a_mask_cannot_move_but_their_files_can(agent_with, projec
     assert agent.sh("ln data/prod/a b && mv data/prod/a c && cat b c") == "aa"  # a hard link needs one mount
 
 
+def test_a_pin_that_goes_astray_does_not_cost_the_others(agent_with, project, monkeypatch):
+    lay_out(project, {"data/prod/keys/k": SECRET})
+    agent, run = agent_with(classifiedPaths=["data/prod/keys"]), bubblewrap.Sandbox.run
+
+    def with_a_stray_pin(sandbox, *arguments):
+        """As if the running command had made z a link for the moment in which it is pinned."""
+        sandbox._options[sandbox._options.index(str(project / "z"))] = str(project / "data")
+        return run(sandbox, *arguments)
+
+    with agent.meanwhile(project, "true", first="mkdir z; touch z/.env"):
+        monkeypatch.setattr(bubblewrap.Sandbox, "run", with_a_stray_pin)
+        assert "busy" in agent.sh("mv data/prod data/open")
+
+
 def test_protected_paths_are_read_only(agent, project):
     files = {".git/config": "g", ".mcp.json": "m", "tools/editor/settings.json": "s", "scripts/hook": "h"}
     lay_out(project, files)

@@ -12,7 +12,7 @@ import stat
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from typing import BinaryIO
 
@@ -73,8 +73,9 @@ class Sandbox(ExitStack):
         if filter_program := seccomp_program():
             self._options += ["--seccomp", self._data(filter_program)]
 
-    def lay_out(self, mounts: Mapping[str, Access], pins: Collection[str], links: Mapping[str, str]) -> None:
-        if len(mounts) + len(pins) > MAX_MOUNTS:
+    def lay_out(self, mounts: Mapping[str, Access], pins: Sequence[Collection[str]], links: Mapping[str, str]) -> None:
+        """`pins` come in layers, so that one which goes astray cannot get in the way of those in another layer."""
+        if len(mounts) + sum(map(len, pins)) > MAX_MOUNTS:
             raise PermissionError(
                 f"a command here would need more than {MAX_MOUNTS} masks. Hand it a narrower fs, "
                 "or ask the user to classify whole folders instead of the files in them."
@@ -87,12 +88,12 @@ class Sandbox(ExitStack):
                 if access is Access.MASKED:
                     self._mask(path)
                     continue
-                own_pins = [pin for pin in pins if access is Access.WRITE and inside(pin, [path])]
-                if own_pins:
-                    # A folder cannot be moved while it is a mount point, even a covered one. Covering the pins
-                    # keeps the root one mount, so that files can still be renamed from one folder to another.
-                    self._bind(path, access)
-                    self._options += [part for pin in reversed(own_pins) for part in ("--tmpfs", pin)]
+                # A folder cannot be moved while it is a mount point, even a covered one. Covering the pins
+                # keeps the root one mount, so that files can still be renamed from one folder to another.
+                for layer in pins if access is Access.WRITE else ():
+                    if own := sorted((pin for pin in layer if inside(pin, [path])), reverse=True):
+                        self._bind(path, access)
+                        self._options += [part for pin in own for part in ("--tmpfs", pin)]
                 self._bind(path, access)
             except FileNotFoundError:
                 continue  # another command's, which has removed it since

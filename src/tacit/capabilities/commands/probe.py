@@ -53,7 +53,7 @@ def _attempt(program: str) -> bytes:
         with open(f"{root}/kept/secret", "w") as file:
             file.write("secret")
         mounts = {trail.real: Access.READ for trail in trails if not trail.links}
-        sandbox.lay_out(mounts | {root: Access.WRITE, f"{root}/kept/secret": Access.MASKED}, [f"{root}/kept"], links)
+        sandbox.lay_out(mounts | {root: Access.WRITE, f"{root}/kept/secret": Access.MASKED}, [[f"{root}/kept"]], links)
         job = Job(["/bin/sh", "-c", _SCRIPT], root, {"PATH": "/usr/bin:/bin"}, b"", time.monotonic() + 30)
         return bytes(sandbox.run(job, lambda listener: listener.close()).stdout.data)
 

@@ -111,7 +111,9 @@ class Runner:
                     env[name] = place
         found, view = self._survey(request, self._roots, toolchain.folders)
         sandbox = stack.enter_context(bubblewrap.Sandbox(program))
-        sandbox.lay_out(view.mounts, view.pins, toolchain.links)
+        # A command that is still running could swap a folder of its own for a link, just as that is being pinned.
+        settled = view.pins & self._context.shared(Sweeper).settled_folders() if view.pins else set()
+        sandbox.lay_out(view.mounts, [settled, view.pins - settled], toolchain.links)
         for repository in found.repositories:
             _hide_masks_from_git(repository, view, sandbox, stack, reports)
         deadline = self._deadline(request)

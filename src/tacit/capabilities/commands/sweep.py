@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tacit.capabilities.commands.paths import inside, open_exactly
+from tacit.capabilities.commands.paths import inside, open_exactly, upwards
 from tacit.capabilities.commands.survey import Findings, Surveyor
 from tacit.capabilities.filesystem.patterns import CLASSIFIED, PROTECTED, join, within
 from tacit.capabilities.filesystem.policy import TEMPORARY_PREFIX, PathPolicy
@@ -50,6 +50,13 @@ class Sweeper:
                     self._running -= 1
             for report in reports:
                 self._environment.warn(f"after a command, {report}")
+
+    def settled_folders(self) -> set[str]:
+        """Those that no running command can have made or moved, for they hold what was labelled before any began."""
+        with self._lock:
+            before = self._before
+            held = {folder for labels, trail in before.labelled.values() if labels for folder in trail.folders}
+            return held.union(*map(upwards, (*before.extra, *before.opaque)))
 
     def _sweep(self, root: str) -> Iterator[str]:
         yield from self._restore_links(root)

@@ -53,7 +53,7 @@ class View:
             if labels & PRIVATE and os.path.isdir(trail.real):
                 pinned.add(trail.real)
         # Moving a folder would take what is in it out from under a pattern.
-        self.pins = sorted(path for path in pinned if path not in self.mounts and self.access(path) is Access.WRITE)
+        self.pins = {path for path in pinned if path not in self.mounts and self.access(path) is Access.WRITE}
 
     def access(self, real: str) -> Access:
         access = next((self._tops[each] for each in upwards(real) if each in self._tops), Access.ABSENT)
