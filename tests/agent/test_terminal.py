@@ -186,9 +186,9 @@ def test_controls_and_markup_stay_text_everywhere(scene):
     nasty = "\x1b]0;owned\x07\x9b2J[bold]x[/nope] :smile:"
     Path(".env").write_text(nasty)
     plans = [f"print({nasty!r})  # {nasty}", f"raise ValueError({nasty!r})", f"import os  # {nasty}\nopen('f')", SHOW]
-    terminal = scene.open(
-        runs(*plans, text=nasty), runs(f"with request_filesystem({'/' + nasty!r}):\n    pass"), "End."
-    )
+    folder = Path("../outside", nasty)
+    folder.mkdir(parents=True)
+    terminal = scene.open(runs(*plans, f"with request_filesystem({str(folder)!r}):\n    pass", text=nasty), "End.")
     terminal.say("Go.")
     terminal.expect("Allow?")
     terminal.type("n\n\n")
