@@ -68,6 +68,15 @@ def test_an_unchanged_folder_is_not_listed_again(agent, project, monkeypatch):
     assert [path for path in listed if str(path).startswith(str(project))] == [str(project / "a")]
 
 
+@pytest.mark.parametrize("divisor", [0, 1])
+def test_a_folders_entry_does_not_tell_whether_a_classified_write_failed(agent, project, divisor):
+    lay_out(project, {".env": "old"})
+    before = (project / ".env").stat().st_ino  # a listing gives the real number, mask or no mask
+    agent.printed(f"fs.write_classified('.env', classify({divisor}).map(lambda n: str(1 // n)))")
+    assert (project / ".env").stat().st_ino != before
+    assert (project / ".env").read_text() == ("1" if divisor else "old")
+
+
 def test_own_files_are_masked(project):
     settings = '{"safeMode": false, "recordPath": "log", "libraryConfig": {"strictMode": false, "secureOutput": "out"}}'
     lay_out(project, {"settings.json": settings, "out": SECRET})

@@ -84,14 +84,15 @@ def write(scope: Scope, path: str, content: Classified[str], encoding: str, erro
             stored = True
 
     def finish() -> None:
-        if not stored:  # a command can read the folder's change time, which must move in either case
+        if not stored:  # a command can read the folder's change time and inode numbers, which must move either way
             with (
                 contextlib.suppress(OSError),
                 policy.between_commands(context.time_left()),
                 Place.from_top(target.real) as place,
                 _unnoticed(place),
             ):
-                pass
+                policy.replacements += 1
+                replace(place, [read_all(place.open_file(), path)])
         with policy.changing:
             queued.targets.discard(target)
 
