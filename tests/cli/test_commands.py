@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from importlib.metadata import version
@@ -142,6 +143,17 @@ def test_run_asks_on_a_terminal(project, keys, status):
         terminal.type(keys)
         assert terminal.process.wait(PATIENCE_SECONDS) == status
     assert (outside / "note").exists() == (status == 0)
+
+
+def test_what_was_typed_before_a_question_does_not_answer_it(project):
+    os.mkfifo("plan.py")
+    with on_terminal("run", "--ask", "plan.py") as terminal:
+        terminal.type("once\r")
+        terminal.expect("once\n")
+        (project / "plan.py").write_text(f"with request_filesystem({str(project.parent / 'outside')!r}) as fs: pass")
+        terminal.expect("[n]o: ")
+        terminal.type("no\r")
+        assert terminal.process.wait(PATIENCE_SECONDS) == 3
 
 
 def test_piped_input_is_nobody_to_ask(project):

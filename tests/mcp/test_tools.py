@@ -1,6 +1,12 @@
+import asyncio
+
 import jsonschema
 import pytest
+from mcp import Client
 
+from tacit import Harness
+from tacit.mcp.server import build
+from tacit.mcp.tools import Tools, reply
 from tests.mcp.client import MODES, PATIENCE_SECONDS, serving, text_of, wait_until
 
 ALWAYS = {"execute_python", "check_python", "show_interface"}
@@ -114,6 +120,18 @@ def test_lone_surrogates_do_not_break_the_transport(server):
     assert result["status"] == "error"
     assert result["output"].startswith("a") and result["output"].endswith("b\n")
     assert server.run("1")["value"] == "1"
+    assert reply("\ud800", {"all": [{"é": "\udcff"}]}).model_dump_json().count("\\\\ud") == 2
+
+
+def test_a_failure_of_the_server_keeps_its_cause_from_the_model(harness, monkeypatch):
+    async def call():
+        async with Client(build(Tools(harness))) as client:
+            return await client.call_tool("check_python", {"code": "1"})
+
+    monkeypatch.setattr(Harness, "check", lambda self, code: {}["a secret"])
+    result = asyncio.run(call())
+    assert result.is_error
+    assert "secret" not in result.model_dump_json()
 
 
 def test_a_slow_session_does_not_hold_up_another(server, gate):

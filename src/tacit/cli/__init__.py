@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 _COMMANDS = {
     "serve": "serve the harness to an MCP client, over stdio",
@@ -27,11 +29,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not words or words[0] not in _COMMANDS:
         return _overview(words)
 
+    name = words[0]
+    if name == "run":
+        from tacit.sandbox.launch import start_early
+
+        start_early()
+    command = import_for_good(f"tacit.cli.{name}")
+
     from tacit.cli import log
     from tacit.config import ConfigError
 
-    name = words[0]
-    command = import_module(f"tacit.cli.{name}")
     parser = argparse.ArgumentParser(
         f"tacit {name}", description=_COMMANDS[name], epilog=_EXIT_STATUSES, allow_abbrev=False
     )
@@ -51,6 +58,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     return status
+
+
+def import_for_good(name: str) -> ModuleType:
+    """What an import makes lives for ever, so looking in it for garbage, now or at exit, would only cost time."""
+    gc.disable()
+    try:
+        return import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _overview(words: list[str]) -> int:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import gc
 import signal
 from contextlib import ExitStack
 
-from tacit.cli import log
+from tacit.cli import import_for_good, log
 from tacit.cli.options import add_config_options, config_from
 from tacit.harness import Harness
 from tacit.mcp.stdio import Pipes
@@ -30,13 +29,9 @@ def run(arguments: argparse.Namespace) -> int:
     with Harness(config) as harness, ExitStack() as leaving:
         # A plugin that hangs as it closes must not keep the process alive.
         leaving.callback(signal.alarm, _EXIT_SECONDS)
-        # The sandbox starts while the SDK loads. What that makes lives for ever, so collecting would only cost time.
-        gc.disable()
-        from tacit.mcp.server import serve
-
-        gc.freeze()
-        gc.enable()
-        return 0 if serve(harness, pipes) else 1
+        # Only now, so that the sandbox starts while the SDK loads.
+        server = import_for_good("tacit.mcp.server")
+        return 0 if server.serve(harness, pipes) else 1
 
 
 def _stop(number: int, frame: object) -> None:
