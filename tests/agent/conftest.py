@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from tacit.cli import main
+from tests.agent.logs import keep_logging
 from tests.agent.scripted import ScriptedModel
 from tests.agent.terminal import Terminal
 
@@ -46,6 +47,7 @@ def scene(project, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(project.parent / "state"))
     monkeypatch.setenv("OPENAI_API_KEY", Scene.key)
     monkeypatch.setenv("COLUMNS", "300")
+    keep_logging(monkeypatch)
     with ScriptedModel() as model, ExitStack() as stack:
         monkeypatch.setattr(sys, "stdin", stack.enter_context(open("/dev/null")))
         scene = Scene(project, model, stack)
