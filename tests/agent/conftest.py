@@ -28,17 +28,17 @@ class Scene:
     def open(self, *steps, flags=()):
         """The agent, in a terminal."""
         self.model.steps += steps
-        return self._stack.enter_context(Terminal(*self._arguments(flags)))
+        return self._stack.enter_context(Terminal(*self.arguments(flags)))
 
     def once(self, *steps, flags=(), prompt="Go."):
         """The exit status of `tacit agent -p`, in this process."""
         self.model.steps += steps
-        return main(self._arguments(["-p", prompt, "--api-key", self.key, *flags]))
+        return main(self.arguments(["-p", prompt, "--api-key", self.key, *flags]))
 
     def saved(self):
         return sorted(self.state.rglob("conversation-*.json"), key=lambda path: path.stat().st_mtime_ns)
 
-    def _arguments(self, flags):
+    def arguments(self, flags):
         return ["agent", "--base-url", self.model.url, "--model", "scripted", "-c", str(self._config), *flags]
 
 

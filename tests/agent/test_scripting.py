@@ -1,8 +1,10 @@
 """`tacit agent -p`, and all that can go wrong between the agent and its model."""
 
+import io
 import json
 import os
 import socket
+import sys
 from pathlib import Path
 
 import pytest
@@ -249,3 +251,24 @@ def test_the_usual_variables_name_the_model_and_a_strangers_policy_is_not_loaded
     assert main(["agent", "-p", "Go."]) == 0
     assert scene.model.requests[0]["model"] == "from-the-environment"
     assert "pass -c tacit.json" in capsys.readouterr().err
+
+
+def test_piped_lines_are_messages_and_commands(scene, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"\xef\xbb\xbfOne.\r\n\r\n/new\r\nTwo.\r\n")))
+    scene.model.steps += ["First.", "Second."]
+    assert main(scene.arguments([])) == 0
+    assert [request["messages"][1:] for request in scene.model.requests] == [
+        [{"role": "user", "content": text}] for text in ("One.", "Two.")
+    ]
+    assert "Second." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags", "asks"), [({}, [], True), ({"ask": False}, [], False), ({"ask": True}, ["--no-ask"], False)]
+)
+def test_on_a_terminal_it_asks_unless_it_is_told_not_to(scene, monkeypatch, capsys, settings, flags, asks):
+    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
+    scene.configure(**settings)
+    scene.once(runs('with request_filesystem("../outside"):\n    pass'), "Refused.", flags=flags)
+    assert ("─ approval ─" in capsys.readouterr().err) == asks
+    assert "error[policy]" in scene.model.results()[0]
