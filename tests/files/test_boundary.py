@@ -9,6 +9,8 @@ import pytest
 
 import tacit
 from tacit import Config, Harness
+from tacit.broker.conversation import Approved
+from tacit.capabilities.filesystem import FileSystem
 from tests.files.helper import lay_out, policy_with, snapshot
 
 READS = ["read_text()", "read_bytes()", "read_lines()", "iter_lines()", "size()", "modified()", "copy('copied')"]
@@ -76,8 +78,11 @@ def test_a_hard_link_made_later_is_noticed(project, agent):
 
 
 def test_a_root_requested_by_a_classified_name_stays_classified(project, agent_with):
-    lay_out(project, {"store/key": "old"}, {"secrets": "store"})
-    agent_with('request_filesystem("secrets") as fs', classifiedPaths=["secrets"]).denies("fs.read_text('key')")
+    lay_out(project, {"store/key": "old"}, {"secrets": "store", "hop": "secrets"})
+    agent = agent_with(
+        'request_filesystem("secrets") as fs, request_filesystem("hop") as hop', classifiedPaths=["secrets"]
+    )
+    agent.denies("fs.read_text('key')", "hop.read_text('key')")
 
 
 def test_protected_paths_are_read_and_never_changed(project, agent):
@@ -128,6 +133,27 @@ def test_a_move_cannot_change_a_label_below_it(project, agent_with):
     agent.denies("fs.access('door').rename('next')", "fs.access('app').copy('x')", "fs.root.rename('x')")
     assert snapshot(project) == before
     assert agent.value("(fs.access('app').rename('web') / '.env').is_file()")
+
+
+def test_a_link_cannot_become_the_way_to_a_protected_path(project, agent):
+    lay_out(project, {"mine/a": ""}, {"link": "mine", "sub/.github": "../mine"})
+    agent.denies("fs.access('link').rename('.github')", saying="protected")
+    assert agent.outcomes("fs.access('link').rename('other')", "fs.access('sub').rename('moved')") == ["done"] * 2
+
+
+def test_a_paused_search_does_not_follow_its_folder_to_a_classified_name(project, agent_with):
+    lay_out(project, {"a/first": "plain", "a/key": "plain"})
+    agent = agent_with(classifiedPaths=["b/key"])
+    context = Approved(agent.harness._conversation)
+    context.time_left = lambda: 60
+    fs = FileSystem(context)
+    blocks = fs.search("a", "*", False, [], False, None, None)  # as a sandbox may call it, and pull when it likes
+    assert next(blocks)[2] == b"plain"
+    agent.value(
+        "fs.access('a/key').unlink(), fs.access('a').rename('b').name, fs.write_classified('b/key', classify('x'))"
+    )
+    assert list(blocks) == []
+    fs.release(False)
 
 
 def test_a_scope_does_not_follow_its_root_to_a_classified_name(project, agent_with):
@@ -189,7 +215,7 @@ def test_links_swapped_while_files_are_opened(project, agent, target, swapped):
 
     code = """
         seen, rounds = set(), 0
-        while rounds < 400 or not {"plain", "PermissionError"} <= seen:
+        while "SECRET" not in seen and (rounds < 400 or not {"plain", "PermissionError"} <= seen):
             rounds += 1
             seen.add(attempt(lambda: seen.add(fs.read_text("d/note"))).partition(":")[0])
             attempt(lambda: seen.update(m.line for m in fs.grep_recursive("d", "")))

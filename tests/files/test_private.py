@@ -16,7 +16,7 @@ PRIVATE = ["hr", "data/*.csv"]
 @pytest.fixture(autouse=True)
 def tree(project):
     files = dict.fromkeys(["hr/pay", "hr/hard", "src/a.py", "data/ann.csv"], "text")
-    lay_out(project, files, {"links/alias": "../hr/pay"})
+    lay_out(project, files, {"links/alias": "../hr/pay", "hr/way": "../src"})
     os.link(project / "hr/hard", project / "links/hard")
 
 
@@ -30,6 +30,7 @@ def test_each_look_at_private_data_taints(agent_with):
         *("fs.find('.', '*.none')", "fs.root.rglob('*.none')", "fs.grep_recursive('data', 'absent')"),
         *("fs.read_text('links/alias')", "fs.read_text('links/hard')", "fs.grep_recursive('links', 'x', 'alias')"),
         *("fs.read_classified('hr/pay')", "fs.access('hr/new').mkdir()", "fs.access('data').copy('x')"),
+        "request_filesystem('hr/way').__enter__()",
     ]:
         flags.clear()
         agent.outcomes(look)

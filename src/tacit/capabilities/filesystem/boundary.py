@@ -96,6 +96,12 @@ class Scope:
         self.policy = policy = context.shared(PathPolicy)
         self._hard_links = context.shared(HardLinks)
         self._spelled_root, self.root = requested_root(context, root)
+        self._root_labels = 0  # those of links on the way from the one to the other
+        if self._spelled_root != self.root:
+            found = policy.resolve(self._spelled_root)[1]
+            self._root_labels = found & ~policy.labels(self._spelled_root) & ~policy.labels(self.root)
+            if found & PRIVATE_NAME:
+                context.taint(f"following the link {root}")
         anchor = policy.covering_root(context, self.root, writable=not read_only)
         if anchor is None:
             raise PermissionError(". ".join(outside_roots(context, root, self.root)))
@@ -125,7 +131,7 @@ class Scope:
         """By spelling, which includes the one that the root was requested by."""
         labels = self.policy.labels(path)
         if self._spelled_root != self.root:
-            labels |= self.policy.labels(self._spelled_root + path[len(self.root) :])
+            labels |= self._root_labels | self.policy.labels(self._spelled_root + path[len(self.root) :])
         return labels
 
     def locate(self, path: str, intent: Intent, *, follow: bool = True) -> Place:
@@ -147,12 +153,14 @@ class Scope:
                     return place if intent is PEEK else self._admit_other_names(place, intent)
                 place.close()
             real, found = self.policy.resolve(path, follow=follow)
+            labels |= found
             if not within(real, self.root):
+                self._admit(path, labels, intent)
                 raise PermissionError(
                     f"{self.relative(path)!r} is a link, or below one, that leads outside this file system's root. "
                     "Request a root that contains its target."
                 )
-            labels |= found | self.labels(real)
+            labels |= self.labels(real)
         raise os_error(errno.ELOOP, path)
 
     def reach(self, real: str, path: str = "") -> Place:

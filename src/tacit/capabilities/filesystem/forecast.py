@@ -11,7 +11,7 @@ from tacit.capabilities.filesystem.policy import DEFAULT_CLASSIFIED, PathPolicy
 from tacit.contracts.context import Environment
 from tacit.contracts.forecast import Forecast, Grant, Refusal, Use
 
-_NAMING = frozenset({"access", "root", "parent", "__truediv__", "joinpath", "with_name", "with_suffix"})
+_NAMING = frozenset({"access", "root", "parent", "__truediv__", "with_name", "with_suffix"})
 _PEEKING = frozenset({"exists", "is_dir", "is_file", "is_symlink"})
 _WALKING = frozenset({"find", "grep_recursive", "glob", "rglob", "rename", "copy"})
 _MAX_ENTRIES = 5000
@@ -131,7 +131,7 @@ def _trace(policy: PathPolicy, use: object) -> tuple[str, str] | None:
             found = os.path.dirname(path)
         case "access" | "rename" | "copy":
             found = _argument(policy, receiver, first)
-        case "__truediv__" | "joinpath":
+        case "__truediv__":
             found = _argument(policy, (path, path), first)
         case "with_name" if isinstance(first, str):
             found = absolute(policy, os.path.dirname(path), first)

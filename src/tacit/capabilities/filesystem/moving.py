@@ -88,10 +88,7 @@ def _carried(scope: Scope, source: Place, target_scope: Scope, target: Place) ->
 
     A folder that cannot be listed stops it, since anything could be inside.
     """
-    top, kind = source.real, stat.S_IFMT(source.existing().st_mode)
-    if source.is_link and within(top := scope.policy.resolve(top)[0], scope.root) and os.path.isdir(top):
-        kind = stat.S_IFDIR  # what is below a link is known by the link's name too
-    waiting = [("", kind, "")]
+    waiting = [("", stat.S_IFMT(source.existing().st_mode), "")]
     while waiting:
         scope.keep_time()
         below, kind, concealed = waiting.pop()
@@ -101,8 +98,13 @@ def _carried(scope: Scope, source: Place, target_scope: Scope, target: Place) ->
         spelled = (before | scope.labels(source.path + below)) ^ (after | target_scope.labels(target.path + below))
         if before & PRIVATE:
             scope.context.taint(f"moving {scope.relative(source.path + (concealed or below))}")
+        changed = before ^ after | spelled
+        if kind == stat.S_IFLNK:  # what is below a link, now or later, is known by the link's name too
+            rules = (set(scope.policy.rules_through(end.real + below)) for end in (source, target))
+            for rule in set.symmetric_difference(*rules):
+                changed |= rule.label
         for label, name in _NAMES.items():
-            if (before ^ after | spelled) & label:
+            if changed & label:
                 raise PermissionError(
                     f"cannot put {scope.relative(source.path)!r} at {target_scope.relative(target.path)!r}: that would "
                     f"change whether {scope.relative(source.path + (concealed or below))!r} is {name}. "
@@ -111,5 +113,5 @@ def _carried(scope: Scope, source: Place, target_scope: Scope, target: Place) ->
         yield below, kind, before
         if kind == stat.S_IFDIR:
             concealed = concealed or (below if before & CLASSIFIED else "")  # no message names what is inside
-            found = sorted(children(scope, top + below), reverse=True)
+            found = sorted(children(scope, source.real + below), reverse=True)
             waiting += [(f"{below}/{name}", child_kind, concealed) for name, child_kind in found]

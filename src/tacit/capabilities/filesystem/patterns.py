@@ -56,6 +56,15 @@ class Rule:
             return name == self.name if self.name else self._glob.fullmatch(name + "/") is not None
         return within(path, self.base) and self._glob.fullmatch(path + "/", len(self.base) + 1) is not None
 
+    def leads_through(self, path: str) -> bool:
+        """Whether the rule may name `path` on its way to something below it."""
+        if self.base is None or self.negated:
+            return False
+        if within(self.base, path):
+            return True
+        leads = (translate([segment]) for segment in self._segments[:-1] if segment != "**")
+        return within(path, self.base) and any(re.fullmatch(lead, path.rpartition("/")[2] + "/") for lead in leads)
+
 
 def rules_for(label: int, pattern: str, roots: Iterable[str], aliases: dict[str, str]) -> Iterator[Rule]:
     """The rules of one pattern. `aliases` maps the configured spelling of each root to its real path."""
@@ -98,6 +107,9 @@ class Labeller:
         path = fold(path)
         folder = path.rpartition("/")[0]
         return self._step(self._folders.get(folder) or self._folder(folder), path)[0]
+
+    def leading_through(self, path: str) -> list[Rule]:
+        return [rule for rule in self._rules if rule.leads_through(fold(path))]
 
     def _folder(self, folder: str) -> tuple[int, tuple[int, ...]]:
         state, path = self._top, ""

@@ -63,6 +63,10 @@ class PathPolicy:
         """The labels of an absolute, normalized path, by its spelling alone."""
         return (self._labeller or self._build()).labels(path)
 
+    def rules_through(self, path: str) -> list[Rule]:
+        """The rules that label paths below this one because of its spelling."""
+        return (self._labeller or self._build()).leading_through(path)
+
     def resolve(self, path: str, *, follow: bool = True) -> tuple[str, int]:
         """Where an absolute path leads now, with the labels of every spelling on the way. A loop is left unresolved."""
         labels, links = self.labels(os.path.normpath(path)), 0
