@@ -44,13 +44,14 @@ def test_a_session_at_the_prompt(project, state):
         enter("\x03", "Stopped")
         enter("x + 2000\r", "2042\n")
         enter("7 * 1111\r", "7777\n")
+        enter("\x12+ 1000\r\r", "1042\n")
         terminal.type("\x04")
         assert terminal.process.wait(PATIENCE_SECONDS) == 0
 
     with on_terminal("repl") as terminal:
         terminal.expect(">>>")
         # History loads in the background, so the key may have to wait for it.
-        wait_until(lambda: terminal.type("\x1b[A") or terminal.shows("7 * 1111"))
+        wait_until(lambda: terminal.type("\x1b[A") or terminal.shows("x + 1000"))
     (history,) = state.rglob("repl-history")
     assert history.stat().st_mode & 0o077 == 0
 

@@ -75,14 +75,18 @@ def _path_pattern(text: str) -> str:
 
 
 def _host(text: str) -> str:
-    if re.fullmatch(r"[\w*-]+(\.[\w*-]+)*\.?", text):
+    with_port = re.fullmatch(r"(\[.*\]|[^:]*):(\*|[0-9]{1,5})", text)
+    if with_port and with_port[2] != "*" and not 0 < int(with_port[2]) < 2**16:
+        raise ValueError("has a port that is not between 1 and 65535")
+    name = with_port[1] if with_port else text
+    if re.fullmatch(r"[\w*-]+(\.[\w*-]+)*\.?", name):
         return text
     import ipaddress
 
     try:
-        ipaddress.IPv6Address(text.removeprefix("[").removesuffix("]"))
+        ipaddress.IPv6Address(name.removeprefix("[").removesuffix("]"))
     except ValueError:
-        raise ValueError("must be a host, like api.example.com or *.example.com: no scheme, port or path") from None
+        raise ValueError("must be a host, like *.example.com or localhost:8080, with no scheme or path") from None
     return text
 
 
