@@ -80,7 +80,7 @@ def git_findings(root: str, is_secret: Callable[[str], bool]) -> Iterator[Findin
         place = [] if os.path.samefile(root, ".") else ["-C", root]
         command = shlex.join(["git", *place, "rm", "--cached", "--", *now[:_MOST_NAMES]])
         text = f"it tracks classified files, and its copies of them are not classified: {_some(now)}"
-        yield Finding("warn", "Git", text, f"{command}; add them to .gitignore; change any secret that was committed")
+        yield Finding("warn", "Git", text, f"change any committed secret, have git ignore them, and run: {command}")
     if earlier:
         text = f"its history holds classified files: {_some(earlier)}"
         yield Finding("warn", "Git", text, "change the secrets that they held, or take them out with git filter-repo")
