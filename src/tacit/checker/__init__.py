@@ -1,6 +1,7 @@
 """The checker: a function from source and facts to a verdict, with no I/O."""
 
 from tacit.checker.findings import Findings
+from tacit.checker.proofs import prove
 from tacit.checker.reach.analysis import analyze, reaches_api
 from tacit.checker.reach.memory import Memory
 from tacit.checker.safemode import SafeMode
@@ -30,8 +31,9 @@ def check_or_crash(source: str, world: World, facts: Facts) -> Verdict:
     SafeMode(survey, world, memory, findings).check()
     if findings and (findings.is_full() or not reaches_api(survey, world, memory)):
         return Verdict(findings.diagnostics(), facts)
-    memory, _calls = analyze(survey, world, memory, findings)
+    memory, calls = analyze(survey, world, memory, findings)
     effects = tuple(findings.effects)
     if findings:
         return Verdict(findings.diagnostics(), facts, effects, findings.grants())
-    return Verdict((), Facts(memory, facts.proofs), effects)
+    unproved, proved = prove(tree, world, calls, facts.proofs)
+    return Verdict(tuple(unproved), facts if unproved else Facts(memory, proved), effects)

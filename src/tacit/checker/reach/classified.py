@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from tacit.checker.reach import containers, functions
+from tacit.checker.reach import containers, functions, iteration
 from tacit.checker.reach.machine import Machine
 from tacit.checker.reach.values import (
     CONTENT,
     EMPTY,
     ITEMS,
+    ITERATORS,
     NONE,
     PLAIN,
     Args,
@@ -118,8 +119,15 @@ def _in_vault(m: Machine, function: Value, inside: Value, node: Any) -> Value:
     call = getattr(node, "node", node)
     if any(call is outer for outer, _ in m.vaults):
         return PLAIN
+
+    def work() -> Value:
+        result = functions.call(m, function, Args(containers.clone(m, inside or PLAIN, node)), node)
+        # An iterator is read to its end when it leaves the vault.
+        iteration.items(m, frozenset(cells(frozenset(containers.reach(m, result)), *ITERATORS)), node)
+        return result
+
     outer = m.vaults, m.active, m.catching
     m.vaults, m.active, m.catching = (*m.vaults, (call, m.frame.scope.snippet)), {}, frozenset()
-    result = m.maybe(lambda: functions.call(m, function, Args(containers.clone(m, inside or PLAIN, node)), node))
+    result = m.maybe(work)
     m.vaults, m.active, m.catching = outer
     return result

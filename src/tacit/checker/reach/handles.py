@@ -39,7 +39,7 @@ from tacit.checker.reach.values import (
 from tacit.contracts.api import Operation, Type
 
 _SCALARS = {"none": NONE, "bool": BOOL, "int": INT, "float": NUMBER, "str": STR, "bytes": BYTES}
-_KEEP_DATA = "do this inside the block, or keep plain data instead (such as a path or the text), and request the capability again"
+_KEEP_DATA = "do this inside the block, or keep plain data, such as a path or text, and request the capability again"
 _DO_IT_OUTSIDE = "do that before or after the `map`, and let the function read the plain result from a variable"
 
 

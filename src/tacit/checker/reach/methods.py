@@ -301,7 +301,7 @@ Rule = Callable[[Machine, Cell, Args, Any], Value]
 _CHANGERS: dict[str, Rule] = {
     **dict.fromkeys(_words("append add"), _append),
     **dict.fromkeys(_words("insert appendleft"), _insert),
-    **dict.fromkeys(_words("extend update subtract symmetric_difference_update __init__"), _update),
+    **dict.fromkeys(_words("extend update subtract symmetric_difference_update __init__ __iadd__ __ior__"), _update),
     **dict.fromkeys(_words("intersection_update difference_update"), _combine),
     **dict.fromkeys(_words("pop popleft"), _pop),
     **dict.fromkeys(_words("remove discard"), _remove),

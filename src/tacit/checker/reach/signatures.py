@@ -104,11 +104,8 @@ def signature(operation: Operation) -> str:
         if parameter.listed:
             if parameter.keyword_only and "*" not in parts:
                 parts.append("*")
-            parts.append(
-                f"{parameter.name}: {parameter.type}"
-                if parameter.required
-                else f"{parameter.name}={parameter.default!r}"
-            )
+            default = "..." if parameter.group else repr(parameter.default)
+            parts.append(f"{parameter.name}: {parameter.type}" if parameter.required else f"{parameter.name}={default}")
     return f"{operation.name}({', '.join(parts)})"
 
 
