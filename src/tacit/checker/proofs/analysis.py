@@ -1,0 +1,130 @@
+"""One check: catch up with the session, run the snippet symbolically, and discharge what it owes."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from tacit.checker.calls import CallMap
+from tacit.checker.proofs import escape, functions, linear, operations, refined, statements, syntax, verdicts
+from tacit.checker.proofs import state as s
+from tacit.checker.proofs import terms as t
+from tacit.checker.proofs import values as v
+from tacit.checker.proofs.history import History
+from tacit.checker.proofs.machine import Machine, Session, TooComplex
+from tacit.checker.proofs.terms import Node
+from tacit.checker.verdict import World
+from tacit.contracts.diagnostics import Diagnostic
+
+
+def analyse(
+    tree: ast.Module, world: World, calls: CallMap, before: History | None, strict: bool
+) -> tuple[list[Diagnostic], Session]:
+    """Unless `strict`, the broker decides whatever the analysis cannot."""
+    session = _catch_up(before, world)
+    try:
+        m = _run(tree, world, calls, session, owing=True)
+        diagnostics = verdicts.discharge(m)
+        return diagnostics, _keep(m)
+    except (TooComplex, RecursionError):
+        if not strict and not _touches_refinements(tree, session):
+            return [], _give_up(tree, session)
+        message = "this snippet is too complex for the proofs that it owes"
+        return [
+            Diagnostic("limit", 1, 1, message, "Split it into smaller snippets, with fewer nested loops and calls.")
+        ], session
+
+
+def _catch_up(history: History | None, world: World) -> Session:
+    """Snippets that owed nothing were not analysed when they were checked."""
+    pending = []
+    while history and history.session is None:
+        pending.append(history)
+        history = history.before
+    session: Any = history.session if history else Session()
+    for entry in reversed(pending):
+        try:
+            session = _keep(_run(entry.tree, world, entry.calls, session, owing=False))
+        except (TooComplex, RecursionError):
+            session = _give_up(entry.tree, session)
+    if pending:
+        pending[0].settle(session)
+    return session  # type: ignore[no-any-return]
+
+
+def _run(tree: ast.Module, world: World, calls: CallMap, session: Session, owing: bool) -> Machine:
+    m = Machine(world, calls, session.copy(), tree)
+    m.releaser = escape.release
+    m.session.stored_attributes |= syntax.stored_attributes(tree)
+    if not owing:
+        m.owing = set()
+    operations.begin(m)
+    statements.run_block(m, tree.body)
+    linear.settle(m)
+    if owing:
+        _try_uncalled(m)
+    return m
+
+
+def _try_uncalled(m: Machine) -> None:
+    while pending := [function for node, function in m.defined.items() if node not in m.entered]:
+        function = pending[-1]
+        named = {
+            name
+            for each in pending
+            for name in (*syntax.summary(each.node).free, *syntax.summary(each.node).attributes)
+        }
+        # Callers first: a helper that one of them calls is then checked with what that caller knows.
+        function = next((each for each in pending if each.name not in named), function)
+        m.entered.add(function.node)
+        with m.using(state=s.State(m.state.store, m.state.path)):
+            if refined.is_refined(m, function):
+                refined.verify(m, function, function.node)
+            else:
+                functions.try_out(m, function)
+
+
+def _keep(m: Machine) -> Session:
+    session = m.session
+    session.store = {key: value for key, value in m.state.store.items() if key[0] not in (s.FLAG, s.CAUSE)}
+    for term in m.state.path.since():
+        for node in t.nodes_in(term):
+            if node.op in ("var", "object", "invariant"):
+                session.background[node.newest] = (*session.background.get(node.newest, ()), term)
+    return session
+
+
+def _give_up(tree: ast.Module, session: Session) -> Session:
+    """Forget every variable but the definitions that the snippet cannot have replaced."""
+    session = session.copy()
+    bound = set(syntax.bound_names(ast.walk(tree)))
+    session.stored_attributes |= syntax.stored_attributes(tree)
+    for key, value in list(session.store.items()):
+        if isinstance(key[0], Node):
+            del session.store[key]
+        elif key[1] in bound or not isinstance(value, v.Function | v.Class | v.Hint | v.Library | v.Where):
+            session.store[key] = v.opaque()
+    session.store.update({(s.GLOBALS, name): v.opaque() for name in sorted(syntax.summary(tree).names)})
+    return session
+
+
+def _touches_refinements(tree: ast.Module, session: Session) -> bool:
+    """Whether the snippet names, at any remove, something that has a Where."""
+    definitions: dict[str, list[Any]] = {}
+    members = [pair for cls in session.classes.values() for pair in cls.members.items()]
+    for name, value in [*((key[1], value) for key, value in session.store.items()), *members]:
+        definitions.setdefault(name, []).append(value)
+    pending: list[Any] = [tree, *(code.node for code, _ in session.loose.values() if isinstance(code, v.Function))]
+    while pending:
+        for node in ast.walk(pending.pop()):
+            name = getattr(node, "id", None) or getattr(node, "attr", "")
+            for value in definitions.pop(name, ()):
+                if refined.mentions_where(value) or any(
+                    map(refined.mentions_where, getattr(value, "hints", {}).values())
+                ):
+                    return True
+                if isinstance(value, v.Function | v.Class):
+                    pending.append(value.node)
+            if name == "Where":
+                return True
+    return False

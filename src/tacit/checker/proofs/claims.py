@@ -1,0 +1,133 @@
+"""Predicates, whether from a `Where` or from a capability's contract: their fragment, meaning and wording."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import copy
+from collections.abc import Collection, Iterator, Mapping
+
+from tacit.checker.proofs import expressions, functions, heap
+from tacit.checker.proofs import state as s
+from tacit.checker.proofs import terms as t
+from tacit.checker.proofs import values as v
+from tacit.checker.proofs.machine import Machine
+from tacit.checker.proofs.terms import Term
+from tacit.checker.proofs.values import Value
+
+_FUNCTIONS = ("len", "min", "max", "abs", "bool", "isinstance", "range", "all", "any")
+_METHODS = ("startswith", "endswith", "strip")
+_OPERATORS = {ast.Div: "true division", ast.Pow: "a power"}
+_PLAIN = (
+    ast.Constant,
+    ast.Name,
+    ast.Attribute,
+    ast.Compare,
+    ast.BoolOp,
+    ast.UnaryOp,
+    ast.IfExp,
+    ast.Tuple,
+    ast.List,
+    ast.Set,
+)
+
+
+def outside_fragment(node: ast.AST, variables: Collection[str] = ()) -> str:
+    """The first construct that proofs do not cover, in words, or "". Names but `variables` count as constants."""
+
+    def varies(part: ast.expr) -> bool:
+        return any(isinstance(each, ast.Name) and each.id in variables for each in ast.walk(part))
+
+    parts, fault = list(ast.iter_child_nodes(node)), ""
+    match node:
+        case ast.Call(ast.Name(name), arguments, []) if name in _FUNCTIONS:
+            parts = list(arguments)
+        case ast.Call(ast.Attribute(receiver, name), arguments, []) if name in _METHODS:
+            parts = [receiver, *arguments]
+        case ast.Call():
+            fault = "the call"
+        case ast.BinOp(left, ast.Mult(), right):
+            fault = "a product of two variables," if varies(left) and varies(right) else ""
+        case ast.BinOp(_, ast.FloorDiv() | ast.Mod(), right):
+            fault = "division by a variable," if varies(right) else ""
+        case ast.BinOp(_, op, _) if not isinstance(op, ast.Add | ast.Sub):
+            fault = f"{_OPERATORS.get(type(op), 'a bitwise operator')}," if varies(node) else ""
+        case ast.GeneratorExp(_, [ast.comprehension(ast.Name(item))]):
+            variables = [*variables, item]
+        case ast.expr() if not isinstance(node, (*_PLAIN, ast.BinOp)):
+            fault = "a subscript," if isinstance(node, ast.Subscript) else "the expression"
+    if fault:
+        return f"{fault} `{ast.unparse(node)}`"
+    return next(filter(None, (outside_fragment(part, variables) for part in parts)), "")
+
+
+def read(m: Machine, body: ast.expr, scope: s.Frame | None, given: Mapping[str, Value]) -> tuple[Term, Term]:
+    """When the predicate is true, and when it can be evaluated at all. Without a scope it is a contract's."""
+    undefined: list[Term] = []
+    with _inside(m, scope, given, undefined):
+        return expressions.test(m, body), t.not_(t.or_(*undefined))
+
+
+def value_of(m: Machine, body: ast.expr, given: Mapping[str, Value]) -> Value:
+    with _inside(m, None, given, []):
+        return expressions.evaluate(m, body)
+
+
+@contextlib.contextmanager
+def _inside(m: Machine, scope: s.Frame | None, given: Mapping[str, Value], undefined: list[Term]) -> Iterator[None]:
+    frame = s.Frame(scope or m.frame, frozenset(given))
+    if scope is None:
+        frame.sealed, frame.parent = True, s.Frame(None, frozenset())
+    m.state.store.update({(frame.number, name): value for name, value in given.items()})
+    with m.using(frame=frame, exits={}, undefined=undefined, predicate_start=m.state.path, copies=1):
+        yield
+    frame.captured = False
+    functions.discard(m, frame)
+
+
+class Wording:
+    """A predicate as the caller would write it, and the values that a counterexample should show."""
+
+    def __init__(self, m: Machine, body: ast.expr, given: Mapping[str, Value], texts: Mapping[str, ast.expr]) -> None:
+        self._body, self._texts = body, texts if not m.foreign else {}
+        shown: dict[str, Value] = {}
+        parents = {child: node for node in ast.walk(body) for child in ast.iter_child_nodes(node)}
+        for node in [each for each in ast.walk(body) if isinstance(each, ast.Name) and each.id in given]:
+            value, parent = m.narrow(given[node.id]), parents.get(node)
+            if isinstance(parent, ast.Attribute) and not isinstance(parents.get(parent), ast.Call) and not m.state.dead:
+                with m.using(state=m.state.copy()):
+                    shown[self._spelled(parent)] = value_of(m, parent, given)
+            elif isinstance(value, v.Box):
+                shown[f"len({self._spelled(node)})"] = v.Int(heap.stored_length(m, value.term))
+            elif not isinstance(self._texts.get(node.id), ast.Constant):
+                shown[self._spelled(node)] = value
+            else:
+                shown[node.id] = value
+        self.shown = tuple(shown.items())
+        self.guard = self._spelled(body)
+        used = [self._texts.get(name) for name in given if any(getattr(each, "id", "") == name for each in parents)]
+        if all(v.literal(value) is not v.NOT_CONSTANT for value in shown.values()) and all(
+            isinstance(each, ast.Constant | ast.UnaryOp | None) for each in used
+        ):
+            self.fix = f"Pass values for which `{ast.unparse(body)}` holds."
+        elif any(
+            isinstance(node, ast.Call) and ast.unparse(node.func) not in _FUNCTIONS
+            for each in used
+            if each
+            for node in ast.walk(each)
+        ):
+            self.fix = (
+                f"Put the argument in a variable, and guard the call with a test of that variable: `if {self.guard}:`"
+            )
+        else:
+            self.fix = f"Guard the call with `if {self.guard}:`, or `assert` that before it."
+
+    def _spelled(self, node: ast.expr) -> str:
+        texts = self._texts
+
+        class Substitute(ast.NodeTransformer):
+            def visit_Name(self, name: ast.Name) -> ast.expr:
+                return texts.get(name.id, name)
+
+        text = ast.unparse(Substitute().visit(copy.deepcopy(node)))
+        return text if len(text) < 200 else ast.unparse(node)

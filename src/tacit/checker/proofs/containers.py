@@ -1,0 +1,384 @@
+"""Lists, sets, dicts, tuples and text: subscripts, membership, and the methods that the prover knows."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from tacit.checker.proofs import escape, heap, linear, loops, objects, operators, syntax
+from tacit.checker.proofs import state as s
+from tacit.checker.proofs import terms as t
+from tacit.checker.proofs import values as v
+from tacit.checker.proofs.machine import Machine
+from tacit.checker.proofs.state import ITEM, KEYS, VALUES
+from tacit.checker.proofs.terms import Node, Term
+from tacit.checker.proofs.values import Value
+
+_PRESENT = v.Str("in")
+
+
+def exact_items(m: Machine, value: Value) -> tuple[Value, ...] | None:
+    """The items in their order, if they are all known."""
+    if isinstance(value, v.Box) and value.kind != "set":
+        return heap.contents(m, value).exact
+    return value.items if isinstance(value, v.Tuple) else None
+
+
+def view_items(m: Machine, view: v.Lazy) -> v.Box:
+    """A list of what a dict's `keys()`, `values()` or `items()` has now."""
+    box, which = view.parts[0], view.parts[1].term
+    keys, values = heap.contents(m, box), heap.contents(m, box, VALUES)
+    found = keys if which == "keys" else values
+    if which == "items" and keys.exact is not None and values.exact is not None:
+        found = v.Contents(tuple(map(v.Tuple, zip(keys.exact, values.exact, strict=True))))
+    elif which == "items":
+        found = sampled(m, lambda: v.Tuple((heap.pick(m, keys), heap.pick(m, values))))
+    return heap.new_box(m, "list", found, heap.stored_length(m, box.term))
+
+
+def sampled(m: Machine, make: Callable[[], Value]) -> v.Contents:
+    """Items that are each like what `make` gives. What it assumes is kept with them, and not on the path."""
+    start = t.serial()
+    with m.using(state=m.state.copy(), exits={}):
+        value = heap.outliving(m, make(), start)
+        found = () if m.state.dead else (v.Sample(value, m.state.path, (range(start, t.serial()),)),)
+    return v.Contents(None, found)
+
+
+def _position(m: Machine, box: v.Box, key: Value) -> int | None:
+    """Where a constant key is among constant keys: -1 if it is absent, and None if that is not known."""
+    keys, wanted = heap.contents(m, box).exact, v.literal(key)
+    known = [v.literal(each) for each in keys or ()]
+    if keys is None or wanted is v.NOT_CONSTANT or v.NOT_CONSTANT in known:
+        return None
+    if heap.is_mapping(box) and heap.contents(m, box, VALUES).exact is None:
+        return None
+    return known.index(wanted) if wanted in known else -1
+
+
+def contains(m: Machine, container: Value, item: Value, node: ast.AST) -> Term:
+    if isinstance(container, v.Lazy):
+        container = loops.collect(m, container, node)
+    items = heap.contents(m, container).exact if isinstance(container, v.Box) else exact_items(m, container)
+    if items is not None:
+        return t.or_(*(operators.equal(m, item, each, node) for each in items))
+    match container, item:
+        case v.Range(start, stop, int() as step), v.Int(term) if step:
+            inside = (
+                t.and_(t.le(start, term), t.lt(term, stop)) if step > 0 else t.and_(t.lt(stop, term), t.le(term, start))
+            )
+            return t.and_(inside, abs(step) == 1 or t.eq(t.mod(t.sub(term, start), abs(step)), 0))
+        case (v.Str(text), v.Str(part) | v.Opaque(part)):
+            return (
+                part in text
+                if isinstance(text, str) and isinstance(part, str)
+                else Node("contains", (text, part), t.BOOL)
+            )
+        case v.Instance(), _ if found := objects.special(m, container, "__contains__", node, item):
+            return operators.truth(m, found, node)
+        case v.Box(term) | v.Opaque(term), _:
+            escape.expose(m, v.Tuple((container, item)), node)
+            if isinstance(container, v.Opaque):
+                escape.stir(m, node)
+            found = heap.remembered(m, term, v.Tuple((_PRESENT, item)), v.any_bool)
+            filled = t.or_(
+                t.lt(0, operators.size(m, container, node)), isinstance(container, v.Opaque) and item != v.Str("")
+            )
+            present = t.and_(operators.truth(m, found, node), filled)
+            if isinstance(container, v.Opaque) and isinstance(item, v.Str):
+                return t.ite(t.eq(t.kind(term), t.IS_TEXT), Node("contains", (term, item.term), t.BOOL), present)
+            return present
+    escape.expose(m, v.Tuple((container, item)), node)
+    return t.variable(t.BOOL)
+
+
+def read(m: Machine, target: Value, index: Value, node: ast.AST) -> Value:
+    if isinstance(target, v.Either):
+        return m.each_case(target, lambda case: read(m, case, index, node))
+    m.may_raise()
+    if isinstance(target, v.Box) and heap.is_mapping(target):
+        return _read_key(m, target, index)
+    if isinstance(target, v.Tuple | v.Box | v.Str | v.Range) and (position := v.as_int(index)) is not None:
+        length = operators.size(m, target, node)
+        m.require(t.and_(t.le(t.scale(length, -1), position), t.lt(position, length)))
+        return item_at(m, target, t.ite(m.state.decide(t.lt(position, 0)), t.add(position, length), position))
+    match operators.plain(target):
+        case v.Instance() if found := objects.special(m, target, "__getitem__", node, index):
+            return found
+        case v.Box(term):
+            return heap.remembered(m, term, index, lambda: heap.pick(m, heap.contents(m, target)))  # type: ignore[arg-type]
+        case v.Tuple(items):
+            return heap.pick(m, v.Contents(items))
+        case v.Str():
+            return v.any_str()
+        case v.Opaque(term):
+            escape.expose(m, v.Tuple((target, index)), node)
+            return heap.remembered(m, term, index, v.opaque)
+    escape.expose(m, target, node)
+    return v.opaque()
+
+
+def item_at(m: Machine, target: Any, position: Term) -> Value:
+    """Of a sequence, for a position that is within it and not negative."""
+    items = exact_items(m, target)
+    if isinstance(position, int) and items is not None and 0 <= position < len(items):
+        return items[position]
+    if isinstance(target, v.Range):
+        return v.Int(t.add(target.start, t.mul(position, target.step)))
+    if isinstance(target, v.Str):
+        if isinstance(target.term, str) and isinstance(position, int):
+            return v.Str(target.term[position : position + 1])
+        character: Any = v.any_str()
+        character.term.axiom = t.eq(t.text_length(character.term), 1)
+        return character  # type: ignore[no-any-return]
+    if items and len(items) <= 16:
+        value = items[-1]
+        for number in reversed(range(len(items) - 1)):
+            value = s.choose(t.eq(position, number), items[number], value)
+        return value
+    if isinstance(target, v.Box):
+        return heap.remembered(m, target.term, v.Int(position), lambda: heap.pick(m, heap.contents(m, target)))
+    return heap.pick(m, v.Contents(items)) if items is not None else v.opaque()
+
+
+def _read_key(m: Machine, box: v.Box, key: Value) -> Value:
+    position, values = _position(m, box, key), heap.contents(m, box, VALUES)
+    if position is not None and position >= 0 and values.exact:
+        return values.exact[position]
+    if box.kind == "counter":
+        values = v.Contents(None, (*s.samples(values), v.Sample(v.Int(0))))
+    elif box.kind == "growing":
+        if (box.term, (ITEM, key)) not in m.state.store:
+            heap.put(m, box, key)
+            m.state.store[box.term, s.LENGTH] = v.Int(heap.any_length(m, heap.stored_length(m, box.term)))
+    else:
+        m.require(t.lt(0, heap.stored_length(m, box.term)))
+    return heap.remembered(m, box.term, key, lambda: heap.pick(m, values))
+
+
+def slice_of(m: Machine, target: Value, bounds: list[Value], node: ast.AST) -> Value:
+    if isinstance(target, v.Either):
+        return m.each_case(target, lambda case: slice_of(m, case, bounds, node))
+    m.may_raise()
+    known, items = [v.literal(bound) for bound in bounds], exact_items(m, target)
+    if all(isinstance(bound, int | None) for bound in known) and known[2] != 0:
+        if isinstance(target, v.Str) and isinstance(target.term, str):
+            return v.Str(target.term[slice(*known)])
+        if items is not None:
+            part = items[slice(*known)]
+            return v.Tuple(part) if isinstance(target, v.Tuple) else heap.new_box(m, "list", v.Contents(part))
+    if not isinstance(target, v.Str | v.Box | v.Opaque | v.Tuple):
+        escape.release(m, target)
+        escape.stir(m, node, escape.USE)
+        return v.opaque()
+    whole = operators.size(m, target, node)
+    low, high = (_bound(m, bound, whole, default) for bound, default in zip(bounds, (0, whole), strict=False))
+    if known[2] in (None, 1):
+        length = t.maximum(t.sub(high, low), 0)
+    else:
+        length = whole if known == [None, None, -1] else heap.any_length(m, 0, whole)
+    if isinstance(target, v.Box):
+        return heap.new_box(m, "list", heap.unordered(heap.contents(m, target)), length)
+    result = t.variable(t.INT)
+    if isinstance(target, v.Str):
+        result.axiom = t.eq(t.text_length(result), length)
+        return v.Str(result)
+    escape.release(m, target)
+    m.assume(t.eq(t.kind(result), t.kind(target.term) if isinstance(target, v.Opaque) else t.IS_OTHER))
+    m.assume(t.eq(operators.size(m, v.Opaque(result), node), length))
+    return v.Opaque(result)
+
+
+def _bound(m: Machine, bound: Value, length: Term, default: Term) -> Term:
+    if bound == v.NULL:
+        return default
+    position = v.as_int(bound)
+    if position is None:
+        if not isinstance(bound, v.Opaque):
+            return heap.any_length(m, 0, length)
+        position = t.ite(operators.is_none(bound), default, t.integer(bound.term))
+    return t.ite(t.lt(position, 0), t.maximum(t.add(length, position), 0), t.minimum(position, length))
+
+
+def _grown() -> Callable[[Term], Term]:
+    """The length after a key or member is added, which may have been there already."""
+    new = t.variable(t.BOOL)
+    return lambda length: t.ite(t.or_(new, t.le(length, 0)), t.add(length, 1), length)
+
+
+def write(m: Machine, target: Value, index: Value | None, value: Value, node: ast.AST) -> None:
+    """`index` is None for a slice."""
+    if isinstance(target, v.Either):
+        m.each_case(target, lambda case: write(m, case, index, value, node))
+        return None
+    m.may_raise()
+    linear.forbid(m, v.Tuple((value, index or v.NULL)), node, "stored in a container")
+    if isinstance(target, v.Instance) and objects.special(m, target, "__setitem__", node, index or v.opaque(), value):
+        return None
+    if index is None or not isinstance(target, v.Box | v.Opaque):
+        escape.release(m, value)
+        return spoil(m, target, node)
+    if isinstance(target, v.Opaque):
+        escape.stir(m, node, escape.USE)
+        heap.change(m, target.term, _grown(), [index, value])
+    elif heap.is_mapping(target):
+        position, values = _position(m, target, index), heap.contents(m, target, VALUES).exact
+        if position is not None and position >= 0 and values:
+            m.state.store[target.term, VALUES] = v.Contents((*values[:position], value, *values[position + 1 :]))
+            heap.change(m, target.term, lambda length: length, [value])
+            return None
+        heap.put(m, target, index, KEYS, at_end=position == -1)
+        heap.put(m, target, value, VALUES, at_end=position == -1)
+        heap.change(m, target.term, _grown() if position is None else lambda n: t.add(n, 1), [index, value])
+    else:
+        items, position = list(exact_items(m, target) or ()), v.literal(index)
+        if isinstance(position, int) and -len(items) <= position < len(items):
+            items[position] = value
+            m.state.store[target.term, KEYS] = v.Contents(tuple(items))
+        else:
+            heap.put(m, target, value)
+        heap.change(m, target.term, lambda length: length, [value])
+    heap.remembered(m, target.term, index, lambda: value)
+    return None
+
+
+def delete(m: Machine, target: Value, one: bool, node: ast.AST) -> None:
+    def shrink(case: Value) -> None:
+        if isinstance(case, v.Box | v.Opaque):
+            mutate(m, case, "remove" if one else "difference_update", [], node)
+        else:
+            spoil(m, case, node)
+
+    m.each_case(target, shrink)
+
+
+def spoil(m: Machine, target: Value, node: ast.AST) -> None:
+    """The value is changed in place, in a way that the prover does not model."""
+    for case in v.cases(target):
+        if isinstance(case, v.Box | v.Opaque):
+            heap.forget(m, case.term)
+        else:
+            escape.release(m, case)
+    escape.stir(m, node, escape.USE)
+    m.may_raise()
+
+
+def combine(m: Machine, op: ast.operator, left: Value, right: Value) -> Value | None:
+    match op, left, right:
+        case ast.Add(), v.Tuple(ours), v.Tuple(theirs) if len(ours) + len(theirs) <= heap.MAX_EXACT:
+            return v.Tuple(ours + theirs)
+        case ast.Add(), v.Box(_, "list"), v.Box(_, "list") | v.Opaque():
+            result = heap.new_box(m, "list", heap.contents(m, left), heap.stored_length(m, left.term))
+            mutate(m, result, "extend", [right], m.statement)
+            return result
+        case ast.Add(), v.Opaque(), v.Box(_, "list"):
+            return combine(m, op, loops.collect(m, left, m.statement), right)
+        case (ast.Mult(), v.Box(_, "list") as box, v.Int(count)) | (ast.Mult(), v.Int(count), v.Box(_, "list") as box):
+            length = t.mul(heap.stored_length(m, box.term), t.maximum(count, 0))
+            return heap.new_box(m, "list", heap.unordered(heap.contents(m, box)), length)
+        case ast.Sub() | ast.BitAnd(), v.Box(term, "set") as box, v.Box():
+            length = heap.any_length(m, 0, heap.stored_length(m, term))
+            return heap.new_box(m, "set", heap.unordered(heap.contents(m, box)), length)
+    return None
+
+
+def mutate(m: Machine, target: v.Box | v.Opaque, name: str, args: list[Value], node: ast.AST) -> Value:
+    """One of syntax.MUTATING_METHODS, with its positional arguments."""
+    m.may_raise()
+    linear.forbid(m, v.Tuple(tuple(args)), node, "stored in a container")
+    box = target if isinstance(target, v.Box) else None
+    owner, mapping = target.term, bool(box and heap.is_mapping(box))
+    result: Value = v.NULL if box else v.opaque()
+    items = exact_items(m, target)
+    if name in ("append", "appendleft", "insert", "add") and args:
+        if box:
+            heap.put(m, box, args[-1], at_end=name == "append")
+        heap.change(m, owner, _grown() if name == "add" else lambda length: t.add(length, 1), args[-1:])
+    elif name in ("extend", "extendleft", "update") and len(args) == 1 and not mapping:
+        added = loops.collect(m, args[0], node)
+        more, count = heap.contents(m, added), heap.stored_length(m, added.term)
+        if box:
+            held = heap.contents(m, box)
+            joined = v.Contents(None, s.samples(held) + s.samples(more))
+            if name == "extend" and held.exact is not None and more.exact is not None:
+                joined = v.Contents(held.exact + more.exact) if len(joined.samples) <= heap.MAX_EXACT else joined
+            m.state.store[owner, KEYS] = joined
+        if heap.is_reachable(m, owner):
+            escape.release(m, v.Tuple((more, *args)))
+        count = heap.any_length(m, 0, count) if name == "update" else count
+        heap.change(m, owner, lambda length: t.add(length, count), [v.of_shape(heap.shape_of_items(more))])
+    elif name == "setdefault" and box and args:
+        default = args[1] if len(args) > 1 else v.NULL
+        position = _position(m, box, args[0])
+        if position == -1:
+            write(m, box, args[0], default, node)
+        elif position is None:
+            heap.put(m, box, args[0])
+            heap.put(m, box, default, VALUES)
+            heap.change(m, owner, _grown(), args)
+        return _read_key(m, box, args[0])
+    elif name in syntax.SHRINKING_METHODS | syntax.REORDERING_METHODS:
+        exactly_one = name in ("popleft", "popitem", "remove") or (name == "pop" and len(args) < 2)
+        if exactly_one:
+            m.require(t.lt(0, heap.stored_length(m, owner)))
+        if box and name in ("pop", "popleft"):
+            held = heap.contents(m, box, VALUES if mapping else KEYS)
+            last = items and not mapping and not args and name == "pop"
+            result = (
+                items[-1]
+                if items and last
+                else heap.pick(m, v.Contents(None, s.samples(held) + tuple(map(v.Sample, args[1:]))))
+            )
+        elif name == "popitem":
+            escape.release(m, target)
+            result = v.opaque()
+        for slot in (KEYS, VALUES) if box and mapping else (KEYS,) if box else ():
+            held = heap.contents(m, target, slot)  # type: ignore[arg-type]
+            m.state.store[owner, slot] = v.EMPTY if name == "clear" else heap.unordered(held)
+        if items and name == "pop" and not args and not mapping:
+            m.state.store[owner, KEYS] = v.Contents(items[:-1])
+        heap.change(m, owner, _shrunk(name, exactly_one))
+    else:
+        escape.release(m, v.Tuple(tuple(args)))
+        before = heap.stored_length(m, owner)
+        escape.stir(m, node)
+        heap.forget(m, owner)
+        if name in syntax.GROWING_METHODS:
+            m.assume(t.le(before, heap.stored_length(m, owner)))
+    m.may_raise()
+    return result
+
+
+def _shrunk(name: str, exactly_one: bool) -> Callable[[Term], Term]:
+    if name in syntax.REORDERING_METHODS:
+        return lambda length: length
+    if name == "clear":
+        return lambda length: 0
+    if exactly_one:
+        return lambda length: t.add(length, -1)
+    lost = t.ite(t.variable(t.BOOL), 1, 0) if name in ("pop", "discard") else v.natural()
+    return lambda length: t.maximum(t.sub(length, lost), 0)
+
+
+def box_method(m: Machine, box: v.Box, name: str, args: list[Value], node: ast.AST) -> Value | None:
+    """Those that change nothing."""
+    length, keys = heap.stored_length(m, box.term), heap.contents(m, box)
+    if name == "copy":
+        return heap.new_box(m, box.kind, keys, length, heap.contents(m, box, VALUES))
+    if heap.is_mapping(box):
+        if name in ("keys", "values", "items"):
+            return v.Lazy(t.new_object(), "view", (box, v.Str(name)))
+        if name == "get" and args:
+            default = args[1] if len(args) > 1 else v.NULL
+            plain = v.Box(box.term, "dict")
+            return m.branch(contains(m, box, args[0], node), lambda: _read_key(m, plain, args[0]), lambda: default)
+        if name == "most_common":
+            pairs = view_items(m, v.Lazy(box.term, "view", (box, v.Str("items"))))
+            count = heap.any_length(m, 0, length) if args else length
+            return heap.new_box(m, "list", heap.unordered(heap.contents(m, pairs)), count)
+    elif name in ("index", "count"):
+        escape.expose(m, box, node)
+        m.may_raise()
+        return v.Int(heap.any_length(m, 0, t.add(length, -1) if name == "index" else length))
+    return None

@@ -1,0 +1,413 @@
+"""Loops: unrolled when they are short and known, and else analysed once, from a state that stands for every round."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from tacit.checker.proofs import containers, escape, expressions, functions, heap, linear, operators, statements, syntax
+from tacit.checker.proofs import state as s
+from tacit.checker.proofs import terms as t
+from tacit.checker.proofs import values as v
+from tacit.checker.proofs.invariants import Head, Loop
+from tacit.checker.proofs.machine import Machine
+from tacit.checker.proofs.state import Key, State
+from tacit.checker.proofs.terms import Node, Term
+from tacit.checker.proofs.values import Value
+
+MAX_COPIES = 24
+_DROPPED = "dropped"
+
+Body = Callable[[Value], None]
+
+
+class Round:
+    """One analysis of a loop's body. The store is widened where `shapes` says that the body changes it."""
+
+    def __init__(self, m: Machine, shapes: dict[Key, Any], exits: list[State], again: list[State]) -> None:
+        self.m, self.shapes, self.exits, self.again = m, shapes, exits, again
+        self.start = t.serial()
+        self.entry = m.state.copy()
+        self.count = v.natural()  # the rounds before this one
+        self.widen()
+        self.head = m.state.copy()
+        self.marker = t.variable(t.BOOL, op="invariant")
+        m.state.path = s.Path(self.marker, m.state.path)
+
+    def leave_unless(self, test: Term) -> None:
+        leaving = self.m.state.copy()
+        leaving.assume(t.not_(test))
+        self.exits.append(leaving)
+        self.m.assume(test)
+
+    def widen(self) -> None:
+        m, store = self.m, self.m.state.store
+        for key, shape in self.shapes.items():
+            before = store.get(key)
+            if shape == _DROPPED:
+                store.pop(key, None)
+            elif key[0] == s.FLAG and isinstance(before, v.Bool):
+                store[key] = v.Bool(t.or_(before.term, t.variable(t.BOOL)))
+            elif key[0] == s.CAUSE:
+                store[key] = s.choose(t.variable(t.BOOL), before or shape, shape)
+            elif isinstance(key[0], Node) and key[1] == s.LENGTH:
+                store[key] = v.Int(v.natural())
+            elif isinstance(before, v.Contents):
+                store[key] = v.Contents(None, (v.Growing(v.join_shapes(shape, heap.shape_of_items(before))),))
+            else:
+                shape = v.join_shapes(shape, self._shape(before, m.state) if before else None)
+                self._release(before or v.NULL)
+                store[key] = self._fresh(shape)
+
+    def _shape(self, value: Value, state: State) -> Any:
+        if isinstance(value, v.Box):
+            held = [state.store.get((value.term, slot)) for slot in (s.KEYS, s.VALUES)]
+            return (
+                v.Box,
+                value.kind,
+                *(heap.shape_of_items(each) if isinstance(each, v.Contents) else None for each in held),
+            )
+        if isinstance(value, v.Either):
+            return v.join_shapes(self._shape(value.yes, state), self._shape(value.no, state))
+        return v.shape_of(value)
+
+    def _fresh(self, shape: Any) -> Value:
+        if isinstance(shape, tuple) and shape[0] is v.Box and len(shape) == 4:
+            keys, values = (v.Contents(None, (v.like(v.of_shape(each)),) if each else ()) for each in shape[2:])
+            return heap.unknown_box(self.m, shape[1], keys, values)
+        return v.of_shape(shape)
+
+    def _release(self, value: Value) -> None:
+        for case in v.cases(value):
+            if not (isinstance(case, v.Handle) and case.linear):
+                escape.release(self.m, case)
+
+    def is_stable(self, back: State) -> bool:
+        """Whether the head covers the end of a round. If not, `shapes` grows."""
+        before, head = dict(self.shapes), self.head.store
+        self.m.step(len(back.store) // 20)
+        with self.m.using(state=back):
+            for key, value in list(back.store.items()):
+                age = key[0].newest if isinstance(key[0], Node) else key[0] if isinstance(key[0], int) else 0
+                if age < self.start and value is not head.get(key) and value != head.get(key):
+                    self._absorb(key, value, back)
+        self.shapes |= {key: _DROPPED for key in head if key not in back.store and isinstance(key[0], Node)}
+        return self.shapes == before
+
+    def _absorb(self, key: Key, value: Value, back: State) -> None:
+        shapes, before = self.shapes, self.head.store.get(key)
+        if isinstance(key[0], Node) and before is None:
+            # What is first read inside the loop gets a value before it, so that invariants can speak of it.
+            escape.release(self.m, value)
+            if key[1] == s.LENGTH and key not in shapes:
+                shapes[key] = None
+        elif key[0] == s.CAUSE:
+            shapes.setdefault(key, value)
+        elif isinstance(value, v.Contents) and isinstance(before, v.Contents):
+            growing = before.samples[0] if key in shapes and before.samples else None
+            if not isinstance(growing, v.Growing) or growing.read:
+                shapes[key] = v.join_shapes(shapes.get(key), heap.shape_of_items(value))
+        elif shapes.get(key) != _DROPPED:
+            self._release(value)
+            shapes[key] = v.join_shapes(shapes.get(key), self._shape(value, back))
+
+    def finish(self, back: State) -> None:
+        """Record what invariants must be proved from, and say what the growing containers have come to hold."""
+        heads = [Head(self.count, 0, t.add(self.count, 1))]
+        for key in self.shapes:
+            first, now, last = self.entry.store.get(key), self.head.store.get(key), back.store.get(key)
+            if isinstance(now, v.Contents) and isinstance(first, v.Contents):
+                self._close(now.samples[0], first, last, back)
+            elif (
+                key[0] == s.FLAG and isinstance(now, v.Bool) and isinstance(first, v.Bool) and isinstance(last, v.Bool)
+            ):
+                if isinstance(now.term, Node):
+                    raised = now.term.args[-1] if now.term.op == "or" else now.term
+                    heads.append(Head(raised, False, t.and_(last.term, t.not_(first.term))))
+            elif now and last:
+                heads += self._heads(now, first, last, back)
+        back_path = False if back.dead else back.path.formula()
+        self.m.session.loops[self.marker] = Loop(self.marker, self.start, heads, self.entry.path.formula(), back_path)
+
+    def _close(self, growing: Any, first: v.Contents, last: Value | None, back: State) -> None:
+        found: list[v.Sample | v.Growing] = [*s.samples(first)]
+        known = set(heap.flattened(found))
+        added = heap.flattened(s.samples(last)) if isinstance(last, v.Contents) and not back.dead else ()
+        with self.m.using(state=back):
+            for sample in [each for each in added if each is not growing and each not in known]:
+                if isinstance(sample, v.Sample):
+                    value = heap.outliving(self.m, sample.value, self.start)
+                    path = sample.path or back.path
+                    found.append(v.Sample(value, path, (*sample.born, range(self.start, t.serial()))))
+                else:
+                    # Another container's items, which this loop is still adding to.
+                    sample.read = True
+                    found.append(v.like(v.of_shape(sample.shape)))
+        growing.samples = tuple(found)
+
+    def _heads(self, now: Value, first: Value | None, last: Value, back: State) -> list[Head]:
+        if isinstance(now, v.Tuple) and isinstance(last, v.Tuple) and isinstance(first, v.Tuple | None):
+            firsts = first.items if first else [None] * len(now.items)
+            return [
+                head for parts in zip(now.items, firsts, last.items, strict=True) for head in self._heads(*parts, back)
+            ]
+        if not isinstance(now, v.Int | v.Bool | v.Real | v.Str | v.Opaque | v.Record | v.Box):
+            return []
+        term: Any = self._measure(now, now, self.head)
+        is_identity = isinstance(now, v.Str | v.Opaque | v.Record)
+        entry = None if first is None else self._measure(now, first, self.entry)
+        return [Head(term, entry, self._measure(now, last, back), is_identity)]
+
+    def _measure(self, model: Value, value: Value, state: State) -> Term:
+        """The one term of `value` that corresponds to the variable in `model`."""
+        if isinstance(value, v.Either):
+            return t.ite(value.test, self._measure(model, value.yes, state), self._measure(model, value.no, state))
+        with self.m.using(state=state):
+            if isinstance(model, v.Box) and isinstance(value, v.Box):
+                return heap.stored_length(self.m, value.term)
+            if isinstance(model, v.Int | v.Real):
+                return (operators.as_number(self.m, value) or v.any_int()).term
+            if type(model) is type(value) and isinstance(value, v.Bool | v.Str):
+                return value.term
+            return heap.identity(self.m, value)
+
+
+def repeat(m: Machine, node: ast.AST | None, run: Callable[[Round], None]) -> None:
+    """`run` analyses one round, and says through the Round where the loop ends."""
+    entry = m.state
+    known = m.widenings.get(node, {}) if node else {}
+    shapes = {key: shape for key, shape in known.items() if key in entry.store or key[0] == m.frame.number}
+    while True:
+        marks = [(found, len(found)) for found in (m.obligations, *m.collectors)]
+        losses = len(m.losses)
+        for key in [key for key, shape in shapes.items() if key[1] == s.LENGTH and shape is None]:
+            entry.store.setdefault(key, v.Int(v.natural()))
+            del shapes[key]
+        m.state = entry.copy()
+        with m.collecting() as exits, m.collecting() as again:
+            current = Round(m, shapes, exits, again)
+            run(current)
+        back = m.state = m.join([*again, m.state])
+        if (back.dead or current.is_stable(back)) and all(age >= current.start for age in m.losses[losses:]):
+            break
+        for found, count in marks:
+            del found[count:]
+    linear.settle(m, current.start)
+    current.finish(back)
+    if node:
+        m.widenings[node] = shapes
+    m.state = m.join(exits)
+
+
+def any_number_of_times(m: Machine, action: Callable[[], None]) -> None:
+    def run(current: Round) -> None:
+        current.leave_unless(t.variable(t.BOOL))
+        action()
+
+    repeat(m, None, run)
+
+
+def _sequence(m: Machine, value: Value, node: ast.AST) -> tuple[Callable[[], Term], Callable[[Term], Value]] | None:
+    """How to get the length, and the item at a position, of what can be walked by position."""
+    match value:
+        case v.Box(term, kind):
+            if kind == "list":
+                return lambda: heap.stored_length(m, term), lambda position: containers.item_at(m, value, position)
+            if kind != "set" and (keys := containers.exact_items(m, value)) is not None:
+                return _sequence(m, v.Tuple(keys), node)
+            length = heap.stored_length(m, term)
+            return lambda: length, lambda _: heap.pick(m, heap.contents(m, value))
+        case v.Range(start, stop, step) if not isinstance(step, int):
+            count = v.natural()
+            return lambda: count, lambda _: _between(m, start, stop, step)
+        case v.Tuple() | v.Str() | v.Range():
+            length = operators.size(m, value, node)
+            return lambda: length, lambda position: containers.item_at(m, value, position)
+        case v.Opaque():
+            return _unknown_sequence(m, value, node)
+        case v.Lazy(_, "view"):
+            return _sequence(m, containers.view_items(m, value), node)
+        case v.Lazy(term, "enumerate" | "zip" | "reversed" as maker, parts) if (term, s.STARTED) not in m.state.store:
+            found = [_sequence(m, part, node) for part in (parts[:1] if maker == "enumerate" else parts)]
+            if sources := [each for each in found if each] if all(found) else []:
+                m.state.store[term, s.STARTED] = v.TRUE
+                size, item = sources[0]
+                if maker == "enumerate":
+                    return size, lambda position: v.Tuple((v.Int(t.add(position, parts[1].term)), item(position)))
+                if maker == "reversed":
+                    length = size()
+                    return lambda: length, lambda position: item(t.sub(t.add(length, -1), position))
+                return lambda: _shortest([each() for each, _ in sources]), lambda at: v.Tuple(
+                    tuple(each(at) for _, each in sources)
+                )
+    return None
+
+
+def _shortest(lengths: list[Term]) -> Term:
+    return t.minimum(lengths[0], _shortest(lengths[1:])) if lengths[1:] else lengths[0]
+
+
+def _between(m: Machine, start: Term, stop: Term, step: Term) -> Value:
+    item = t.variable(t.INT)
+    m.assume(
+        t.ite(t.lt(0, step), t.and_(t.le(start, item), t.lt(item, stop)), t.and_(t.lt(stop, item), t.le(item, start)))
+    )
+    return v.Int(item)
+
+
+def _unknown_sequence(m: Machine, value: v.Opaque, node: ast.AST) -> tuple[Callable[[], Term], Callable[[Term], Value]]:
+    def size() -> Term:
+        escape.stir(m, node)
+        # An iterator has no length, so it may end sooner than a test of its truth suggests.
+        return t.minimum(operators.size(m, value, node), v.natural())
+
+    return size, lambda _: v.opaque()
+
+
+def iterate(m: Machine, value: Value, body: Body, node: ast.AST) -> None:
+    """Run `body` on each item. The state that is left is that of a loop that ran out of items."""
+    if m.state.dead:
+        return None
+    m.may_raise()
+    if isinstance(value, v.Either):
+        if m.copies * len(v.cases(value)) <= MAX_COPIES:
+            with m.using(copies=m.copies * len(v.cases(value))):
+                m.each_case(value, lambda case: iterate(m, case, body, node))
+            return None
+    elif sequence := _sequence(m, value, node):
+        return _walk(m, *sequence, body, node)
+    elif isinstance(value, v.Lazy) and (value.term, s.STARTED) not in m.state.store:
+        m.state.store[value.term, s.STARTED] = v.TRUE
+        return _run_lazy(m, value, body, node)
+    escape.release(m, value)
+    return iterate(m, v.opaque(), body, node)
+
+
+def _walk(m: Machine, size: Callable[[], Term], item: Callable[[Term], Value], body: Body, node: ast.AST) -> None:
+    done, length = 0, size()
+    if isinstance(length, int) and m.copies * length <= MAX_COPIES:
+        with m.using(copies=m.copies * max(length, 1)):
+            while isinstance(now := size(), int) and done < min(now, length) and not m.state.dead:
+                body(item(done))
+                done += 1
+        if m.state.dead or (isinstance(now, int) and done >= now):
+            return
+
+    def run(current: Round) -> None:
+        position, now = t.add(current.count, done), size()
+        if now == length:
+            m.assume(t.le(position, now))
+        current.leave_unless(t.lt(position, now))
+        m.may_raise()
+        body(item(position))
+
+    repeat(m, node, run)
+
+
+def _run_lazy(m: Machine, lazy: v.Lazy, body: Body, node: ast.AST) -> None:
+    here = m.here()
+
+    def consume(item: Value) -> None:
+        with m.using(**here):
+            body(item)
+
+    def call(function: Value, *args: Value) -> Value:
+        return functions.call(m, function, functions.Arguments(list(args)), node)
+
+    match lazy.maker, lazy.parts:
+        case "expression", (expression, frame, source, snippet):
+            with m.using(
+                frame=frame,
+                foreign=snippet is not m.snippet,
+                sites=m.sites or ([node] if snippet is not m.snippet else []),
+            ):
+                comprehend(m, expression, source, lambda: consume(expressions.evaluate(m, expression.elt)))
+        case "generator" | "manager", (function, arguments):
+            with m.using(on_yield=consume):
+                functions.enter(m, function, arguments, node)
+        case "map", (function, source):
+            iterate(m, source, lambda item: body(call(function, item)), node)
+        case "map", (function, *sources):
+            zipped = v.Lazy(t.new_object(), "zip", tuple(sources))
+            iterate(m, zipped, lambda item: body(call(function, *getattr(item, "items", ()))), node)
+        case "filter", (function, source):
+
+            def keep(item: Value) -> None:
+                test = operators.truth(m, item if function == v.NULL else call(function, item), node)
+                m.branch(test, lambda: body(item), lambda: None)
+
+            iterate(m, source, keep, node)
+        case "stream", (source,):
+            iterate(m, source, body, node)
+        case "enumerate", (source, start):
+            iterate(m, source, lambda item: body(v.Tuple((v.Int(t.add(v.natural(), start.term)), item))), node)
+        case _, parts:
+            escape.release(m, v.Tuple(parts))
+            iterate(
+                m,
+                v.opaque(),
+                lambda item: body(v.Tuple(tuple(v.opaque() for _ in parts)) if lazy.maker == "zip" else item),
+                node,
+            )
+
+
+def comprehend(m: Machine, node: Any, source: Value, emit: Callable[[], None]) -> None:
+    """Call `emit` wherever the comprehension makes an item."""
+    targets = (each for clause in node.generators for each in ast.walk(clause.target))
+    frame = s.Frame(m.frame, frozenset(syntax.bound_names(targets)))
+
+    def clause(number: int, items: Value) -> None:
+        generator = node.generators[number]
+
+        def passed(tests: list[ast.expr]) -> None:
+            if tests:
+                m.branch(expressions.test(m, tests[0]), lambda: passed(tests[1:]), lambda: None)
+            elif number + 1 < len(node.generators):
+                clause(number + 1, expressions.evaluate(m, node.generators[number + 1].iter))
+            else:
+                emit()
+
+        def body(item: Value) -> None:
+            for key in (node, generator, generator.iter):
+                escape.fall_back(m, key)
+            statements.assign(m, generator.target, item)
+            passed(generator.ifs)
+            functions.discard(m, frame, only=generator.target)
+
+        iterate(m, items, body, generator.iter)
+
+    with m.using(frame=frame):
+        clause(0, source)
+
+
+def collect(m: Machine, value: Value, node: ast.AST) -> v.Box:
+    """A new list of the items."""
+    if isinstance(value, v.Lazy) and value.maker == "view":
+        return containers.view_items(m, value)
+    if (items := containers.exact_items(m, value)) is not None:
+        return heap.new_box(m, "list", v.Contents(items))
+    if isinstance(value, v.Box):
+        return heap.new_box(m, "list", heap.unordered(heap.contents(m, value)), heap.stored_length(m, value.term))
+    if isinstance(value, v.Opaque):
+        return heap.new_box(m, "list", v.anything(), _unknown_sequence(m, value, node)[0]())
+    box = heap.new_box(m, "list", v.EMPTY)
+    iterate(m, value, lambda item: append(m, box, item, node), node)
+    return box
+
+
+def append(m: Machine, box: v.Box, item: Value, node: ast.AST) -> None:
+    containers.mutate(m, box, "append", [item], node)
+
+
+def drain(m: Machine, lazy: v.Lazy, node: ast.AST) -> None:
+    """Run any part of an iterator that something else controls, so that its variables may change between items."""
+
+    def body(item: Value) -> None:
+        escape.release(m, item)
+        heap.forget_reachable(m)
+        stopped.append(m.state.copy())
+
+    with m.collecting() as stopped:
+        _run_lazy(m, lazy, body, node)
+    m.state = m.join([*stopped, m.state])

@@ -1,0 +1,146 @@
+"""Discharging obligations, and saying why one fails."""
+
+from __future__ import annotations
+
+import ast
+from fractions import Fraction
+from typing import Any
+
+from tacit.checker.proofs import invariants
+from tacit.checker.proofs import terms as t
+from tacit.checker.proofs import values as v
+from tacit.checker.proofs.machine import Machine, Obligation
+from tacit.checker.proofs.solver import Solver, Undecided, refutes
+from tacit.checker.proofs.terms import Node, Term
+from tacit.checker.proofs.values import Value
+from tacit.contracts.diagnostics import Code, Diagnostic
+
+_MAX_DIAGNOSTICS = 10
+
+
+def discharge(m: Machine) -> list[Diagnostic]:
+    solver = Solver(m.session.background)
+    failures: list[tuple[Obligation, Term]] = []
+    found: dict[tuple[Code, int, int, str], Diagnostic] = {}
+
+    def report(owed: Obligation, code: Code, message: str, help: str) -> None:
+        line, column = getattr(owed.site, "lineno", 1), getattr(owed.site, "col_offset", 0) + 1
+        found.setdefault(
+            (code, line, column, owed.message.partition(" (reached")[0]), Diagnostic(code, line, column, message, help)
+        )
+
+    for owed in (*m.verifications, *m.obligations):
+        context = t.and_(owed.premise, owed.path.formula())
+        if owed.only_if_certain:
+            if refutes(t.and_(context, owed.goal)) and not refutes(context):
+                report(owed, owed.code, owed.message, owed.help)
+        elif not refutes(broken := t.and_(context, t.not_(owed.goal))):
+            if owed.code == "linear":
+                report(owed, owed.code, owed.message, owed.help)
+            else:
+                failures.append((owed, broken))
+    try:
+        failures = _after_invariants(m, solver, failures)
+    except Undecided:
+        solver.invariants = {}
+    for owed, broken in failures:
+        if len(found) < _MAX_DIAGNOSTICS:
+            try:
+                if told := _explain(solver, owed, broken):
+                    report(owed, *told)
+            except Undecided:
+                message = f"{owed.message}: the proof ran out of resources"
+                report(owed, owed.code, message, f"Simplify the conditions that lead here. {owed.help}")
+    return sorted(found.values(), key=lambda each: (each.line, each.column))[:_MAX_DIAGNOSTICS]
+
+
+def _after_invariants(
+    m: Machine, solver: Solver, failures: list[tuple[Obligation, Term]]
+) -> list[tuple[Obligation, Term]]:
+    """Invariants are inferred only for the loops behind goals that do not hold without them."""
+    known = m.session.loops
+    looped = (
+        [(owed, broken) for owed, broken in failures if invariants.loops_behind([broken], known, solver)]
+        if known
+        else []
+    )
+    settled = {owed for owed, broken in looped if solver.model(broken) is None}
+    if hard := [pair for pair in looped if pair[0] not in settled]:
+        formulas = [broken for _, broken in hard]
+        invariants.infer(
+            invariants.loops_behind(formulas, known, solver), [owed.goal for owed, _ in hard], formulas, solver
+        )
+    return [pair for pair in failures if pair[0] not in settled]
+
+
+def _explain(solver: Solver, owed: Obligation, broken: Term) -> tuple[Code, str, str] | None:
+    """None if the goal holds after all."""
+    wanted = [term for _, value in owed.shown for term in _terms(value) if isinstance(term, Node)]
+    if _is_plainly_possible(solver, broken) and (not wanted or owed.excuse is True):
+        values: list[Any] | None = []
+    else:
+        values = solver.model(broken, wanted)
+    if values is None:
+        return None
+    if owed.excused:
+        otherwise = t.and_(broken, t.not_(owed.excuse))
+        if refutes(otherwise) or solver.model(otherwise) is None:
+            return owed.excused
+    model = dict(zip(wanted, values, strict=False))
+    example = [text for name, value in owed.shown if (text := _describe(name, value, model))]
+    return owed.code, owed.message + (f": it fails when {' and '.join(example)}" if example else ""), owed.help
+
+
+def _is_plainly_possible(solver: Solver, formula: Term) -> bool:
+    """Whether it is a conjunction of statements about unrelated truth values, which needs no solver."""
+    for part in formula.args if isinstance(formula, Node) and formula.op == "and" else [formula]:
+        atom = part.args[0] if t.is_op(part, "not") else part
+        if atom is not True and not (
+            t.is_op(atom, "var") and atom.axiom is True and atom.newest not in solver.background
+        ):
+            return False
+    return True
+
+
+def _terms(value: Value) -> list[Term]:
+    match value:
+        case v.Int(term) | v.Bool(term):
+            return [term]
+        case v.Real(term, _, nan):
+            return [term, nan]
+        case v.Str(term):
+            return [term, t.text_length(term)]
+        case v.Opaque(term):
+            return [term, t.kind(term), t.number(term), t.text_length(term)]
+        case v.Either(test, yes, no):
+            return [test, *_terms(yes), *_terms(no)]
+    return []
+
+
+def _describe(name: str, value: Value, model: dict[Any, Any]) -> str:
+    found = [model.get(term) if isinstance(term, Node) else term for term in _terms(value)]
+    if None in found:
+        return ""
+    match value, found:
+        case v.Either(_, yes, no), [test, *_]:
+            return _describe(name, yes if test else no, model)
+        case (v.Null(), _) | (v.Opaque(), [_, t.IS_NONE, _, _]):
+            return f"{name} = None"
+        case v.Real(), [_, True]:
+            return f"{name} = nan"
+        case (v.Int() | v.Bool() | v.Real(), [number, *_]) | (v.Opaque(), [_, t.IS_INT | t.IS_FLOAT, number, _]):
+            shown = _number(number)
+            return "" if shown == name else f"{name} = {shown}"
+        case (v.Str(), [text, length]) | (v.Opaque(), [text, t.IS_TEXT, _, length]):
+            if isinstance(text, str) or length == 0:
+                return f"{name} = {ast.unparse(ast.Constant(text[:60] if length else ''))}"
+            return f"{name} is some other text, of length {length}"
+        case v.Opaque(), _:
+            return f"{name} is a value of which nothing is known"
+    return ""
+
+
+def _number(number: bool | int | Fraction) -> str:
+    if abs(number) > 10**40:
+        return "a huge number" if number > 0 else "a huge negative number"
+    return str(number) if number.denominator == 1 else repr(float(number))
