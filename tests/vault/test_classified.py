@@ -39,6 +39,7 @@ def log(project):
             "secret.map(lambda _: choice([random() < 1]))",
             "True",
         ),
+        ("import decimal\ndecimal.getcontext().prec = 2", "secret.map(lambda t: 1 / decimal.Decimal(len(t)))", "0.14"),
         ("import hashlib", "secret.map(lambda t: len(hashlib.sha256(t.encode()).hexdigest()))", "64"),
         (
             "import functools\n@functools.cache\ndef fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)",

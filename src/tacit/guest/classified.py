@@ -5,6 +5,7 @@ In a worker one is only a number that the broker gave. In a vault it holds its c
 
 from __future__ import annotations
 
+import decimal
 import types
 import weakref
 from collections.abc import Callable
@@ -117,7 +118,7 @@ def _derive(operation: str, *arguments: Any) -> Classified:
         named[value._number] = None
         return value._number
 
-    task = pickling.dumps((operation, arguments), Classified, refer, consume_iterators=False)
+    task = pickling.dumps((decimal.getcontext(), operation, arguments), Classified, refer, consume_iterators=False)
     result: Classified = link.request(wire.Derive(task, list(named)))
     return result
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import decimal
 import gc
 import os
 import random
@@ -96,7 +97,9 @@ def _compute(message: wire.Compute) -> wire.Content:
     gc.enable()
     try:
         values = {number: classified.holding(content) for number, content in message.values.items()}
-        content = classified.evaluate(*pickling.loads(message.task, values.__getitem__))
+        arithmetic, operation, arguments = pickling.loads(message.task, values.__getitem__)
+        decimal.setcontext(arithmetic)
+        content = classified.evaluate(operation, arguments)
     except BaseException as error:
         return wire.Failed(tracebacks.summary(error))
     if message.mirror and isinstance(content, wire.Pickled):

@@ -104,9 +104,9 @@ class Group:
 
     def _fork(self) -> None:
         """The fork itself, and its greeting, are not waited for."""
-        ours, theirs = linux_parent.socket_pair()
-        self._checkpoint = _Process(ours)
         try:
+            ours, theirs = linux_parent.socket_pair()
+            self._checkpoint = _Process(ours)
             with theirs:
                 self.channel.send(wire.Checkpoint(), [theirs.fileno()])
             gate, runner = self._gate, self._runner
