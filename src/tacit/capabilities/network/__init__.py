@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 from tacit.capabilities.network import forecast
 from tacit.capabilities.network.gate import Gate
@@ -50,18 +50,18 @@ class Network(Capability, request="request_network"):
 
     @classmethod
     def prepare(cls, environment: Environment) -> None:
-        for pattern in environment.shared(HostPolicy).credentials:
+        for pattern in HostPolicy(environment).credentials:
             if pattern.is_anything:
                 environment.warn(f"credentials are set for {pattern}, so any host that agent code picks will get them")
 
     @classmethod
     def describe(cls, environment: Environment) -> str:
-        return forecast.describe(environment.shared(HostPolicy))
+        return forecast.describe(HostPolicy(environment))
 
     @classmethod
     def foresee(cls, environment: Environment, use: Use) -> Forecast:
         foresee = forecast.foresee_scope if use.operation == cls._request else forecast.foresee_request
-        return foresee(environment.shared(HostPolicy), use)
+        return foresee(HostPolicy(environment), use)
 
     def release(self, failed: bool) -> None:
         if self._opened:
@@ -118,12 +118,13 @@ class Network(Capability, request="request_network"):
         options = {"headers": headers, "secret_headers": secret_headers, "params": params, "timeout": timeout}
         return self._client().send_classified(compose("POST", url, None, options), options, content, self._text_of)
 
-    def _send(self, method: str, url: str, content: str | bytes | None, options: Mapping[str, Any]) -> Any:
+    def _send(self, method: str, url: str, content: str | bytes | None, options: Mapping[str, Any]) -> Response:
         from tacit.capabilities.network.message import compose
 
-        client = self._client()
-        send = client.send if options.get("secret_headers") is None else client.send_classified
-        return send(compose(method, url, content, options), options)
+        message = compose(method, url, content, options)
+        if options.get("secret_headers") is None:
+            return self._client().send(message, options)
+        return cast(Response, self._client().send_classified(message, options))  # as `classified_by` declares
 
     def _text_of(self, response: Response) -> str:
         if not response.is_success:  # the text alone might not show it

@@ -12,13 +12,13 @@ if TYPE_CHECKING:
     from tacit.contracts.context import Environment
 
 BLANK = b"***"
-SHORTEST = 4  # anything shorter turns up by chance all over a reply
+_SHORTEST = 4  # anything shorter turns up by chance all over a reply
 _SHORTEST_FRAGMENT = 8
 
 
 class Blanker:
     def __init__(self, secrets: Iterable[str]) -> None:
-        parts = {part for secret in secrets for part in _parts(secret.strip()) if len(part) >= SHORTEST}
+        parts = {part for secret in secrets for part in _parts(secret.strip()) if len(part) >= _SHORTEST}
         # Longest first, so that a secret which holds another goes whole.
         ordered = sorted(parts, key=lambda part: (-len(part), part))
         self._patterns = [re.compile(b"".join(map(_any_escape, part))) for part in ordered]
@@ -36,7 +36,10 @@ class Blanker:
 
 
 def configured_blanker(environment: Environment) -> Blanker:
-    return Blanker(environment.config.secrets())
+    config = environment.config
+    credentials = [value for headers in config.library_config.credentials.values() for value in headers.values()]
+    # A local model's key is often a word such as "none", which a reply may well hold.
+    return Blanker([*credentials, *(secret for secret in config.secrets() if len(secret) >= _SHORTEST_FRAGMENT)])
 
 
 def _parts(secret: str) -> Iterator[str]:
@@ -49,7 +52,7 @@ def _parts(secret: str) -> Iterator[str]:
             login = base64.b64decode(token).decode()
             user, _, password = login.partition(":")
             yield from (login, password)
-            if len(password) < SHORTEST:  # some services take the key as the user's name
+            if len(password) < _SHORTEST:  # some services take the key as the user's name
                 yield user
     yield from re.findall(rf'=\s*"?([^\s";,]{{{_SHORTEST_FRAGMENT},}})', secret)
 

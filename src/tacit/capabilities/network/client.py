@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+import httpx2
+
 from tacit.capabilities.network.blanking import configured_blanker
 from tacit.capabilities.network.headers import encode_header, is_settable
 from tacit.capabilities.network.message import Message, body_of
@@ -15,8 +17,6 @@ from tacit.capabilities.network.route import Route, Uplink
 from tacit.guest.http import Response
 
 if TYPE_CHECKING:
-    import httpx2
-
     from tacit.capabilities.network.gate import Gate
     from tacit.contracts.context import Classified
 
@@ -131,7 +131,7 @@ class Client:
     def _blanked(self, reply: httpx2.Response, message: Message) -> Response:
         blank = self._blanker.blank
         raw = [(blank(name), blank(value)) for name, value in reply.headers.raw]
-        headers = dict(type(reply.headers)(raw))
+        headers = dict(httpx2.Headers(raw))
         reason = self._blanker.blank_text(reply.reason_phrase)
         return Response(reply.status_code, headers, blank(reply.content), str(message.url), reason)
 
@@ -143,10 +143,9 @@ def _timeout(options: Mapping[str, Any]) -> float:
     timeout = options.get("timeout", DEFAULT_TIMEOUT)
     if timeout is None:
         return float("inf")
-    seconds = float(sum(timeout) if isinstance(timeout, tuple | list) else timeout)
-    if not seconds > 0:
+    if not timeout > 0:
         raise ValueError("timeout must be a positive number of seconds")
-    return seconds
+    return float(timeout)
 
 
 def _next(message: Message, response: Response, options: Mapping[str, Any]) -> Message | None:

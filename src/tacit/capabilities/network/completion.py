@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import logging
 import time
 from typing import TYPE_CHECKING
 
 import httpx2
 import openai
 
-from tacit.capabilities.network.blanking import configured_blanker
+from tacit.capabilities.network.blanking import Blanker, configured_blanker
 from tacit.capabilities.network.headers import encode_header
 from tacit.capabilities.network.message import Message, body_of, origin_of, parse_url
 from tacit.capabilities.network.policy import Destination
@@ -21,9 +20,6 @@ if TYPE_CHECKING:
 
 _RETRIES = 2
 _LONGEST_CAUSE = 500
-
-# OPENAI_LOG would otherwise put classified prompts in the server's log.
-logging.getLogger("openai").setLevel(logging.WARNING)
 
 
 class _Transport(httpx2.BaseTransport):
@@ -42,15 +38,15 @@ class _Transport(httpx2.BaseTransport):
 def complete(context: Context, message: str) -> str:
     llm = context.config.library_config.llm
     assert llm
-    blanker = context.shared(configured_blanker)
     scheme, host, port = origin_of(parse_url(llm.base_url))
     route = Route(Destination(host, port, may_be_local=True), scheme, context.shared(Uplink))
     try:
         with route, context.on_stop(route.close):
             answer = route.run(lambda: _ask(route, llm, message), time.monotonic() + context.time_left())
     except (OSError, RuntimeError) as error:
-        raise type(error)(f"the trusted model: {blanker.blank_text(str(error))[:_LONGEST_CAUSE]}") from None
-    return blanker.blank_text(answer)
+        cause = Blanker([llm.api_key]).blank_text(str(error))
+        raise type(error)(f"the trusted model: {cause[:_LONGEST_CAUSE]}") from None
+    return context.shared(configured_blanker).blank_text(answer)
 
 
 def _ask(route: Route, llm: Llm, message: str) -> str:

@@ -38,7 +38,8 @@ def foresee_request(policy: HostPolicy, use: Use) -> Forecast:
     may_be_private = any(pattern.overlaps(private) for pattern in scope for private in policy.private)
     if target is None or target.port is None:
         if may_be_private:
-            return Forecast(taints=None)
+            surely = all(any(private.covers(pattern) for private in policy.private) for pattern in scope)
+            return Forecast(taints=surely or None)
         return Forecast(publishes=str(scope[0]) if len(scope) == 1 and scope[0].is_exact else "a public host")
     host, port = target.name, target.port
     refusals: list[Refusal | None] = []

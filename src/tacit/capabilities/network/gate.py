@@ -27,7 +27,7 @@ class Gate:
 
     def __init__(self, context: Context, hosts: list[str] | str) -> None:
         self.context = context
-        self.policy = context.shared(HostPolicy)
+        self.policy = HostPolicy(context)
         self.hosts = scope_patterns(hosts)
         for pattern in self.hosts:
             if refusal := self.policy.refusal(pattern):

@@ -59,7 +59,7 @@ def host_name(text: str) -> str:
 def _spelling(text: str) -> str:
     name = text.lower()
     if len(name) <= _MAX_NAME + 1:
-        if ":" in name and (address := address_of(name.removeprefix("[").removesuffix("]"))):
+        if ":" in name and "%" not in name and (address := address_of(name.removeprefix("[").removesuffix("]"))):
             return str(address)
         if not name.isascii():
             import idna
@@ -121,6 +121,10 @@ class Pattern(NamedTuple):
             return True
         is_name = not address_of(host) and not re.fullmatch(_NUMERIC, host)
         return is_name and not self.is_anything and looks_local(host) and looks_local(self.name)
+
+    def covers(self, other: Pattern) -> bool:
+        """Whether every host that matches `other` is sure to match this."""
+        return self.matches(other.name, other.port)
 
     def overlaps(self, other: Pattern) -> bool:
         """Whether some host could match both."""

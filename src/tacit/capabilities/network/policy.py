@@ -30,6 +30,8 @@ class Destination(NamedTuple):
 
 
 class HostPolicy:
+    """Not shared across the conversation, since a grant may be for one plan only."""
+
     def __init__(self, environment: Environment) -> None:
         library = environment.config.library_config
         self._environment = environment
@@ -56,6 +58,7 @@ class HostPolicy:
     def destination(self, host: str, port: int) -> Destination:
         wanted = Pattern(host, port)
         if refusal := self.refusal(wanted):
+            refusal = self.refusal(Pattern(host)) or refusal  # name the port only where it is the cause
             raise denial(refusal)
         return Destination(host, port, self.is_private(host, port), self._is_named(wanted))
 

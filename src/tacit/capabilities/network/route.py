@@ -81,7 +81,7 @@ class Route(httpcore2.NetworkBackend):
             network_backend=self,
         )
         self._changed = threading.Condition()
-        self._closed = False
+        self._closed = self._busy = False
         self._deadline = 0.0
         self._wire: socket.socket | None = None  # a duplicate, since TLS takes the original over
 
@@ -99,8 +99,9 @@ class Route(httpcore2.NetworkBackend):
                 with self._wire, contextlib.suppress(OSError):
                     self._wire.shutdown(socket.SHUT_RDWR)
             self._wire = None
+            if not self._busy:  # else its thread does it: a descriptor closed under a read could be given out again
+                self._pool.close()
             self._changed.notify_all()
-        self._pool.close()
 
     def run(self, work: Callable[[], T], deadline: float) -> T:
         """Wait for `work` until the deadline, or until the route is closed.
@@ -118,13 +119,17 @@ class Route(httpcore2.NetworkBackend):
             except Exception as error:
                 errors.append(error)
             with self._changed:
+                self._busy = False
+                if self._closed:
+                    self._pool.close()
                 self._changed.notify_all()
 
         self._deadline = deadline
         with self._changed:
             if not self._closed and self._time_left() > 0:
                 threading.Thread(target=attempt, name="tacit-network", daemon=True).start()
-                self._changed.wait_for(lambda: results or errors or self._closed, self._time_left())
+                self._busy = True
+                self._changed.wait_for(lambda: self._closed or not self._busy, self._time_left())
             finished = not self._closed
         if finished and results:
             return results[0]
@@ -136,12 +141,13 @@ class Route(httpcore2.NetworkBackend):
         """Send a request, and give the whole reply, decompressed. Call it inside `run`."""
         host, port = self.destination.host.encode(), self.destination.port
         url = httpcore2.URL(scheme=self._scheme, host=host, port=port, target=request.url.raw_path)
-        with self._pool.stream(request.method, url, headers=request.headers.raw, content=request.read()) as reply:
+        content = request.read() or None  # so that a GET announces no length
+        with self._pool.stream(request.method, url, headers=request.headers.raw, content=content) as reply:
             response = httpx2.Response(reply.status, headers=reply.headers, content=reply.iter_stream())
             has_body = request.method != "HEAD" and reply.status not in (204, 304)
             body = self._body(response) if has_body else b"".join(reply.iter_stream())
         whole = httpx2.Response(reply.status, content=body, extensions={"reason_phrase": _reason(reply)})
-        whole.headers = response.headers
+        whole.headers = httpx2.Headers(reply.headers)
         return whole
 
     def tunnel(self) -> socket.socket:

@@ -1,0 +1,1 @@
+from tests.network.fixtures import *  # noqa: F403
