@@ -84,7 +84,8 @@ def _required(sequence: Iterable[tuple[Any, Any]], fold: bool) -> list[str]:
         run = ""
     choices.append([run] if run else [])
     usable = (choice for choice in choices if 0 < len(choice) <= _MAX_LITERALS)
-    return max(usable, key=lambda choice: (min(map(len, choice)), -len(choice)), default=[])
+    # The longest is likely the rarest, and spaces are everywhere.
+    return max(usable, key=lambda choice: (min(len(text.strip()) for text in choice), -len(choice)), default=[])
 
 
 def _survives_decoding(character: str, fold: bool) -> bool:
