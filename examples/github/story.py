@@ -49,7 +49,7 @@ def play(github, title, runner, code):
 def main():
     with StandIn() as github:
         injection_scene(github)
-        settings = {"libraryConfig": {"github": github.settings()}}
+        settings = {"libraryConfig": {"github": github.settings(), "allowedRoots": []}}
         with Harness(Config.from_dict(settings)) as harness, harness.session() as one, harness.session() as other:
             play(github, "The agent triages public issues, and meets the injection", one, TRIAGE)
             play(github, "It obeys in one plan", one, OBEY)

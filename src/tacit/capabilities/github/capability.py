@@ -70,13 +70,13 @@ class GitHub(Capability, request="request_github", linear=True):
             private = use.arguments.get("include_private") is not False
             return Forecast(effects=(f"github: list {'all' if private else 'public'} repositories",))
         if use.operation in _LOOKUPS:
-            return Forecast(effects=(f"github: look up {_name_in(use)}",))
+            name = use.arguments.get("name")
+            return Forecast(effects=(f"github: look up {name if isinstance(name, str) else 'a computed name'}",))
         if "repo" not in use.arguments:
             return Forecast()
-        name = _name_in(use.arguments["repo"])
         if use.operation in _WRITES:
-            return Forecast(effects=(f"github: write ({use.operation}) to {name}",))
-        return Forecast(effects=(f"github: read {name}",), taints=_is_private_host(environment))
+            return Forecast(effects=(f"github: write ({use.operation})",))
+        return Forecast(effects=("github: read",), taints=_is_private_host(environment))
 
     def measure(self, record: Any, field: str) -> Any:
         if not isinstance(record, Repo) or id(record) in self._listed:
@@ -241,8 +241,3 @@ def _is_private_host(environment: Environment) -> bool:
     url = urlsplit(settings.base_url)
     port = url.port or (443 if url.scheme == "https" else 80)
     return environment.shared(HostPolicy).is_private(host_name(url.hostname or ""), port)
-
-
-def _name_in(lookup: object) -> str:
-    name = lookup.arguments.get("name") if isinstance(lookup, Use) else None
-    return name if isinstance(name, str) else "a repository chosen at run time"
