@@ -48,6 +48,14 @@ def nest(items, x):
         inner = nest([x], items[0])
         items.append(inner[-1])
     return items
+def even(a, b):
+    return odd(b, a) if coin() else a
+def odd(a, b):
+    try:
+        a.insert(0, b[0])
+        return [even(a, [x])[0] for x in b[:1]]
+    except IndexError:
+        return b
 def holder(x):
     def get():
         return x
@@ -68,12 +76,13 @@ l0, l1, d0, d1, o0, o1 = [path], [path], {"a": path, "b": path}, {"a": path, "b"
 f0 = f1 = holder(path)
 """
 EXPRESSIONS = {
-    "e": "path | L[0] | L[-1] | D['a'] | D.get('b', E) | D[random.choice('ab')] | O.x | O.first | O[0] | F() | same(E)"
-    " | swap(E, E) | (E if coin() else E) | (coin() and E or E) | next(iter(L)) | next(each(L)) | (E, E)[1]"
+    "e": "path | L[0] | L[-1] | D['a'] | D.get('b', E) | D[random.choice('ab')] | O.x | O.first | O[0] | F()"
+    " | same(E) | swap(E, E) | (E if coin() else E) | (coin() and E or E) | next(iter(L)) | next(each(L)) | (E, E)[1]"
     " | max(L, key=id) | functools.reduce(lambda a, b: b, L) | operator.attrgetter('x')(O) | [*D.values()][0]",
-    "l": "[E] | [E, E] | L + L | L[:] | list(each(L)) | [x for x in L] | listed(E, *L) | nest(L, E) | O.items | L.copy()"
-    " | list(D.values()) | sorted(L, key=id) | list(map(same, L)) | [b for a, b in zip(L, L)] | copy.copy(L)"
-    " | list(itertools.chain(L, L)) | [f() for f in [F]] | same(L) | [v for k, v in D.items()] | L[::-1]",
+    "l": "[E] | [E, E] | L + L | L[:] | list(each(L)) | [x for x in L] | listed(E, *L) | nest(L, E) | O.items"
+    " | L.copy() | list(D.values()) | sorted(L, key=id) | list(map(same, L)) | [b for a, b in zip(L, L)]"
+    " | list(itertools.chain(L, L)) | [f() for f in [F]] | same(L) | [v for k, v in D.items()] | L[::-1]"
+    " | copy.copy(L) | even([E], L)",
     "d": "{'a': E, 'b': E} | dict(D, a=E) | {**D, 'b': E} | {k: E for k in 'ab'} | D.copy() | same(D)"
     " | dict(zip('ab', L * 2)) | collections.OrderedDict(D) | dict.fromkeys('ab', E)",
     "o": "Box(E) | Row(E) | Row(E, L) | O.put(E) | same(O) | copy.copy(O) | (O if coin() else O)",
@@ -83,6 +92,7 @@ STATEMENTS = (
     "e# = E | e# = E | l# = L | d# = D | o# = O | f# = F | l#.append(E) | l#[0] = E | l# += [E] | l#.reverse()"
     " | l#.clear(); l#.append(E) | l#[:] = L | d#['a'] = E | d#[random.choice('ab')] = E | d#.update(D) | o#.x = E"
     " | o#.put(E) | o#.items.insert(0, E) | e0, e1 = E, E | e#, *l# = L + L | nest(l#, E) | l#.append(l#.pop(0))"
+    " | even(l#, L)"
 )
 
 

@@ -14,19 +14,19 @@ from tacit.checker.reach.values import GLOBALS, ITEMS, KEYS, SHAPE, Cell, Handle
 from tacit.checker.scopes import Scope, Survey
 from tacit.checker.verdict import World
 
-_STEPS, _STEPS_PER_NODE = 400_000, 8
-_STEPS_FOR_PLAIN_CODE = 30_000
+_STEPS, _STEPS_PER_NODE = 300_000, 8
+_STEPS_FOR_PLAIN_CODE = 10_000
 _HARMLESS = frozenset({"Annotated", "Where"})
 
 
 def analyze(survey: Survey, world: World, memory: Memory, findings: Findings) -> tuple[Memory, CallMap]:
     """The memory after the snippet, and its calls. Code that can reach no capability is never refused for its size."""
-    for steps in (_STEPS_FOR_PLAIN_CODE, _STEPS):
-        m = Machine(survey, world, memory.store(), findings, steps + _STEPS_PER_NODE * survey.size)
-        if _run(m):
-            return memory.after(m.store, survey), m.calls
-        if not reaches_api(survey, world, memory):
-            return _roughly(survey, world, memory, findings), CallMap()
+    m = _machine(survey, world, memory, findings)
+    m.more_steps = lambda: _STEPS if reaches_api(survey, world, memory) else 0
+    if _run(m):
+        return memory.after(m.store, survey), m.calls
+    if not reaches_api(survey, world, memory):
+        return _roughly(survey, world, memory, findings), CallMap()
     findings.add(
         "limit",
         survey.module.node.body[0],
@@ -34,6 +34,10 @@ def analyze(survey: Survey, world: World, memory: Memory, findings: Findings) ->
         "read the data in one snippet, compute in a second that uses no capability, and write in a third",
     )
     return memory, CallMap()
+
+
+def _machine(survey: Survey, world: World, memory: Memory, findings: Findings) -> Machine:
+    return Machine(survey, world, memory.store(), findings, _STEPS_FOR_PLAIN_CODE + _STEPS_PER_NODE * survey.size)
 
 
 def _run(m: Machine) -> bool:
@@ -56,10 +60,10 @@ def _run(m: Machine) -> bool:
 
 def _roughly(survey: Survey, world: World, memory: Memory, findings: Findings) -> Memory:
     """The definitions of a plain snippet, without what its calls do. Failing that, only the names that it binds."""
-    m = Machine(survey, world, memory.store(), findings, _STEPS_FOR_PLAIN_CODE + _STEPS_PER_NODE * survey.size)
+    m = _machine(survey, world, memory, findings)
     m.shallow = True
     if not _run(m):
-        m = Machine(survey, world, memory.store(), findings, 0)
+        m = _machine(survey, world, memory, findings)
         anything = of(m.allocate("data", survey.module.node))
         m.store.apply({(GLOBALS, name): anything for name in survey.module.bound})
     return memory.after(m.store, survey)

@@ -126,8 +126,8 @@ def _in_vault(m: Machine, function: Value, inside: Value, node: Any) -> Value:
         iteration.items(m, frozenset(cells(frozenset(containers.reach(m, result)), *ITERATORS)), node)
         return result
 
-    outer = m.vaults, m.active, m.catching
-    m.vaults, m.active, m.catching = (*m.vaults, (call, m.frame.scope.snippet)), {}, frozenset()
+    outer = m.vaults, m.active, m.cycles, m.catching
+    m.vaults, m.active, m.cycles, m.catching = (*m.vaults, (call, m.frame.scope.snippet)), {}, {}, frozenset()
     result = m.maybe(work)
-    m.vaults, m.active, m.catching = outer
+    m.vaults, m.active, m.cycles, m.catching = outer
     return result

@@ -100,7 +100,7 @@ def _enter_generator(m: Machine, manager: Cell, body: Body, node: Any) -> None:
     """`@contextmanager`: the block runs at the generator's `yield`."""
 
     def one(generator: Cell) -> None:
-        if any(function in m.active for function in m.store.get(generator, FUNCTION)):
+        if iteration.is_running(m, generator):
             body(iteration.items(m, of(generator), node))
             return
         ways = iteration.at_each_yield(m, generator, body, node, stops=())

@@ -13,11 +13,12 @@ from tacit.checker.reach import (
     containers,
     expressions,
     library,
+    recursion,
     statements,
     variables,
     wrappers,
 )
-from tacit.checker.reach.machine import Activation, Frame, Machine
+from tacit.checker.reach.machine import RESULT, Activation, Frame, Machine
 from tacit.checker.reach.store import Delta, Key
 from tacit.checker.reach.values import (
     CONTENT,
@@ -34,7 +35,6 @@ from tacit.checker.reach.values import (
     Temporary,
     Value,
     constant,
-    join,
     of,
     union,
 )
@@ -42,7 +42,6 @@ from tacit.checker.reach.values import (
 Bound = dict[str, Value]
 Consumer = Callable[[Value], None]
 _WORTH_REMEMBERING = 40  # steps
-_RESULT = ("call", CONTENT)
 
 
 def call(m: Machine, callee: Value, args: Args, node: Any) -> Value:
@@ -172,14 +171,15 @@ def run(m: Machine, function: Cell, bound: Bound, node: Any, consumer: Consumer 
     store = m.store
     if not store.live:
         return EMPTY
-    if function in m.active:
-        return _recur(m, m.active[function], bound)
-    outcome = _run(m, function, bound, node, consumer) if consumer else _remembered(m, function, bound, node)
+    if not consumer and (cycle := recursion.cycle_of(m, function, bound)):
+        return recursion.cut(m, cycle, function, bound, node)
+    call = Activation(function, node, m.frame.scope, store)
+    outcome = _run(m, call, bound, consumer) if consumer else _remembered(m, call, bound)
     if outcome is None:
         store.live = False
         return EMPTY
     outcome = m.retired(outcome, node)
-    result = outcome.pop(_RESULT, EMPTY)
+    result = outcome.pop(RESULT, EMPTY)
     store.apply(outcome)
     return result
 
@@ -187,81 +187,56 @@ def run(m: Machine, function: Cell, bound: Bound, node: Any, consumer: Consumer 
 class _Memo:
     """A finished call. It holds for as long as all that the call touched is as it was."""
 
-    __slots__ = ("before", "log", "outcome", "reads", "relied_on")
+    __slots__ = ("before", "log", "outcome", "reads")
     before: Delta
     outcome: Delta | None
     reads: list[tuple[Key, Value]]
     log: list[tuple[Key, Value]]
-    relied_on: list[tuple[Activation, int]]
 
 
-def _remembered(m: Machine, function: Cell, bound: Bound, node: Any) -> Delta | None:
-    store = m.store
+def _remembered(m: Machine, call: Activation, bound: Bound) -> Delta | None:
+    store, function = m.store, call.function
     if function not in m.memos:  # most functions are called once
         m.memos[function] = None
-        return _run(m, function, bound, node, None)
-    key = (function, *bound.values(), len(m.vaults), store.watchers > 0, m.catching, m.busy, m.guessing, m.open_scopes)
-    memo = m.memos.get(key)
-    if memo and _holds(m, memo):
+        return _run(m, call, bound, None)
+    key = (function, *bound.items(), len(m.vaults), store.watchers > 0, m.catching, m.busy, m.guessing, m.open_scopes)
+    memo: _Memo | None = m.memos.get(key)
+    if memo and all(store.peek(at) == value for at, value in memo.before.items()):
+        m.spend(1 + len(memo.reads) // 16)
         store.reads += memo.reads
         store.log += memo.log
-        m.relied_on += memo.relied_on
-        for outer, _ in memo.relied_on:
-            outer.reentries.append((store.since(outer.mark), {}))
         return memo.outcome
-    steps, reads, log, relied_on = m.steps, len(store.reads), len(store.log), len(m.relied_on)
-    outcome = _run(m, function, bound, node, None)
-    if steps - m.steps >= _WORTH_REMEMBERING:
+    steps, reads, log = m.steps, len(store.reads), len(store.log)
+    outcome = _run(m, call, bound, None)
+    if steps - m.steps >= _WORTH_REMEMBERING and not call.is_provisional:
+        m.spend((len(store.reads) - reads) // 16)
         memo = m.memos[key] = _Memo()
         memo.outcome = outcome
         memo.reads = store.reads[reads:] = _lasting(store.reads[reads:])
         memo.log = store.log[log:] = _lasting(store.log[log:])
-        memo.relied_on = [*{each for each in m.relied_on[relied_on:] if m.active.get(each[0].function) is each[0]}]
-        m.relied_on[relied_on:] = memo.relied_on
-        touched = (*(key for key, _ in memo.reads), *(key for key, _ in memo.log), *(outcome or ()))
-        memo.before = {key: store.peek(key) for key in touched}
+        touched = (*(at for at, _ in memo.reads), *(at for at, _ in memo.log), *(outcome or ()))
+        memo.before = {at: store.peek(at) for at in touched}
     return outcome
-
-
-def _holds(m: Machine, memo: _Memo) -> bool:
-    m.spend(1 + len(memo.before) // 16)
-    peek = m.store.peek
-    return all(peek(key) == value for key, value in memo.before.items()) and all(
-        m.active.get(outer.function) is outer and outer.round == then for outer, then in memo.relied_on
-    )
 
 
 def _lasting(entries: list[tuple[Key, Value]]) -> list[tuple[Key, Value]]:
     return [entry for entry in set(entries) if not isinstance(entry[0][0], Temporary)]
 
 
-def _run(m: Machine, function: Cell, bound: Bound, node: Any, consumer: Consumer | None) -> Delta | None:
-    """The state after a call, with its result under _RESULT. A recursion is iterated to its fixed point."""
-    store = m.store
-    call = m.active[function] = Activation(function, node, m.frame.scope, len(store.trail))
+def _run(m: Machine, call: Activation, bound: Bound, consumer: Consumer | None) -> Delta | None:
+    """The state after a call, with its result under RESULT, or None if it cannot return."""
+    key = call if consumer else recursion.identity(call.function, bound)
+    m.active[key] = call
     m.stack.append(call)
-    entry: Delta = {}
-    while True:
-        store.apply(entry)
-        outcome = _run_body(m, function, bound, consumer)
-        if not call.reentries:
-            store.undo(call.mark)
-            break
-        summary = m.retired(outcome or {}, function.detail, many=True, flat=True)
-        store.undo(call.mark)
-        before = entry, bound, call.summary, call.result
-        entry, bound = _widened_entry(m, call, entry, bound)
-        call.result = join(call.result, summary.pop(_RESULT, EMPTY))
-        call.summary = call.summary | {key: join(call.summary.get(key, EMPTY), each) for key, each in summary.items()}
-        if before == (entry, bound, call.summary, call.result):
-            break
-        call.round += 1
+    outcome = run_body(m, call.function, bound, consumer)
+    if call.cycle:
+        outcome = recursion.settle(m, call.cycle, bound)
     m.stack.pop()
-    del m.active[function]
-    return None if outcome is None else entry | outcome
+    del m.active[key]
+    return outcome
 
 
-def _run_body(m: Machine, function: Cell, bound: Bound, consumer: Consumer | None) -> Delta | None:
+def run_body(m: Machine, function: Cell, bound: Bound, consumer: Consumer | None) -> Delta | None:
     scope, caller = function.detail, m.frame
     m.frame = frame = Frame(scope)
     frame.result, frame.consumer = Temporary(), consumer
@@ -292,32 +267,9 @@ def _run_body(m: Machine, function: Cell, bound: Bound, consumer: Consumer | Non
     if not exits:
         return None
     outcome = m.store.merge(list(exits.values()))
-    outcome[_RESULT] = outcome.pop((frame.result, CONTENT), EMPTY)
+    outcome[RESULT] = outcome.pop((frame.result, CONTENT), EMPTY)
     return outcome
 
 
 def _produce(m: Machine, node: ast.GeneratorExp) -> None:
     m.store.add((m.frame.result, CONTENT), expressions.evaluate(m, node.elt))
-
-
-def _recur(m: Machine, call: Activation, bound: Bound) -> Value:
-    """A call that is in progress: it must cover this state too, and what it is known to do so far happens here."""
-    store = m.store
-    m.spend((len(store.trail) - call.mark) // 16 + len(call.summary) // 4)
-    call.reentries.append((store.since(call.mark), bound))
-    m.relied_on.append((call, call.round))
-    for key, value in call.summary.items():
-        store.add(key, value)
-    return call.result
-
-
-def _widened_entry(m: Machine, call: Activation, entry: Delta, bound: Bound) -> tuple[Delta, Bound]:
-    states, bound = [{}, entry], dict(bound)
-    for state, arguments in call.reentries:
-        state[_RESULT] = EMPTY.union(*arguments.values())
-        states.append(m.store.collected(state))
-        del states[-1][_RESULT]
-        for name, value in arguments.items():
-            bound[name] = join(bound.get(name, EMPTY), value)
-    call.reentries.clear()
-    return m.store.merge(states), bound

@@ -128,7 +128,7 @@ def _view(m: Machine, view: Cell, node: Any) -> Value:
 def loop(m: Machine, value: Value, turn: Callable[[Value], None], node: Any) -> Exits:
     """Run `turn` for each item. The state becomes the loop's head, which the returned exits differ from."""
     only = sole(value)
-    if type(only) is Cell and only.kind == "generator" and only.detail.yields_in_with and not _is_running(m, only):
+    if type(only) is Cell and only.kind == "generator" and only.detail.yields_in_with and not is_running(m, only):
         return _inside(m, only, turn, node)
     first_read = len(m.store.reads)
     pending = [items(m, value, node)]
@@ -136,8 +136,8 @@ def loop(m: Machine, value: Value, turn: Callable[[Value], None], node: Any) -> 
     return exits | {"done": {}} if m.store.live else {}
 
 
-def _is_running(m: Machine, generator: Cell) -> bool:
-    return m.shallow or any(function in m.active for function in m.store.get(generator, FUNCTION))
+def is_running(m: Machine, generator: Cell) -> bool:
+    return m.shallow or any(call.function.detail is generator.detail for call in m.stack)
 
 
 def _inside(m: Machine, generator: Cell, turn: Callable[[Value], None], node: Any) -> Exits:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tacit.checker.calls import CallMap, Target
 from tacit.checker.findings import Findings
 from tacit.checker.reach.store import Delta, Store
 from tacit.checker.reach.values import (
+    CONTENT,
     COUNT,
     EMPTY,
     ITEMS,
@@ -31,7 +32,11 @@ from tacit.checker.vocabulary import Problem
 from tacit.contracts.diagnostics import Code
 from tacit.contracts.forecast import Grant
 
+if TYPE_CHECKING:
+    from tacit.checker.reach.recursion import Cycle
+
 Exits = dict[str, Delta]  # by the way out: "next", "break", "continue", "return" or "done"
+RESULT = ("call", CONTENT)
 _MOST_TAGS = 6
 
 
@@ -64,16 +69,15 @@ class Variant:
 
 
 class Activation:
-    """A call in progress. The last four fields are for recursion."""
+    """A call in progress."""
 
-    __slots__ = ("caller", "function", "mark", "node", "reentries", "result", "round", "summary")
+    __slots__ = ("caller", "cycle", "function", "is_provisional", "mark", "node", "watchers")
 
-    def __init__(self, function: Cell, node: Any, caller: Scope, mark: int) -> None:
-        self.function, self.node, self.caller, self.mark = function, node, caller, mark
-        self.reentries: list[tuple[Delta, dict[str, Value]]] = []
-        self.summary: Delta = {}
-        self.result = EMPTY
-        self.round = 0
+    def __init__(self, function: Cell, node: Any, caller: Scope, store: Store) -> None:
+        self.function, self.node, self.caller = function, node, caller
+        self.mark, self.watchers = len(store.trail), store.watchers
+        self.cycle: Cycle | None = None  # the recursion that starts here
+        self.is_provisional = False  # it relies on a recursion that has not settled
 
 
 class Machine:
@@ -81,12 +85,13 @@ class Machine:
         self.survey, self.world, self.api, self.store, self.findings = survey, world, world.api, store, findings
         self.preloaded = world.api.names()
         self.steps = steps
+        self.more_steps: Callable[[], int] = int  # asked once, when they run out
         self.shallow = False  # calls of the agent's functions are not followed
         self.calls = CallMap()
         self.frame = Frame(survey.module)
         self.stack: list[Activation] = []
-        self.active: dict[Cell, Activation] = {}
-        self.relied_on: list[tuple[Activation, int]] = []  # the recursive calls that have been cut short
+        self.active: dict[Any, Activation] = {}
+        self.cycles: dict[Scope, Cycle] = {}  # by each function in them, until they have settled
         self.memos: dict[Any, Any] = {}
         self.vaults: tuple[Any, ...] = ()  # the `map` calls in progress
         self.catching: frozenset[str] = frozenset()  # exception classes that the handlers around here name
@@ -107,7 +112,10 @@ class Machine:
     def spend(self, steps: int) -> None:
         self.steps -= steps
         if self.steps < 0:
-            raise Exhausted
+            more, self.more_steps = self.more_steps, int
+            self.steps += more()
+            if self.steps < 0:
+                raise Exhausted
 
     # The heap
 
@@ -150,11 +158,12 @@ class Machine:
         get = self.store.get
         return {slot: get(cell, slot) for slot in (ITEMS, KEYS, *get(cell, SHAPE))}
 
-    def retired(self, delta: Delta, tag: Any, *, many: bool = False, flat: bool = False) -> Delta:
+    def retired(self, delta: Delta, tag: Any, *, many: bool = False) -> Delta:
         """A state in which the cells born in it are named after `tag`, the call or loop that they have outlived."""
 
         def twin(cell: Cell) -> Cell:
-            tags = (tag,) if flat else (*cell.tags[1 - _MOST_TAGS :], tag)
+            # Inside a recursion, the paths of calls are too many to tell apart.
+            tags = (many,) if self.cycles else (*cell.tags[1 - _MOST_TAGS :], tag)
             found = self._cells.get((cell.site, tags))
             if found is None:
                 found = self._cells[cell.site, tags] = Cell(
