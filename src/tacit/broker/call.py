@@ -18,6 +18,11 @@ from tacit.guest import wire
 T = TypeVar("T")
 
 
+def mirrors(conversation: Conversation, user: User) -> bool:
+    """Whether anyone reads the unmasked output."""
+    return bool(conversation.secure_output.path or user.show)
+
+
 class Call(Approved):
     def __init__(
         self,
@@ -30,7 +35,7 @@ class Call(Approved):
         super().__init__(conversation, once)
         self.store, self.ask = store, ask
         self.clock = Clock(self.config.execution_timeout_ms / 1000)
-        self.mirrors = bool(conversation.secure_output.path or user.show)
+        self.mirrors = mirrors(conversation, user)
         self.must_drain = False  # whether the reply waits for the classified queue
         self._show = user.show
 

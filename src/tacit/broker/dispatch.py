@@ -70,7 +70,7 @@ class Dispatcher:
             return self._invoke_function(message)
         scope, receiver = self._arguments.handle(message.receiver)
         operation = self._catalog.api.handles[message.receiver.type].operations.get(message.operation)
-        if operation is None or operation.guest:
+        if operation is None:
             raise AttributeError(f"{message.receiver.type} has no operation {message.operation!r}")
         arguments = self._arguments.bind(operation, message.arguments)
         function = self._catalog.implementations[operation.owner, operation.name]

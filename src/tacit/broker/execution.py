@@ -13,7 +13,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tacit.broker.call import Call
+from tacit.broker.call import Call, mirrors
 from tacit.broker.classified import Store
 from tacit.broker.conversation import Conversation
 from tacit.broker.dispatch import Dispatcher
@@ -27,6 +27,7 @@ from tacit.sandbox.pool import Pool, SandboxError
 
 _GRACE = 2.0  # for an interrupted operation to clean up
 _QUANTUM = 0.05
+_MAX_PREPARED = 2**13
 _RESET = " The session's saved state was lost too, so it is empty again."
 
 
@@ -51,14 +52,19 @@ class Namespace:
         self._scope_numbers = itertools.count(1)
         self._group: Group | None = None
         self.closing = Signal()
+        self.is_empty = True
 
-    @property
-    def is_empty(self) -> bool:
-        return self._group is None
+    def prepare(self, code: str, user: User) -> None:
+        """Let a worker compile the snippet while it is being checked. Nothing runs, and nothing is waited for."""
+        if len(code) > _MAX_PREPARED or not (self._group or self._pool.is_warm):
+            return
+        with contextlib.suppress(SandboxError, OSError):  # `run` will meet it again
+            self._group = self._group or self._pool.take(checkpoints=self._lasting)
+            self._group.offer(wire.Prepare(wire.Run(wire.encode_text(code), mirrors(self._conversation, user))))
 
     def run(self, code: str, once: Iterable[Grant], user: User) -> Outcome:
         had_state = not self.is_empty
-        if self._group and not self._group.is_alive() and not self._roll_back():
+        if self._group and not self._group.is_alive() and not self._roll_back() and had_state:
             return Outcome("error", error="The session's process has been killed." + _RESET)
         try:
             group = self._group = self._group or self._pool.take(checkpoints=self._lasting)
@@ -86,6 +92,7 @@ class Namespace:
             if not self._lasting or (outcome.status != "ok" and not had_state):
                 self._discard()
             elif outcome.status == "ok":
+                self.is_empty = False
                 group.commit()
             elif not self._roll_back():
                 outcome.error = (outcome.error or "") + _RESET
@@ -103,6 +110,7 @@ class Namespace:
         return False
 
     def _discard(self) -> None:
+        self.is_empty = True
         if self._group:
             self._pool.discard(self._group)
             self._group = None

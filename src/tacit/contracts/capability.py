@@ -157,7 +157,7 @@ def hidden(function: F) -> F:
 
 
 def in_guest(target: str) -> Callable[[F], F]:
-    """The method only declares a signature. "tacit.guest.MODULE:FUNCTION" runs in the sandbox in its place.
+    """A function of tacit.guest, named as "MODULE:FUNCTION", runs in the sandbox in the method's place.
 
     That is called as `function(remote, **arguments)`, defaults filled in and types unchecked, and
     `remote(name, **arguments)` calls an operation of the same handle. Work that agent code can make

@@ -19,6 +19,7 @@ from tacit.guest.classified import Classified
 _classes: dict[str, Any] = {}
 _record_fields: dict[type, tuple[str, ...]] = {}
 _live_scopes: set[int] = set()
+_constants: dict[tuple[int, str], Any] = {}
 _REGEX_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x", re.ASCII: "a"}
 
 
@@ -44,6 +45,7 @@ def build(api: Api) -> dict[str, Any]:
 
 def end_scopes() -> None:
     _live_scopes.clear()
+    _constants.clear()
 
 
 def _require_live(scope: int, what: str) -> None:
@@ -195,7 +197,7 @@ def _method(operation: Operation) -> Any:
         if link.in_vault:
             _require_live(ref.scope, ref.type)
         if guest_half is not None:
-            return guest_half(lambda name, /, **given: _invoke(ref, name, given), **_complete(operation, arguments))
+            return guest_half(Remote(ref), **_complete(operation, arguments))
         try:
             return _invoke(ref, name, arguments)
         finally:
@@ -205,12 +207,38 @@ def _method(operation: Operation) -> Any:
     return _named(method, operation)
 
 
+class Remote:
+    """A handle, as the guest half of one of its operations holds it."""
+
+    __slots__ = ("_ref",)
+
+    def __init__(self, ref: wire.HandleRef) -> None:
+        self._ref = ref
+
+    def __call__(self, operation: str, /, **arguments: Any) -> Any:
+        return _invoke(self._ref, operation, arguments)
+
+    def constant(self, operation: str) -> Any:
+        """The result of an operation that gives the same for as long as the scope lives."""
+        ref = self._ref
+        if ref.scope not in _live_scopes or (ref.scope, operation) not in _constants:
+            _constants[ref.scope, operation] = self(operation)
+        return _constants[ref.scope, operation]
+
+    def view(self, name: str, key: str, fields: tuple[Any, ...]) -> Any:
+        """A view in the same scope. The broker checks its key when it is used."""
+        return _copy_handle(_classes[name], wire.HandleRef(self._ref.scope, name, wire.encode_text(key)), fields)
+
+
 def _complete(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
     for parameter in operation.parameters:
         if parameter.name not in arguments:
             if parameter.required:
                 raise TypeError(f"{operation.title}() is missing the argument {parameter.name!r}")
             arguments[parameter.name] = parameter.default
+    if len(arguments) > len(operation.parameters):
+        unknown = min(arguments.keys() - {parameter.name for parameter in operation.parameters})
+        raise TypeError(f"{operation.title}() got an unexpected keyword argument {unknown!r}")
     return arguments
 
 

@@ -17,12 +17,14 @@ _sources: dict[str, str] = {}
 _current = ""
 
 
-def begin(source: str) -> str:
-    """The file name to compile a new snippet under."""
+def next_filename() -> str:
+    return f"{PREFIX} {len(_sources)}>"
+
+
+def begin(source: str) -> None:
     global _current
-    _current = f"{PREFIX} {len(_sources)}>"
+    _current = next_filename()
     _sources[_current] = source
-    return _current
 
 
 def describe(error: BaseException) -> str:

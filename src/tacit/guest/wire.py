@@ -138,6 +138,12 @@ class Run(_Message):
     mirror: bool  # whether anyone reads the unmasked output
 
 
+class Prepare(_Message):
+    """One way. The worker compiles what may be its next Run, while the checker is still at work."""
+
+    run: Run
+
+
 class Checkpoint(_Message):
     """Comes with the socket for the copy to use."""
 
@@ -156,7 +162,7 @@ class Raised(_Message):
     error: bytes
 
 
-ToGuest = Run | Checkpoint | Compute | Reply | Raised
+ToGuest = Run | Prepare | Checkpoint | Compute | Reply | Raised
 
 
 # Between the broker and the template.

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import decimal
 import gc
+import mmap
 import os
 import random
 import socket
 import sys
+from types import CodeType
 from typing import Any, NoReturn
 
 from tacit.guest import classified, link, output, pickling, proxies, refinements, tracebacks, wire
 
 _MAX_SHOWN = 2**20
 _fork = os.fork
+# Address space to report a MemoryError in. Never touched, so it costs nothing.
+_reserve = mmap.mmap(-1, 2**22, mmap.MAP_PRIVATE)
+# The statements, and the last expression, whose value a notebook would show.
+_Compiled = tuple[CodeType, CodeType | None]
 
 
 def connect(descriptor: int) -> None:
@@ -25,10 +32,15 @@ def serve() -> NoReturn:
     vars(os)["fork"] = _refuse_fork
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()  # or every process would repeat the template's numbers
+    prepared: tuple[wire.Run, _Compiled] | None = None
     while True:
         message = link.channel.receive(with_descriptors=True)
-        if isinstance(message, wire.Run):
-            link.channel.send(_run(message))
+        if isinstance(message, wire.Prepare):
+            with contextlib.suppress(Exception):  # the Run will meet it again, and report it
+                prepared = message.run, _compile(message.run)
+        elif isinstance(message, wire.Run):
+            link.channel.send(_run(message, prepared[1] if prepared and prepared[0] == message else None))
+            prepared = None
         elif isinstance(message, wire.Checkpoint):
             _checkpoint(link.channel.descriptors.pop())
         else:
@@ -56,17 +68,23 @@ def _checkpoint(descriptor: int) -> None:
     os.close(descriptor)
 
 
-def _run(message: wire.Run) -> wire.Done:
+def _run(message: wire.Run, compiled: _Compiled | None) -> wire.Done:
     value = error = None
     output.stdout.reset(mirror=message.mirror)
     classified.masked = None
-    reserve = bytes(2**22)  # untouched, so free: room to report a MemoryError in
     link.active = True
     gc.enable()
     try:
-        value = _evaluate(wire.decode_text(message.code), mirror=message.mirror)
+        try:
+            body, last = compiled or _compile(message)
+        finally:
+            tracebacks.begin(wire.decode_text(message.code))
+        namespace = vars(sys.modules["__main__"])
+        exec(body, namespace)
+        result = eval(last, namespace) if last else None
+        value = None if result is None else wire.transportable(repr(result)[: wire.MAX_OUTPUT + 1])
     except BaseException as raised:
-        del reserve
+        _reserve.close()
         error = tracebacks.describe(raised)
     gc.disable()
     output.stdout.flush()
@@ -75,21 +93,16 @@ def _run(message: wire.Run) -> wire.Done:
     return wire.Done(value, error, classified.live_numbers())
 
 
-def _evaluate(source: str, *, mirror: bool) -> str | None:
-    """The repr of the last expression, as a notebook would show it."""
-    filename = tracebacks.begin(source)
-    tree = refinements.instrument(ast.parse(source, filename))
-    if mirror:
+def _compile(message: wire.Run) -> _Compiled:
+    filename = tracebacks.next_filename()
+    tree = refinements.instrument(ast.parse(wire.decode_text(message.code), filename))
+    if message.mirror:
         output.instrument(tree)
-    last = tree.body[-1] if tree.body else None
-    final = None
-    if isinstance(last, ast.Expr):
+    last = None
+    if tree.body and isinstance(statement := tree.body[-1], ast.Expr):
         tree.body.pop()
-        final = compile(ast.Expression(last.value), filename, "eval", dont_inherit=True)
-    namespace = vars(sys.modules["__main__"])
-    exec(compile(tree, filename, "exec", dont_inherit=True), namespace)
-    value = eval(final, namespace) if final else None
-    return None if value is None else wire.transportable(repr(value)[: wire.MAX_OUTPUT + 1])
+        last = compile(ast.Expression(statement.value), filename, "eval", dont_inherit=True)
+    return compile(tree, filename, "exec", dont_inherit=True), last
 
 
 def _compute(message: wire.Compute) -> wire.Content:

@@ -138,12 +138,14 @@ class Session:
             self._harness._sessions.discard(self)
 
     def _execute(self, code: str, user: User) -> Result:
+        source = code.removeprefix("\ufeff")
+        self._namespace.prepare(source, user)
         admission = self._harness._gate.admit(code, self._facts, user)
         verdict = admission.verdict
         if verdict.diagnostics:
             return _unrun(verdict)
         try:
-            outcome = self._namespace.run(code.removeprefix("\ufeff"), admission.once, user)
+            outcome = self._namespace.run(source, admission.once, user)
         finally:
             if self._namespace.is_empty:
                 self._facts = Facts()

@@ -65,6 +65,11 @@ class Group:
             pass
         return False
 
+    def offer(self, message: wire.Prepare) -> None:
+        """Send it only if that cannot block, as it would if a hostile worker had stopped reading."""
+        if linux_parent.has_room(self.channel.socket):
+            self.channel.send(message)
+
     def interrupt(self) -> None:
         """Kill the running process, and wake whoever waits for it."""
         self._kill(self._runner)

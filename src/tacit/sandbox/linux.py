@@ -45,7 +45,7 @@ def hold_lifeline(pipe: int) -> None:
 
     The server holds that end, so no sandbox outlives it, however it dies.
     """
-    os.setsid()
+    os.setpgid(0, 0)
     os.dup2(pipe, LIFELINE)
     os.close(pipe)
     fcntl.fcntl(LIFELINE, fcntl.F_SETOWN, -os.getpid())

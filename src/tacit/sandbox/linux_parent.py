@@ -51,6 +51,13 @@ def permit_fork(gate: int, pid: int, connection: socket.socket, seconds: float) 
     return False
 
 
+def has_room(connection: socket.socket) -> bool:
+    """Whether three quarters of the socket's buffer, well over 64 KiB, are free."""
+    poll = select.poll()
+    poll.register(connection, select.POLLOUT)
+    return bool(poll.poll(0))
+
+
 def _readable(descriptors: list[int], seconds: float) -> dict[int, int]:
     poll = select.poll()
     for descriptor in descriptors:

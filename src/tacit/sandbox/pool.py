@@ -82,6 +82,10 @@ class Pool:
         self.library = Library({})
         self.missing: list[str] = []
 
+    @property
+    def is_warm(self) -> bool:
+        return bool(self._spares)
+
     def start(self) -> _Template:
         with self._lock:
             if self._closed:

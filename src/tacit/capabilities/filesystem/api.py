@@ -11,6 +11,7 @@ from tacit.capabilities.filesystem.reading import check_codec
 from tacit.contracts.capability import Capability, View, hidden, in_guest, unlisted
 from tacit.contracts.context import Classified, Context, Environment
 from tacit.contracts.forecast import Forecast, Use
+from tacit.guest.entries import names_of
 from tacit.guest.files import GrepMatch
 
 _textual = unlisted("encoding", "errors", "newline")
@@ -43,6 +44,7 @@ class FileSystem(Capability, request="request_filesystem"):
     def root(self) -> FileEntry:
         return FileEntry(self, self.root_path)
 
+    @in_guest("tacit.guest.entries:access")
     def access(self, path: str | FileEntry) -> FileEntry:
         return FileEntry(self, _text(path))
 
@@ -129,11 +131,8 @@ class FileEntry(View[FileSystem]):
 
     def __init__(self, owner: FileSystem, key: str) -> None:
         self.owner, self.context, self._scope = owner, owner.context, owner.scope
-        self.key = self.path = path = owner.scope.spell(key)
-        self.relative_path = owner.scope.relative(path)
-        self.name = name = path[path.rfind("/") + 1 :]
-        dot = name.rfind(".")
-        self.stem, self.suffix = (name[:dot], name[dot:]) if 0 < dot < len(name) - 1 else (name, "")
+        self.key = owner.scope.spell(key)
+        self.path, self.relative_path, self.name, self.stem, self.suffix = names_of(self.key, owner.root_path)
 
     @classmethod
     def foresee(cls, environment: Environment, use: Use) -> Forecast:
