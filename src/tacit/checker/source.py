@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import re
 import warnings
 
@@ -22,7 +23,7 @@ def parse(source: str) -> tuple[ast.Module, list[str]] | Diagnostic:
         return _at(text, text.index("\0"), "the code contains a NUL character", r"write it as \0 in a string")
     _silence_warnings()
     try:
-        tree = ast.parse(text, _FILE)
+        tree = _tree(text)
         # Some errors, such as `return` outside a function, are only found here.
         compile(tree, _FILE, "exec", dont_inherit=True)
     except SyntaxError as error:
@@ -34,6 +35,14 @@ def parse(source: str) -> tuple[ast.Module, list[str]] | Diagnostic:
     except (ValueError, OverflowError) as error:
         return _whole("syntax", str(error), "")
     return tree, text.split("\n")
+
+
+def _tree(text: str) -> ast.Module:
+    # Python 3.11 keeps one depth counter for all threads, and raises SystemError if two parses overlap.
+    for _ in range(8):
+        with contextlib.suppress(SystemError):
+            return ast.parse(text, _FILE)
+    return ast.parse(text, _FILE)
 
 
 def _silence_warnings() -> None:
