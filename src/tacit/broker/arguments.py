@@ -39,6 +39,8 @@ class Arguments:
         given = {} if packed is None else wire.unpack(packed)
         if type(given) is not dict:
             raise TypeError("arguments must be given by name")
+        if operation.aliases:
+            given = _respelled(operation, given)
         bound = {}
         self.scopes_used = []
         missing = ""
@@ -115,6 +117,13 @@ class Arguments:
             except _Mismatch as mismatch:
                 culprit = culprit if mismatch.value is value else mismatch.value
         raise _Mismatch(culprit)
+
+
+def _respelled(operation: Operation, given: dict[Any, Any]) -> dict[Any, Any]:
+    respelled = {operation.aliases.get(name, name): value for name, value in given.items()}
+    if len(respelled) < len(given):
+        raise TypeError(f"{operation.title}() got multiple values for one argument")
+    return respelled
 
 
 def _complaint(operation: Operation, name: str, expected: Type, value: object, culprit: object) -> str:

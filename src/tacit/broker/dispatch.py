@@ -69,6 +69,9 @@ class Dispatcher:
         if message.receiver is None:
             return self._invoke_function(message)
         scope, receiver = self._arguments.handle(message.receiver)
+        if self._catalog.api.handles[message.receiver.type].late:
+            receiver._await_methods()
+            self._catalog.refresh()
         operation = self._catalog.api.handles[message.receiver.type].operations.get(message.operation)
         if operation is None:
             raise AttributeError(f"{message.receiver.type} has no operation {message.operation!r}")

@@ -66,7 +66,10 @@ class Contract:
 
     def _ask(self, requirement: Requirement) -> bool:
         title = f"The agent wants to call {self._operation.title}, against the rule: {requirement.predicate}"
-        items = tuple(f"{name} = {value!r}" for name, value in self._arguments.items())
+        defaults = {each.name: each.default for each in self._operation.parameters if each.default is not None}
+        items = tuple(
+            f"{name} = {value!r}" for name, value in {**self._arguments, **defaults, **self._arguments}.items()
+        )
         answer = self._call.ask(Question(title, items or ("(no arguments)",), ("once", "no")))
         if answer.choice == "no":
             said = f" The user says: {answer.message}" if answer.message else ""

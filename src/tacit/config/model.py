@@ -41,6 +41,7 @@ class McpServer(_Section, frozen=True, kw_only=True):
     url: str = ""
     headers: dict[str, str] = {}
     tools: dict[str, ToolRule] = {}
+    timeout_ms: Positive = 30_000
 
 
 class Library(_Section, frozen=True, kw_only=True):

@@ -96,6 +96,8 @@ class Operation(Struct, frozen=True):
     classified_by: str = ""  # the result is classified exactly when this argument is given and is not None
     ends: bool = False  # ends its linear handle
     hidden: bool = False  # serves a guest half; agent code does not see it
+    listed: bool = True  # False: accepted, but left out of the interface text
+    aliases: dict[str, str] = {}  # another spelling of a keyword -> the parameter's name
     guest: str = ""  # "module:function" of the half that runs in the sandbox
     requires: tuple[Requirement, ...] = ()
     ensures: tuple[str, ...] = ()  # over the parameters, `self` and `result`
@@ -119,6 +121,7 @@ class HandleType(Struct, frozen=True):
     operations: dict[str, Operation]
     linear: bool = False
     state: dict[str, Any] = {}  # initial values; contracts read them as `self.NAME`
+    late: bool = False  # its operations are not known yet, so only the broker can vet a call
 
 
 class RecordType(Struct, frozen=True):

@@ -53,6 +53,7 @@ class Capability(Declared):
     state: ClassVar[dict[str, int | str | bool]] = {}  # the broker keeps it: see `requires` and `sets`
     _request: ClassVar[str] = ""
     _linear: ClassVar[bool] = False
+    _late: ClassVar[bool] = False  # until the class has been given its methods
 
     def __init_subclass__(cls, *, request: str = "", linear: bool = False) -> None:
         cls._request, cls._linear = request, linear
@@ -62,6 +63,9 @@ class Capability(Declared):
 
     def release(self, failed: bool) -> None:
         """Called exactly once, when the scope ends. `failed` unless its block or an `ends` method finished."""
+
+    def _await_methods(self) -> None:
+        """Called before an operation of a late class is looked up. It returns once the class is complete."""
 
 
 C = TypeVar("C", bound=Capability)

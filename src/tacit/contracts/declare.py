@@ -73,6 +73,14 @@ class Catalog:
         else:
             raise DeclarationError(f'{cls.__name__} needs a name to be requested by: Capability, request="request_..."')
 
+    def refresh(self) -> None:
+        """Take in the operations of each late class that has got its methods. Other threads may be reading."""
+        for handle in [each for each in self.api.handles.values() if each.late]:
+            cls: Any = self.classes[handle.name]
+            if not cls._late:
+                operations = self._operations(cls, handle.name)
+                self.api.handles[handle.name] = structs.replace(handle, operations=operations, late=False)
+
     def _add_request(self, cls: type[Capability]) -> None:
         operation = self._operation(cls.__init__, cls._request, "", cls, skip=2, returns=self._type(cls))
         operation = structs.replace(operation, is_request=True)
@@ -114,11 +122,12 @@ class Catalog:
 
     def _add_handle(self, cls: type[Declared]) -> None:
         linear = issubclass(cls, Capability) and cls._linear
-        handle = HandleType(cls.__name__, _doc(cls), {}, {}, linear, dict(getattr(cls, "state", {})))
+        late = issubclass(cls, Capability) and cls._late
+        handle = HandleType(cls.__name__, _doc(cls), {}, {}, linear, dict(getattr(cls, "state", {})), late)
         self.api.handles[handle.name] = handle
         self._add_errors(cls)
         handle.fields.update(self._fields(cls, _HOOKS))
-        handle.operations.update(self._operations(cls, handle.name))
+        handle.operations.update({} if late else self._operations(cls, handle.name))
         if not linear and any(operation.ends for operation in handle.operations.values()):
             raise DeclarationError(f"{handle.name} has a method marked `ends`, so it needs linear=True")
 

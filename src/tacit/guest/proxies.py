@@ -116,7 +116,21 @@ def _handle_class(handle: HandleType) -> type:
             members[name] = property(method) if operation.is_property else method
     if handle.linear:
         members |= {"__enter__": _enter_linear, "__exit__": _exit_linear}
+    if handle.late:
+        members["__getattr__"] = _late_method
     return type(handle.name, (Handle,), members)
+
+
+def _late_method(handle: Handle, name: str) -> Any:
+    """No signature is known here, so a positional argument goes under the alias "#INDEX"."""
+    if name.startswith("_"):
+        raise AttributeError(name)
+
+    def method(*positional: Any, **keywords: Any) -> Any:
+        _require_live(handle._ref.scope, handle._ref.type)
+        return _invoke(handle._ref, name, {f"#{index}": value for index, value in enumerate(positional)} | keywords)
+
+    return method
 
 
 def _field(index: int) -> property:

@@ -29,6 +29,7 @@ class Gate:
     def check(self, code: str, facts: Facts, once: tuple[Grant, ...] = ()) -> Verdict:
         config = self._conversation.config
         if config.safe_mode:
+            self._catalog.refresh()
             foresee = functools.partial(self._foresee, Approved(self._conversation, once))
             world = World(
                 self._catalog.api, foresee, config.library_config.allowed_imports, dict(self._conversation.flags)

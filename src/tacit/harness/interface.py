@@ -21,6 +21,7 @@ _LARGE_CLASS = 3000
 
 def interface(catalog: Catalog, environment: Environment, topic: str | None = None) -> str:
     """The whole manual, or one class, method or function in full. An unknown topic raises LookupError."""
+    catalog.refresh()
     manual = _Manual(catalog, environment)
     return manual.topic(topic) if topic and topic.strip() else manual.overview()
 

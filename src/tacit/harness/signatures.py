@@ -23,7 +23,7 @@ _INDENT = "  "
 
 
 def listed(operations: Iterable[Operation]) -> list[Operation]:
-    return [operation for operation in operations if not operation.hidden]
+    return [operation for operation in operations if operation.listed and not operation.hidden]
 
 
 def handle_lines(handle: HandleType, detail: Detail) -> list[str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import tacit
 from tacit.capabilities.filesystem.patterns import within
+from tacit.config.model import McpServer
 from tacit.contracts.capability import Capability
 
 
@@ -24,6 +25,12 @@ def installation(roots: Iterable[str], plugins: Iterable[str]) -> set[str]:
         files = [getattr(top, "__file__", None), getattr(top, "__cached__", None)]
         found.update(getattr(top, "__path__", None) or filter(None, files))
     return found
+
+
+def server_programs(servers: Iterable[McpServer]) -> set[str]:
+    """The files that the gateway's servers are started from, which are run again whenever one dies."""
+    words = (word for server in servers for word in (server.command, *server.args))
+    return {word for word in words if os.path.isfile(word)}
 
 
 def import_folders(roots: Iterable[str]) -> set[str]:

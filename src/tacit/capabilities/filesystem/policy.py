@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tacit.capabilities.filesystem.installation import import_folders, installation
+from tacit.capabilities.filesystem.installation import import_folders, installation, server_programs
 from tacit.capabilities.filesystem.patterns import (
     CLASSIFIED,
     PRIVATE,
@@ -50,7 +50,8 @@ class PathPolicy:
         self.own_files = tuple(_absolute(path) for path in own if path)
         self.has_private = any(not pattern.startswith("!") for pattern in library.private_paths)
         self.import_folders = import_folders(self.roots)
-        self._installation = {_absolute(path) for path in installation(self.roots, config.plugins)}
+        programs = installation(self.roots, config.plugins) | server_programs(library.mcp_servers.values())
+        self._installation = {_absolute(path) for path in programs}
         self._granted: frozenset[str] = frozenset()
         self._labeller: Labeller | None = None
         # Held from the check of a change to its end, so that no rename comes between them.

@@ -55,6 +55,8 @@ def refuse_member(m: Machine, value: Value, name: str, node: Any) -> None:
     atom = min(value, key=_title)
     if type(atom) is Handle and atom.ended:
         use(m, value, node, "is used")
+    if any(type(each) is Handle and m.api.handles[each.type].late for each in value):
+        return
     known = [each for each in members(m, atom) if not each.startswith("_")]
     help = did_you_mean(name, known, f"`{_title(atom)}` has: {', '.join(known)}")
     m.refuse(node, ("unknown-name", f"`{_title(atom)}` has no `{name}`", help))

@@ -51,7 +51,8 @@ def bind(m: Machine, operation: Operation, args: Args, node: Any) -> tuple[dict[
     help = ""
     if len(args.positional) > len(names):
         problem = f"takes at most {len(names)} positional argument{'s' * (len(names) != 1)}, not {len(args.positional)}"
-    for name, value in args.keywords.items():
+    for spelling, value in args.keywords.items():
+        name = operation.aliases.get(spelling, spelling)
         if name not in parameters:
             problem, help = f"has no parameter `{name}`", did_you_mean(name, parameters)
         elif name in bound:
