@@ -11,7 +11,7 @@ from benchmarks.speed.calls import OURS, lay_out
 from benchmarks.speed.measuring import Row, interleaved, megabytes, ok
 from tacit import Harness
 
-PATTERNS = ["socketpair", r"TODO|FIXME", r"^class \w+Error\(", r"[0-9]{4}-[0-9]{2}-[0-9]{2}"]
+PATTERNS = ["socketpair", r"TODO|FIXME", r"^class \w+Error\(", r"[0-9]{4}-[0-9]{2}-[0-9]{2}", r"\w{60}"]
 OPEN = 'with request_filesystem(".") as fs:\n    '
 
 # In a process of its own, since a peak cannot be reset. The worker is asked while it lives.

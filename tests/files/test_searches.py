@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tacit.guest import files
+from tacit.guest.sieve import sieve_for
 from tests.files.helper import lay_out
 
 TREE = ["a.py", "a-b/c.py", "a/b.py", "a/.hidden.py", "a/deep/c.txt", "a/deep/er/d.py", "README.md"]
@@ -63,7 +64,9 @@ def test_grep_numbers_lines_across_blocks_and_skips_binary_files(project, agent)
     assert agent.errors("fs.grep('big', '(')") in (["error"], ["PatternError"])
 
 
-atoms = st.sampled_from(["a", "b", "k", "é", "\ufffd", ".", "^", "$", r"\b", "[ab]", "\n", ""])
+atoms = st.sampled_from(
+    [*"abké\ufffd.^$\n1", "", r"\b", "[ab]", "[^a]", r"\d", r"\d{2}", "[0-9]+", "[1a]{1,2}", "a{2}", "b+", "[a-b1]"]
+)
 expressions = st.recursive(
     atoms,
     lambda inner: (
@@ -73,7 +76,8 @@ expressions = st.recursive(
     ),
     max_leaves=6,
 )
-contents = st.lists(st.sampled_from([*(c.encode() for c in "abkABKéÉ\u212a \n\n"), b"\xff"]), max_size=20).map(b"".join)
+characters = st.sampled_from([*(c.encode() for c in "aabbkABKéÉ\u212a112\u0663 \n\n"), b"\xff"])
+contents = st.lists(characters, min_size=10, max_size=40).map(b"".join)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=400)
@@ -84,6 +88,12 @@ def test_narrowing_by_literals_loses_no_line(flags, pattern, content):
     assert [(m.line_number, m.line) for m in found] == [
         (n, text) for n, text in lines if re.search(flags + pattern, text)
     ]
+
+
+def test_a_class_is_searched_as_a_literal_and_digits_beyond_ascii_are_found(project, agent):
+    assert sieve_for(re.compile(r"\d{4}-[0-9]+")).literals == [b"0000-0"]
+    lay_out(project, {"a": "1987-6\n", "b": "\u0663987-6\n", "c": "987-6\n"})
+    assert agent.value(r"[m.file[-1] for m in fs.grep_recursive('.', r'\d{4}-[0-9]+')]") == ["a", "b"]
 
 
 def test_ignoring_case_finds_letters_beyond_ascii(project, agent):

@@ -13,6 +13,7 @@ from tacit.contracts.context import Classified, Context, Environment
 from tacit.contracts.forecast import Forecast, Use
 from tacit.guest.entries import names_of
 from tacit.guest.files import GrepMatch
+from tacit.guest.sieve import Sieve
 
 _textual = unlisted("encoding", "errors", "newline")
 
@@ -112,12 +113,13 @@ class FileSystem(Capability, request="request_filesystem"):
         glob: str | None,
         ignored: bool,
         literals: list[bytes],
-        fold: bool,
+        table: bytes,
+        only_ascii: bool,
         encoding: str | None,
         errors: str | None,
     ) -> Iterator[tuple[str, int, bytes]]:
         top, codec = self.scope.spell(_text(path)), check_codec(encoding, errors or "replace")
-        return searching.search(self.scope, top, glob, ignored, literals, fold, codec)
+        return searching.search(self.scope, top, glob, ignored, Sieve(literals, table, only_ascii), codec)
 
 
 class FileEntry(View[FileSystem]):

@@ -88,6 +88,8 @@ def blocks(
                 data = data.removeprefix(codecs.BOM_UTF8)
                 yield data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
             return
+        if skip_binary and encoding == "utf-8" and b"\0" in os.pread(descriptor, 4096, 0):
+            return  # before the cost of decoding it
         with open(descriptor, encoding=encoding, errors=errors, closefd=False) as file:
             if skip_binary and _has_nul(scope, file):
                 return

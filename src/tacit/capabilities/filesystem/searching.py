@@ -11,17 +11,19 @@ from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE
 from tacit.capabilities.filesystem.places import Place
 from tacit.capabilities.filesystem.reading import blocks
 from tacit.capabilities.filesystem.walking import Found, files, kind_of
+from tacit.guest.sieve import Sieve
 
 _MAX_LITERALS, _MAX_LITERAL_BYTES = 16, 64
 
 
 def search(
-    scope: Scope, top: str, glob: str | None, ignored: bool, literals: list[bytes], fold: bool, codec: tuple[str, str]
+    scope: Scope, top: str, glob: str | None, ignored: bool, sieve: Sieve, codec: tuple[str, str]
 ) -> Iterator[tuple[str, int, bytes]]:
-    """Each block that holds one of `literals`, or every block if there are none, with its file and first line number.
+    """Each block that the sieve does not rule out, with its file and first line number.
 
     With no `glob`, `top` is the one file to search.
     """
+    literals, table, only_ascii = sieve
     if len(literals) > _MAX_LITERALS or any(len(literal) > _MAX_LITERAL_BYTES for literal in literals):
         literals = []
     if glob is None or kind_of(scope, top) == S_IFREG:
@@ -32,9 +34,8 @@ def search(
         number, previous = 1, b""
         for block in blocks(scope, path, file, codec, skip_binary=glob is not None):
             number, previous = number + previous.count(b"\n"), block
-            # Some letters beyond ASCII match ASCII ones when case is ignored.
-            is_unsure = not literals or (fold and not block.isascii())
-            if is_unsure or any(map((block.lower() if fold else block).__contains__, literals)):
+            is_unsure = not literals or (only_ascii and not block.isascii())
+            if is_unsure or any(map((block.translate(table) if table else block).__contains__, literals)):
                 yield path, number, block
 
 
