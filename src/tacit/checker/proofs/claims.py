@@ -68,6 +68,21 @@ def read(m: Machine, body: ast.expr, scope: s.Frame | None, given: Mapping[str, 
         return expressions.test(m, body), t.not_(t.or_(*undefined))
 
 
+def spell(node: ast.expr) -> str:
+    """As people write it: `ast.unparse` gives a generator parentheses of its own."""
+    text = ast.unparse(node)
+    for call in ast.walk(node):
+        if isinstance(call, ast.Call) and len(call.args) == 1 and isinstance(call.args[0], ast.GeneratorExp):
+            inner = ast.unparse(call.args[0])
+            text = text.replace(f"({inner})", inner)
+    return text
+
+
+def is_text(value: v.Opaque) -> Term:
+    """What is trusted of an unknown value that is declared as `str`. It may still be None."""
+    return t.or_(t.eq(t.kind(value.term), t.IS_TEXT), t.eq(t.kind(value.term), t.IS_NONE))
+
+
 def value_of(m: Machine, body: ast.expr, given: Mapping[str, Value]) -> Value:
     with _inside(m, None, given, []):
         return expressions.evaluate(m, body)
@@ -109,7 +124,7 @@ class Wording:
         if all(v.literal(value) is not v.NOT_CONSTANT for value in shown.values()) and all(
             isinstance(each, ast.Constant | ast.UnaryOp | None) for each in used
         ):
-            self.fix = f"Pass values for which `{ast.unparse(body)}` holds."
+            self.fix = f"Pass values for which `{spell(body)}` holds."
         elif any(
             isinstance(node, ast.Call) and ast.unparse(node.func) not in _FUNCTIONS
             for each in used
@@ -129,5 +144,5 @@ class Wording:
             def visit_Name(self, name: ast.Name) -> ast.expr:
                 return texts.get(name.id, name)
 
-        text = ast.unparse(Substitute().visit(copy.deepcopy(node)))
-        return text if len(text) < 200 else ast.unparse(node)
+        text = spell(Substitute().visit(copy.deepcopy(node)))
+        return text if len(text) < 200 else spell(node)

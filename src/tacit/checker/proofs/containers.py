@@ -102,7 +102,7 @@ def read(m: Machine, target: Value, index: Value, node: ast.AST) -> Value:
     if isinstance(target, v.Tuple | v.Box | v.Str | v.Range) and (position := v.as_int(index)) is not None:
         length = operators.size(m, target, node)
         m.require(t.and_(t.le(t.scale(length, -1), position), t.lt(position, length)))
-        return item_at(m, target, t.ite(m.state.decide(t.lt(position, 0)), t.add(position, length), position))
+        return item_at(m, target, t.ite(m.decide(t.lt(position, 0)), t.add(position, length), position))
     match operators.plain(target):
         case v.Instance() if found := objects.special(m, target, "__getitem__", node, index):
             return found
@@ -114,6 +114,8 @@ def read(m: Machine, target: Value, index: Value, node: ast.AST) -> Value:
             return v.any_str()
         case v.Opaque(term):
             escape.expose(m, v.Tuple((target, index)), node)
+            if isinstance(index, v.Str) and not escape.has_special_methods(m):
+                return heap.remembered(m, term, index, lambda: v.Opaque(heap.entry(m, term, index.term)))
             return heap.remembered(m, term, index, v.opaque)
     escape.expose(m, target, node)
     return v.opaque()

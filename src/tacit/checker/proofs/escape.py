@@ -32,7 +32,7 @@ def release(m: Machine, value: Value) -> None:
             for part in parts:
                 release(m, part)
         case v.Contents(None, samples):
-            for sample in heap.flattened(samples):
+            for sample in s.flattened(samples):
                 if isinstance(sample, v.Sample):
                     release(m, sample.value)
         case v.Either(_, yes, no):
@@ -61,7 +61,7 @@ def release(m: Machine, value: Value) -> None:
             release(m, value.parts[2])
         case v.Lazy(_, "generator" | "manager", (function, arguments)):
             _loosen(m, (function.node,), value, CALL)
-            release(m, v.Tuple(tuple(arguments.values())))
+            release(m, v.Tuple(tuple(each for each in arguments.values() if not isinstance(each, v.Handle))))
         case v.Lazy(_, _, parts):
             release(m, v.Tuple(parts))
         case v.Where() | v.Hint() if refined.mentions_where(value):
@@ -144,11 +144,12 @@ def _release_captured(m: Machine, code: Value) -> None:
 
 
 def _anonymous(code: Any) -> Value:
-    node, frame, given = _closure(code) or (None, None, {})
-    root: Any = frame
+    closure: Any = _closure(code)
+    node, frame, given = closure
+    root = frame
     while root.parent:
         root = root.parent
-    captured = frozenset(name for name in syntax.summary(node).free if frame and frame.key(name)[0] != s.GLOBALS)
+    captured = frozenset(name for name in syntax.summary(node).free if frame.key(name)[0] != s.GLOBALS)
     blank = s.Frame(root, captured)
     blank.kind = "anonymous"
     unknown: dict[str, Value] = {name: v.opaque() for name in given}
@@ -164,14 +165,15 @@ def expose(m: Machine, value: Value, node: ast.AST) -> None:
     """A library looks at the value and keeps nothing, which runs code only if the agent has special methods."""
     if isinstance(value, v.Int | v.Bool | v.Real | v.Str | v.Null | v.Record | v.Handle):
         return
-    if any(_has_special_methods(cls) for cls in m.session.classes.values()):
+    if has_special_methods(m):
         if not isinstance(value, v.Function | v.Class):
             release(m, value)
         stir(m, node, USE)
 
 
-def _has_special_methods(cls: v.Class) -> bool:
-    return any(name.startswith("__") and name not in _CONSTRUCTORS for name in cls.members)
+def has_special_methods(m: Machine) -> bool:
+    names = (name for cls in m.session.classes.values() for name in cls.members)
+    return any(name.startswith("__") and name not in (*_CONSTRUCTORS, "__slots__") for name in names)
 
 
 def stir(m: Machine, node: ast.AST, event: int = CALL) -> None:

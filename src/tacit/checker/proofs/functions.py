@@ -47,13 +47,14 @@ class Arguments(Struct):
     positional: list[Value]
     keywords: dict[str, Value] = {}
     open: bool = False  # there may be others, of which nothing is known
+    named: bool = True  # and those may be keywords
 
     @staticmethod
     def unknown() -> Arguments:
         return Arguments([], {}, True)
 
     def after(self, *first: Value) -> Arguments:
-        return Arguments([*first, *self.positional], self.keywords, self.open)
+        return Arguments([*first, *self.positional], self.keywords, self.open, self.named)
 
     def together(self) -> v.Tuple:
         return v.Tuple((*self.positional, *self.keywords.values()))
@@ -144,7 +145,7 @@ def evaluate_call(m: Machine, node: ast.Call) -> Value:
 
 
 def _arguments(m: Machine, node: ast.Call) -> Arguments:
-    args = Arguments([], {})
+    args = Arguments([], {}, named=any(each.arg is None for each in node.keywords))
     for each in node.args:
         found: tuple[Value, ...] | None
         if isinstance(each, ast.Starred):
@@ -174,12 +175,14 @@ def _arguments(m: Machine, node: ast.Call) -> Arguments:
     return args
 
 
-def argument_texts(parameters: list[str], node: ast.AST, skipped: int = 0) -> dict[str, ast.expr]:
+def argument_texts(parameters: list[str], node: ast.AST, name: str = "", skipped: int = 0) -> dict[str, ast.expr]:
     """The expression that a call has for each parameter, where that can be told."""
     if not isinstance(node, ast.Call) or any(isinstance(each, ast.Starred) for each in node.args):
         return {}
+    if name and name not in (getattr(node.func, "id", ""), getattr(node.func, "attr", ""), "__init__"):
+        return {}
     found = dict(zip(parameters[skipped:], node.args, strict=False))
-    if skipped and isinstance(node.func, ast.Attribute):
+    if skipped and isinstance(node.func, ast.Attribute) and name != "__init__":
         found[parameters[0]] = node.func.value
     return found | {each.arg: each.value for each in node.keywords if each.arg}
 
@@ -263,11 +266,12 @@ def bind_arguments(m: Machine, function: v.Function, args: Arguments) -> dict[st
     bound |= {name: value for name, value in args.keywords.items() if name in named}
     for name in (*positional, *named):
         if name not in bound:
-            if args.open:
+            unknown = args.open and (args.named or name in positional)
+            if unknown:
                 escape.release(m, function.defaults.get(name, v.NULL))
             elif name not in function.defaults:
                 return None
-            bound[name] = v.opaque() if args.open else function.defaults[name]
+            bound[name] = v.opaque() if unknown else function.defaults[name]
     if args.open:
         escape.release(m, v.Tuple((*rest, *others.values())))
     if spec.vararg:

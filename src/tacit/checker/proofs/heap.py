@@ -10,7 +10,7 @@ from tacit.checker.proofs import state as s
 from tacit.checker.proofs import terms as t
 from tacit.checker.proofs import values as v
 from tacit.checker.proofs.machine import Machine
-from tacit.checker.proofs.state import ITEM, KEYS, LENGTH, MADE, VALUES
+from tacit.checker.proofs.state import ERA, ITEM, KEYS, LENGTH, MADE, VALUES
 from tacit.checker.proofs.terms import Node, Term
 from tacit.checker.proofs.values import Value
 
@@ -108,6 +108,8 @@ def change(m: Machine, owner: Term, resize: Callable[[Term], Term], added: Itera
     store[owner, LENGTH] = v.Int(resize(stored_length(m, owner)))
     reachable = is_reachable(m, owner)
     if reachable:
+        if (owner, VALUES) in store or (owner, KEYS) not in store:
+            store[ERA] = v.any_int()
         for value in added:
             escape.release(m, value)
     m.step(len(store) // 100)
@@ -152,6 +154,7 @@ def forget_reachable(m: Machine) -> None:
     """Code that the prover does not follow may have changed any container that it could get at."""
     store = m.state.store
     m.step(len(store) // 50)
+    store[ERA] = v.any_int()
     for key in [key for key in store if is_reachable(m, key[0])]:
         if key[1] == LENGTH:
             store[key] = v.Int(v.natural())
@@ -184,24 +187,16 @@ def remembered(m: Machine, owner: Term, index: Value, read: Callable[[], Value])
     return m.narrow(m.state.store[key])
 
 
-def flattened(found: Iterable[v.Sample | v.Growing]) -> Iterator[v.Sample | v.Growing]:
-    for sample in found:
-        if isinstance(sample, v.Growing) and sample.samples is not None:
-            yield from flattened(sample.samples)
-        else:
-            yield sample
-
-
 def shape_of_items(found: v.Contents) -> Any:
     shape = None
-    for sample in flattened(s.samples(found)):
+    for sample in s.flattened(s.samples(found)):
         shape = v.join_shapes(shape, sample.shape if isinstance(sample, v.Growing) else v.shape_of(sample.value))
     return shape
 
 
 def pick(m: Machine, found: v.Contents) -> Value:
     """Some item. The path learns what held of it when it was put in."""
-    options = list(dict.fromkeys(flattened(s.samples(found))))
+    options = list(dict.fromkeys(s.flattened(s.samples(found))))
     if not options:
         m.assume(False)
         return v.opaque()
@@ -245,6 +240,13 @@ def _instance(m: Machine, sample: v.Sample | v.Growing) -> tuple[Value, Term]:
         return sample.value, t.and_(*path.since(path.shared_with(m.state.path)))
     rename = _renamer(sample.born)
     return _renamed(sample.value, rename), rename(path.formula())
+
+
+def detached(value: Value, path: s.Path, born: tuple[range, ...]) -> v.Sample:
+    """A sample with variables of its own, since those of a loop go on to stand for the loop's last round."""
+    start, rename = t.serial(), _renamer(born)
+    value, condition = _renamed(value, rename), rename(path.formula())
+    return v.Sample(value, s.Path(condition, s.ROOT), (range(start, t.serial()),))
 
 
 def _renamer(born: tuple[range, ...]) -> Callable[[Term], Term]:
@@ -295,7 +297,33 @@ def outliving(m: Machine, value: Value, born: int) -> Value:
             return v.Either(test, outliving(m, yes, born), outliving(m, no, born))
         case v.Box(term) | v.Instance(term) if term.newest < born:
             return value
-        case v.Box() | v.Instance() | v.Lazy() | v.Function() | v.Partial() | v.Method() | v.Class():
+        case v.Box() | v.Instance():
+            escape.release(m, value)
+            return _snapshot(m, value)
+        case v.Lazy() | v.Function() | v.Partial() | v.Method() | v.Class():
             escape.release(m, value)
             return v.opaque()
     return value
+
+
+def _snapshot(m: Machine, value: v.Box | v.Instance) -> Value:
+    """An unknown object that still has the fields which nothing assigns, or the items under its constant keys."""
+    term, parts = t.variable(t.INT), list[tuple[Term, Value | None]]()
+    if isinstance(value, v.Instance):
+        names = [name for each in value.cls.lineage() if each.generated for name in each.fields]
+        parts += [(t.field(term, name), m.state.store.get((value.term, f".{name}"))) for name in names]
+    elif value.kind == "dict":
+        pairs = zip(contents(m, value).exact or (), contents(m, value, VALUES).exact or (), strict=False)
+        parts += [(entry(m, term, key.term), held) for key, held in pairs if isinstance(key, v.Str)]
+    with m.using(state=s.State({})):
+        for place, held in parts:
+            if held and not any(isinstance(case, v.Box | v.Instance) for case in v.cases(held)):
+                m.assume(t.eq(place, identity(m, held)))
+        term.axiom = t.and_(t.eq(t.kind(term), t.IS_OTHER), m.state.path.formula())
+    return v.Opaque(term)
+
+
+def entry(m: Machine, owner: Term, key: Term) -> Term:
+    """What an unknown mapping has under a text key, until any such mapping may have changed."""
+    era = m.state.store[ERA]
+    return t.field(t.field(owner, key), getattr(era, "term", 0))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -15,7 +15,7 @@ from tacit.checker.proofs.terms import Node, Term
 _MAX_BOUNDS, _MAX_PAIRED, _MAX_ATOMS = 10, 7, 30
 
 
-class Head(Struct, frozen=True):
+class Head(Struct, frozen=True, eq=False):
     """A variable at the top of a loop, with its values on entry and after one round."""
 
     variable: Node
@@ -32,45 +32,68 @@ class Loop(Struct, frozen=True, eq=False):
     back_path: Term
 
 
-def loops_behind(formulas: Iterable[Term], loops: Mapping[Node, Loop], solver: Solver) -> list[Loop]:
-    found: list[Loop] = []
-    pending, seen = list(formulas), set()
-    while pending:
-        fresh = [node for node in t.nodes_in(*pending, into=lambda node: node not in seen) if node not in seen]
-        seen.update(fresh)
-        pending = []
-        for node in fresh:
-            if node in loops:
-                found.append(loops[node])
-                pending += (loops[node].entry_path, loops[node].back_path)
-            elif node.op == "var":
-                pending += (node.axiom, *solver.background.get(node.newest, ()))
-    return sorted(found, key=lambda loop: loop.start)
+def _variables(term: Term | None, solver: Solver) -> set[Node]:
+    """Those that the term mentions, itself or through their definitions."""
+    if term not in solver.mentions:
+        found: set[Node] = set()
+        pending = [term or False]
+        while pending:
+            fresh = [node for node in t.nodes_in(*pending) if node.op in ("var", "invariant") and node not in found]
+            found.update(fresh)
+            pending = [fact for node in fresh for fact in (node.axiom, *solver.background.get(node.newest, ()))]
+        solver.mentions[term] = found
+    return solver.mentions[term]
+
+
+def _conjuncts(formula: Term) -> tuple[Term, ...]:
+    return formula.args if isinstance(formula, Node) and formula.op == "and" else (formula,)
+
+
+def bearing_on(goal: Term, context: Term, loops: Mapping[Node, Loop], solver: Solver) -> dict[Node, list[Head]]:
+    """By marker, the variables of loops that are linked to the goal by some chain of conditions and assignments."""
+    formulas, behind = [context], dict[Node, Loop]()
+    for formula in formulas:
+        for marker in [node for node in _variables(formula, solver) if node in loops and node not in behind]:
+            behind[marker] = loops[marker]
+            formulas += (loops[marker].entry_path, loops[marker].back_path)
+    if not behind:
+        return {}
+    links = [_variables(part, solver) for formula in formulas for part in _conjuncts(formula)]
+    wanted = set(_variables(goal if isinstance(goal, Node) else context, solver))
+    size = -1
+    while size != len(wanted):
+        size = len(wanted)
+        for link in links:
+            if not wanted.isdisjoint(link):
+                wanted |= link
+        for loop in behind.values():
+            for head in loop.heads[1:]:
+                if head.variable in wanted:
+                    wanted |= _variables(head.entry, solver) | _variables(head.back, solver)
+                    wanted.update(other.variable for other in loop.heads if other.entry is not None)
+    found = {marker: [head for head in loop.heads[1:] if head.variable in wanted] for marker, loop in behind.items()}
+    return {marker: heads for marker, heads in found.items() if heads}
 
 
 def infer(loops: list[Loop], goals: list[Term], paths: list[Term], solver: Solver) -> None:
-    """Give the solver the strongest invariants among the candidates."""
+    """Give the solver the strongest invariants among the candidates. `loops` are in the order of their starts."""
     sight = list(t.nodes_in(*goals, *paths, *(loop.back_path for loop in loops)))
-    alive = {loop: list(dict.fromkeys(_candidates(loop, goals, sight))) for loop in loops}
-    alive = {loop: [each for each in found if isinstance(each, Node)] for loop, found in alive.items()}
-    solver.invariants = {loop.marker: t.and_(*found) for loop, found in alive.items()}
-    settled = 0
-    for loop in itertools.cycle(loops):
-        dropped = False
-        for path, values in (
-            (loop.entry_path, {head.variable: head.entry for head in loop.heads}),
-            (loop.back_path, {head.variable: head.back for head in loop.heads}),
-        ):
-            claims = _instances(alive[loop], values, loop.start)
-            while (
-                truths := solver.model(t.and_(path, t.not_(t.and_(*claims.values()))), [*claims.values()])
-            ) is not None:
-                claims = {each: claim for (each, claim), holds in zip(claims.items(), truths, strict=True) if holds}
-                alive[loop], dropped = list(claims), True
-                solver.invariants[loop.marker] = t.and_(*claims)
-        settled = 0 if dropped else settled + 1
-        if settled == len(loops):
-            return
+    alive: dict[Loop, list[Term]] = {}
+    for loop in loops:
+        alive[loop] = [each for each in dict.fromkeys(_candidates(loop, goals, sight)) if isinstance(each, Node)]
+        solver.invariants[loop.marker] = t.and_(*alive[loop])
+    pending = [(loop, is_back) for loop in loops for is_back in (False, True)]
+    while pending:
+        loop, is_back = pending.pop(0)
+        values = {head.variable: head.back if is_back else head.entry for head in loop.heads}
+        claims = _instances(alive[loop], values, loop.start)
+        kept = solver.preserved(loop.back_path if is_back else loop.entry_path, loop.marker, claims)
+        if len(kept) < len(alive[loop]):
+            alive[loop], solver.invariants[loop.marker] = kept, t.and_(*kept)
+            for other, back in itertools.product(loops, (False, True)):
+                relies = loop.marker in _variables(other.back_path if back else other.entry_path, solver)
+                if relies and (other, back) not in ((loop, is_back), *pending):
+                    pending.append((other, back))
 
 
 def _instances(candidates: list[Any], values: Mapping[Node, Term | None], start: int) -> dict[Term, Term]:

@@ -121,7 +121,7 @@ def _scalar(m: Machine, name: str, args: list[Value], keywords: dict[str, Value]
                 return v.Int(term)
             m.require(t.not_(operators.is_none(value)))
             return s.choose(
-                m.state.decide(operators.is_number(value)),
+                m.decide(operators.is_number(value)),
                 v.Real(term, number.whole, number.nan),
                 operators.not_a_number(),
             )
@@ -262,6 +262,12 @@ def _collection(m: Machine, name: str, args: list[Value], keywords: dict[str, Va
         case "enumerate", [source, *start]:
             first = _index(m, start[0] if start else keywords.get("start", v.Int(0)))
             return v.Lazy(t.new_object(), name, (source, v.Int(first)))
+        case ("iter", [_]) | ("itertools.chain", [_, *_]):
+            return v.Lazy(t.new_object(), "chain", tuple(args))
+        case "itertools.islice", [source, *_]:
+            return v.Lazy(t.new_object(), "some", (source,))
+        case "heapq.nlargest" | "heapq.nsmallest", [_, source]:
+            return _select(m, "random.sample", loops.collect(m, source, node), keywords, node)
         case ("zip" | "reversed", [_, *_]) | ("map" | "filter", [_, _, *_]):
             return v.Lazy(t.new_object(), name, tuple(args))
         case "list" | "tuple" | "set" | "frozenset" | "collections.deque", [] | [_] if not keywords:
@@ -298,7 +304,9 @@ def _collection(m: Machine, name: str, args: list[Value], keywords: dict[str, Va
             not rest or "sample" in name
         ):
             return _select(m, name, loops.collect(m, source, node), keywords, node)
-        case "next", [v.Lazy() as source, *default] if isinstance(getattr(node, "args", [None])[0], ast.GeneratorExp):
+        case "next", [v.Lazy() as source, *default] if isinstance(
+            getattr(node, "args", [None])[0], ast.GeneratorExp | ast.Call
+        ):
             return _first(m, source, lambda item: True, lambda: default[0] if default else m.require(False), node)
         case "sum", [source, *start] if not keywords:
             return _sum(m, loops.collect(m, source, node), start[0] if start else v.Int(0), node)
@@ -358,7 +366,7 @@ def _sum(m: Machine, box: v.Box, start: Value, node: ast.AST) -> Value:
             lambda total, item: operators.binary(m, ast.Add(), total, item, node), held.exact, start
         )
     shape = v.join_shapes(heap.shape_of_items(held), v.shape_of(start))
-    if shape not in (v.Int, v.Bool):
+    if shape not in v.INTEGER_SHAPES:
         escape.release(m, v.Tuple((box, start)))
         escape.stir(m, node, escape.USE)
         return v.of_shape((v.Real, False, False) if isinstance(shape, tuple) and shape[0] is v.Real else None)
@@ -419,17 +427,13 @@ def _quantify(m: Machine, decisive: bool, source: Value, node: ast.AST) -> Value
             def tested() -> Value:
                 item = heap.pick(m, heap.contents(m, items))
                 with m.using(frame=frame):
-                    emit = lambda: m.assume(
-                        t.implies(exhausted, t.not_(decides(expressions.evaluate(m, expression.elt))))
-                    )
-                    loops.comprehend(m, expression, v.Tuple((item,)), emit)
+                    loops.comprehend(m, expression, v.Tuple((item,)), passed)
                 return item
 
-            if heap.shape_of_items(heap.contents(m, items)) not in (
-                None,
-                *((v.Box, kind) for kind in ("list", "dict", "set")),
-            ):
-                m.state.store[items.term, s.KEYS] = containers.sampled(m, tested)
+            def passed() -> None:
+                m.assume(t.implies(exhausted, t.not_(decides(expressions.evaluate(m, expression.elt)))))
+
+            m.state.store[items.term, s.KEYS] = containers.sampled(m, tested)
     return v.Bool(t.not_(exhausted) if decisive else exhausted)
 
 
@@ -464,6 +468,7 @@ def call_method(m: Machine, receiver: Value, name: str, args: functions.Argument
         return found
     escape.release(m, v.Tuple((receiver, args.together())))
     if isinstance(receiver, v.Opaque) and name not in functions.BUILT_IN_METHODS:
+        m.state.store[s.ERA] = v.any_int()
         for key in [key for key in m.state.store if key[0] == receiver.term and key[1] not in (s.KEYS, s.VALUES)]:
             escape.release(m, m.state.store.pop(key))
         if name in m.session.stored_attributes or any(name in cls.fields for cls in m.session.classes.values()):

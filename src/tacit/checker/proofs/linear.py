@@ -36,7 +36,7 @@ def begin(m: Machine, handle: v.Handle, node: ast.AST) -> None:
 
 def use(m: Machine, handle: v.Handle, node: ast.AST, ending: bool = False) -> None:
     if handle.linear and CAPABILITIES in m.owing:
-        ended = m.state.decide(_slot(m.state, handle.term, ENDED))
+        ended = m.decide(_slot(m.state, handle.term, ENDED))
         state = "has already ended" if ended is True else "may have ended already"
         message = f"{_born(m, handle)} {state}, and is {'ended again' if ending else 'used'} here{m.route()}"
         fix = (
@@ -91,7 +91,7 @@ def settle(m: Machine, since: int = 0, only: Iterable[Node] | None = None) -> No
     for term in m.births if only is None else only:
         handle, site = m.births[term]
         if term.newest > since and CAPABILITIES in m.owing:
-            owed = m.state.decide(_slot(m.state, term, OWED))
+            owed = m.decide(_slot(m.state, term, OWED))
             message = f"this {handle.type} handle is {'never ended' if owed is True else 'not ended on every path'}"
             fix = f"End it exactly once on every path, in this snippet, by {_endings(m, handle)}."
             with m.using(foreign=False):

@@ -132,14 +132,15 @@ class Round:
 
     def _close(self, growing: Any, first: v.Contents, last: Value | None, back: State) -> None:
         found: list[v.Sample | v.Growing] = [*s.samples(first)]
-        known = set(heap.flattened(found))
-        added = heap.flattened(s.samples(last)) if isinstance(last, v.Contents) and not back.dead else ()
+        known = set(s.flattened(found))
+        added = s.flattened(s.samples(last)) if isinstance(last, v.Contents) and not back.dead else ()
         with self.m.using(state=back):
             for sample in [each for each in added if each is not growing and each not in known]:
                 if isinstance(sample, v.Sample):
                     value = heap.outliving(self.m, sample.value, self.start)
-                    path = sample.path or back.path
-                    found.append(v.Sample(value, path, (*sample.born, range(self.start, t.serial()))))
+                    found.append(
+                        heap.detached(value, sample.path or back.path, (*sample.born, range(self.start, t.serial())))
+                    )
                 else:
                     # Another container's items, which this loop is still adding to.
                     sample.read = True
@@ -338,8 +339,20 @@ def _run_lazy(m: Machine, lazy: v.Lazy, body: Body, node: ast.AST) -> None:
                 m.branch(test, lambda: body(item), lambda: None)
 
             iterate(m, source, keep, node)
-        case "stream", (source,):
-            iterate(m, source, body, node)
+        case "chain", sources:
+            for source in sources:
+                iterate(m, source, body, node)
+        case "some", (source,):
+
+            def maybe(item: Value) -> None:
+                m.maybe(lambda: body(item))
+                stopped.append(m.state.copy())
+                stopped[-1].assume(stop := t.variable(t.BOOL))
+                m.assume(t.not_(stop))
+
+            with m.collecting() as stopped:
+                m.maybe(lambda: iterate(m, source, maybe, node))
+            m.state = m.join([*stopped, m.state])
         case "enumerate", (source, start):
             iterate(m, source, lambda item: body(v.Tuple((v.Int(t.add(v.natural(), start.term)), item))), node)
         case _, parts:

@@ -67,6 +67,7 @@ class Machine:
     def __init__(self, world: World, calls: CallMap, session: Session, snippet: ast.Module) -> None:
         self.world, self.calls, self.session, self.snippet = world, calls, session, snippet
         self.state = State(session.store)
+        self.state.store.setdefault(s.ERA, v.any_int())
         self.frame = Frame(None, frozenset())
         self.exits: dict[str, list[State]] = {}
         self.obligations: list[Obligation] = []
@@ -126,6 +127,9 @@ class Machine:
 
     def assume(self, term: Term) -> None:
         self.state.assume(term)
+
+    def decide(self, term: Term) -> Term:
+        return self.state.decide(term)
 
     def require(self, term: Term) -> None:
         """Python raises unless this holds."""

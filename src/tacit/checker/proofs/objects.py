@@ -191,7 +191,9 @@ def _opaque_attribute(m: Machine, target: Value, term: t.Term, name: str, node: 
     if name in syntax.MUTATING_METHODS:
         return v.Method(target, name)
     is_field = any(name in record.fields for record in m.world.api.records.values())
-    if is_field and not named and name not in m.session.stored_attributes:
+    is_field |= any(cls.generated and name in cls.fields for cls in m.session.classes.values())
+    computed = any(isinstance(member, v.Function) for _, member in named)
+    if is_field and not computed and name not in m.session.stored_attributes:
         m.may_raise()
         return v.Opaque(t.field(term, name))
     return _unknown_attribute(m, term, name, node)

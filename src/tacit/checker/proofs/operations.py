@@ -38,7 +38,7 @@ def _cause(m: Machine, name: str) -> str:
 
 
 def _raise_flag(m: Machine, name: str, when: Term, operation: Operation, node: ast.AST) -> None:
-    if (when := m.state.decide(when)) is not False:
+    if (when := m.decide(when)) is not False:
         m.state.store[s.FLAG, name] = v.Bool(t.or_(_flag(m, name), when))
         if not _cause(m, name):
             line = getattr(m.site(node), "lineno", 1)
@@ -86,7 +86,7 @@ def _result(m: Machine, declared: Type, use: Use, node: ast.AST) -> Value:
 
     if declared.kind in ("list", "iterator"):
         box = heap.new_box(m, "list", items(declared.args[0]))
-        return box if declared.kind == "list" else v.Lazy(t.new_object(), "stream", (box,))
+        return box if declared.kind == "list" else v.Lazy(t.new_object(), "chain", (box,))
     if declared.kind == "dict":
         return heap.new_box(m, "dict", items(declared.args[0]), None, items(declared.args[1]))
     if declared.kind == "tuple":
@@ -120,7 +120,7 @@ def member(m: Machine, target: v.Handle | v.Record, name: str, node: ast.AST) ->
     if isinstance(target, v.Handle):
         handle_type = api.handles[target.type]
         if name in handle_type.state and m.frame.sealed:
-            unknown = v.of_shape(v.shape_of(v.constant(handle_type.state[name])))
+            unknown = v.of_shape(type(v.constant(handle_type.state[name])))
             return m.state.store.setdefault((target.term, f"state {name}"), unknown)
         if operation := handle_type.operations.get(name):
             return (
@@ -201,7 +201,7 @@ def perform(
     traced = {name: _traced(m, value) for name, value in bound.items()}
     use = Use(operation.owner, operation.name, traced, receiver.use if isinstance(receiver, v.Handle) else None)
     if CAPABILITIES in m.owing and not m.state.dead:
-        texts = functions.argument_texts(names, node)
+        texts = functions.argument_texts(["self", *names], node, operation.name, 1)
         for requirement in operation.requires:
             if not requirement.ask:
                 _require(m, operation, requirement, values, node, texts)
@@ -213,7 +213,6 @@ def perform(
         linear.end(m, receiver)
     else:
         m.may_raise()
-    _set_state(m, operation, values)
     returns = operation.returns
     if (
         operation.selects
@@ -225,6 +224,8 @@ def perform(
         operation.classified_by, v.NULL
     ) != v.NULL
     result = v.opaque() if classified else _result(m, returns, use, node)
+    if isinstance(holder := receiver or result, v.Handle):
+        _set_state(m, operation, {**values, "self": holder})
     if isinstance(result, v.Record):
         m.origins[result.term] = use
     for predicate in () if classified else operation.ensures:
@@ -237,7 +238,7 @@ def _set_state(m: Machine, operation: Operation, values: dict[str, Any]) -> None
     for name, value in changes.items():
         handle, slot = values["self"].term, f"state {name}"
         for key in [key for key in m.state.store if key[1] == slot and "var" in (key[0].op, handle.op)]:
-            m.state.store[key] = v.of_shape(v.shape_of(value))
+            del m.state.store[key]
         m.state.store[handle, slot] = value
 
 
@@ -251,7 +252,10 @@ def _require(
 ) -> None:
     body, flags = predicates.parse(requirement.predicate), predicates.flags_in(requirement.predicate)
     with m.using(state=m.state.copy()):
-        goal = m.state.decide(t.and_(*claims.read(m, body, None, values)))
+        for parameter in operation.parameters:
+            if parameter.type.kind == "str" and isinstance(value := values[parameter.name], v.Opaque):
+                m.assume(t.eq(t.kind(value.term), t.IS_TEXT))
+        goal = m.decide(t.and_(*claims.read(m, body, None, values)))
         if goal is True:
             return
         wording = claims.Wording(m, body, values, texts)
@@ -266,7 +270,7 @@ def _require(
             tainted, m.state.store[s.FLAG, TAINTED] = _flag(m, TAINTED), v.FALSE
             details["excuse"] = t.and_(*claims.read(m, body, None, values))
             told = f"{operation.title}() requires `{requirement.predicate}`, but {_taint_story(m, tainted)}{m.route()}"
-            details["excused"] = "tainted", told, _way_forward(m, requirement.help, wording.guard)
+            details["excused"] = "tainted", told, _way_forward(m, requirement.help)
         m.owe("refinement", node, goal, message, fix, **details)
 
 
@@ -277,10 +281,10 @@ def _taint_story(m: Machine, tainted: Term) -> str:
     return f"the conversation {'is' if tainted is True else 'may be'} tainted here" + (f", by {cause}" if cause else "")
 
 
-def _way_forward(m: Machine, help: str, guard: str) -> str:
+def _way_forward(m: Machine, help: str) -> str:
     if TAINTED in m.world.raised_flags:
         return f"{help or _STILL_POSSIBLE} Only a new conversation can publish again."
-    return f"Publish before anything private is read, or guard the call with `if {guard}:`. {help or _STILL_POSSIBLE}"
+    return f"{help or 'Publish before anything private is read. ' + _STILL_POSSIBLE} To skip the call once the conversation is tainted, guard it with `if not is_tainted():`."
 
 
 def _foresee(m: Machine, operation: Operation, use: Use, node: ast.AST) -> None:
@@ -288,7 +292,7 @@ def _foresee(m: Machine, operation: Operation, use: Use, node: ast.AST) -> None:
     if forecast.publishes:
         tainted = _flag(m, TAINTED)
         message = f"{operation.title}() would reach {forecast.publishes}, a public place, but {_taint_story(m, True)}{m.route()}"
-        fix = _way_forward(m, "", "not is_tainted()")
+        fix = _way_forward(m, "")
         m.owe("tainted", node, t.not_(tainted), message, fix, premise=m.premise, only_if_certain=True)
     if forecast.taints is not False:
         _raise_flag(m, TAINTED, forecast.taints or t.variable(t.BOOL), operation, node)

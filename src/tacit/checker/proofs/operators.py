@@ -241,7 +241,7 @@ def unary(m: Machine, op: ast.unaryop, value: Value, node: ast.AST) -> Value:
     term = number.term if isinstance(op, ast.UAdd) else t.scale(number.term, -1)
     if isinstance(number, v.Int):
         return v.Int(t.add(term, -1) if isinstance(op, ast.Invert) else term)
-    return s.choose(m.state.decide(is_number(value)), v.Real(term, number.whole, number.nan), not_a_number())
+    return s.choose(m.decide(is_number(value)), v.Real(term, number.whole, number.nan), not_a_number())
 
 
 def _unknown(m: Machine, node: ast.AST, *operands: Value) -> Value:
@@ -275,7 +275,7 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: ast.AS
         )
     if isinstance(left, v.Bool) and isinstance(right, v.Bool) and isinstance(op, ast.BitAnd | ast.BitOr):
         return v.Bool((t.and_ if isinstance(op, ast.BitAnd) else t.or_)(left.term, right.term))
-    numeric = m.state.decide(t.and_(is_number(left), is_number(right)))
+    numeric = m.decide(t.and_(is_number(left), is_number(right)))
     if isinstance(left, v.Opaque) or isinstance(right, v.Opaque):
         escape.stir(m, node, escape.USE)
     if numeric is not True and not isinstance(op, ast.Mult) and True in (is_number(left), is_number(right)):
@@ -302,7 +302,7 @@ def _arithmetic(m: Machine, op: ast.operator, one: v.Int | v.Real, other: v.Int 
             return v.constant(_ARITHMETIC[type(op)][1](a, b))
         except (ArithmeticError, TypeError, ValueError):
             return v.opaque()
-    whole = m.state.decide(t.and_(*(each.whole for each in (one, other) if isinstance(each, v.Real))))
+    whole = m.decide(t.and_(*(each.whole for each in (one, other) if isinstance(each, v.Real))))
     exact: Value | None = None
     if whole is not False and not isinstance(op, ast.Div):
         exact = _integers(m, op, whole_part(one), whole_part(other))
@@ -338,7 +338,7 @@ def _integers(m: Machine, op: ast.operator, a: Term, b: Term) -> Value:
         case ast.Pow():
             grows = t.implies(t.and_(t.le(1, a), t.le(1, b)), t.le(a, result))
             result.axiom = t.and_(t.implies(t.le(0, a), t.le(t.minimum(a, 1), result)), grows)
-            return s.choose(m.state.decide(t.le(0, b)), v.Int(result), v.any_float(may_be_nan=False))
+            return s.choose(m.decide(t.le(0, b)), v.Int(result), v.any_float(may_be_nan=False))
         case ast.BitAnd():
             result.axiom = t.and_(*(t.implies(t.le(0, x), t.and_(t.le(0, result), t.le(result, x))) for x in (a, b)))
         case ast.RShift():

@@ -264,7 +264,7 @@ def _demand(
         given = {name: bound[name] for name in where.parameters[1:] if name in bound} | {where.parameters[0]: value}
         wording = claims.Wording(m, where.body, given, texts)
         fix = f"Return it only if `{wording.guard}`, or weaken the Where." if returning else wording.fix
-        message = f"{lead} `{ast.unparse(where.body)}`{m.route()}"
+        message = f"{lead} `{claims.spell(where.body)}`{m.route()}"
         m.owe("refinement", node, t.and_(true, defined), message, fix, shown=wording.shown)
 
 
@@ -285,10 +285,12 @@ def check_arguments(
                 else {k: x for k, x in texts.items() if k != where.parameters[0]}
             )
             lead = f"cannot prove that `{name}` of {title}() satisfies"
-            if name not in packed:
-                _demand(m, where, value, bound, node, lead, spelled)
-                continue
             with m.using(state=m.state.copy()):
+                if name not in packed:
+                    if isinstance(value, v.Opaque) and _as_hint(hints.get(name)).base == "str":
+                        m.assume(claims.is_text(value))
+                    _demand(m, where, value, bound, node, lead, spelled)
+                    continue
                 held = (
                     value
                     if not isinstance(value, v.Box)
@@ -312,8 +314,12 @@ def _packed(function: v.Function) -> tuple[str, ...]:
 
 def call(m: Machine, function: v.Function, bound: dict[str, Value], node: ast.AST, skipped: int) -> Value:
     hints = hints_of(m, function)
-    texts = functions.argument_texts(syntax.parameters_of(function.node), node, skipped)
+    texts = functions.argument_texts(syntax.parameters_of(function.node), node, function.name, skipped)
+    owed = len(m.obligations)
     check_arguments(m, function.name, hints, bound, node, texts, _packed(function))
+    if any(each.goal is False for each in m.obligations[owed:]):
+        # Following the body would most likely end the path, and hide other faults.
+        return any_of_type(m, hints.get(RESULT))
     promises, reach = wheres_of(hints.get(RESULT)), escape.Reach.of(m, function.node, function.frame)
     given = [(hints.get(name), case) for name, value in bound.items() for case in v.cases(m.narrow(value))]
     mistyped = any(
@@ -330,7 +336,9 @@ def call(m: Machine, function: v.Function, bound: dict[str, Value], node: ast.AS
         verify(m, function, node)
     with m.using(owing=m.owing - {WHERE}):
         follow = not reach.is_recursive and function.node not in m.active and (reach.has_effects or not promises)
-        if functions.matters(m, function, bound, where=False) or (follow and not any(isinstance(case, (*v.CALLABLES, v.Lazy)) for _, case in given)):
+        if functions.matters(m, function, bound, where=False) or (
+            follow and not any(isinstance(case, (*v.CALLABLES, v.Lazy)) for _, case in given)
+        ):
             result = functions.run(m, function, bound, node)
         else:
             result = None

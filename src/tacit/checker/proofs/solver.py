@@ -64,6 +64,7 @@ class Solver:
     def __init__(self, background: Mapping[int, tuple[Term, ...]]) -> None:
         self.background = background  # what earlier snippets established, by the variables that it mentions
         self.invariants: dict[Node, Term] = {}  # what each loop's marker stands for
+        self.mentions: dict[Term | None, set[Node]] = {}
         self._context: Any = None
         self._spent = 0
 
@@ -73,7 +74,33 @@ class Solver:
             return None
         query = _Query(self)
         names = [query.name(term) for term in wanted]
-        reply = self._run(f"(push){query.script(formula)}(check-sat)(get-info :rlimit)").split()
+        values = self._solve(query.script(formula), names)
+        return None if values is None else [query.decode(value) for value in values]
+
+    def preserved(self, path: Term, marker: Node, claims: dict[Term, Term]) -> list[Term]:
+        """The largest set of candidates whose claims all follow from the path, if the marker stands for that set."""
+        if path is False or all(claim is True for claim in claims.values()):
+            return list(claims)
+        query = _Query(self, marker)
+        names = {each: (query.name(each), query.name(claim)) for each, claim in claims.items() if claim is not False}
+        flag = query.name(marker)
+        self._run(f"(push){query.script(path)}")
+        try:
+            while names:
+                assumed, claimed = zip(*names.values(), strict=True)
+                script = f"(assert (=> {flag} (and {' '.join(assumed)})))(assert (not (and {' '.join(claimed)})))"
+                truths = self._solve(script, claimed)
+                if truths is None:
+                    break
+                names = {each: pair for (each, pair), holds in zip(names.items(), truths, strict=True) if holds}
+            return list(names)
+        finally:
+            self._run("(pop)")
+
+    def _solve(self, script: str, names: Sequence[str]) -> list[Any] | None:
+        if self._spent > CHECK_RLIMIT:
+            raise Undecided
+        reply = self._run(f"(push){script}(check-sat)(get-info :rlimit)").split()
         self._spent = int(reply[-1].rstrip(")"))
         try:
             if reply[0] == "unsat":
@@ -81,7 +108,7 @@ class Solver:
             if reply[0] != "sat":
                 raise Undecided
             pairs = _parse(iter(_TOKEN.findall(self._run(f"(get-value ({' '.join(names)}))")))) if names else []
-            return [query.decode(_constant(value)) for _, value in pairs]
+            return [_constant(value) for _, value in pairs]
         finally:
             self._run("(pop)")
 
@@ -91,8 +118,6 @@ class Solver:
         if self._context is None:
             self._context = z3.Context()
             script = _PRELUDE + script
-        if self._spent > CHECK_RLIMIT and script.startswith("(push)"):
-            raise Undecided
         try:
             return str(z3.Z3_eval_smtlib2_string(self._context.ref(), script))
         except z3.Z3Exception as error:
@@ -120,8 +145,8 @@ class _Query:
 
     _FIRST_TEXT = 10**15 + 7
 
-    def __init__(self, solver: Solver) -> None:
-        self._solver = solver
+    def __init__(self, solver: Solver, undefined: Node | None = None) -> None:
+        self._solver, self._undefined = solver, undefined
         self._lines: list[str] = []
         self._names: dict[Node, str] = {}
         self._texts: dict[str, int] = {}
@@ -142,7 +167,8 @@ class _Query:
         while self._facts:
             fact = self._facts.pop()
             if fact is not True:
-                self._lines.append(f"(assert {self.name(fact)})")
+                name = self.name(fact)
+                self._lines.append(f"(assert {name})")
 
     def name(self, term: Term, sort: str = "") -> str:
         if not isinstance(term, Node):
@@ -194,7 +220,7 @@ class _Query:
             case "var":
                 yield node.axiom
                 yield from self._solver.background.get(first, ())
-            case "invariant":
+            case "invariant" if node is not self._undefined:
                 yield t.implies(node, self._solver.invariants.get(node, True))
             case "object":
                 yield t.eq(node, -len(self._names) - self._FIRST_TEXT)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from tacit.checker.proofs import terms as t
@@ -17,6 +17,7 @@ FLAG, CAUSE = "flag", "cause"
 # The slots of an identity. An attribute's slot is "." and its name, and a remembered subscript's is (ITEM, index).
 MADE, LENGTH, KEYS, VALUES, ITEM, OWED, ENDED, STARTED = "made length keys values item owed ended started".split()  # noqa: SIM905
 GLOBALS = 0
+ERA = ("era", "mappings")  # changes whenever a mapping that the prover has lost may have
 _RECALL = 300
 _MAX_CASES = 24
 
@@ -203,7 +204,7 @@ class Joiner:
                 return v.Contents(tuple(self.values(*pair) for pair in pairs))
             common = tuple(v.Sample(one) for one, _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
             yes, no = v.Contents(yes.exact[len(common) :]), v.Contents(no.exact[len(common) :])
-        ours, theirs = dict.fromkeys(samples(yes)), dict.fromkeys(samples(no))
+        ours, theirs = dict.fromkeys(flattened(samples(yes))), dict.fromkeys(flattened(samples(no)))
         common += tuple(sample for sample in ours if sample in theirs)
         common += tuple(_guarded(sample, self.test) for sample in ours if sample not in theirs)
         common += tuple(_guarded(sample, t.not_(self.test)) for sample in theirs if sample not in ours)
@@ -218,6 +219,14 @@ def _guarded(sample: v.Sample | v.Growing, test: Term) -> v.Sample | v.Growing:
 
 def samples(contents: v.Contents) -> tuple[v.Sample | v.Growing, ...]:
     return contents.samples if contents.exact is None else tuple(map(v.Sample, contents.exact))
+
+
+def flattened(found: Iterable[v.Sample | v.Growing]) -> Iterator[v.Sample | v.Growing]:
+    for sample in found:
+        if isinstance(sample, v.Growing) and sample.samples is not None:
+            yield from flattened(sample.samples)
+        else:
+            yield sample
 
 
 def choose(test: Term, yes: Value, no: Value) -> Value:

@@ -107,7 +107,14 @@ def summary(scope: Scope) -> Summary:
 
 
 def stored_attributes(tree: ast.AST) -> set[str]:
-    return {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute) and type(node.ctx) is not ast.Load}
+    found = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(_, name, ast.Store() | ast.Del()):
+                found.add(name)
+            case ast.Call(ast.Name("setattr" | "delattr") | ast.Attribute(_, "__setattr__"), arguments):
+                found |= {str(each.value) for each in arguments if isinstance(each, ast.Constant)}
+    return found
 
 
 def parameters_of(function: ast.FunctionDef | ast.Lambda) -> list[str]:

@@ -66,7 +66,7 @@ def is_op(term: Term, op: str) -> bool:
     return type(term) is Node and term.op == op
 
 
-def _low(term: Any) -> Any:
+def lower_bound(term: Any) -> Any:
     return term.low if type(term) is Node else -math.inf if isinstance(term, str) or abs(term) > 2**500 else term
 
 
@@ -116,7 +116,7 @@ def ite(test: Term, yes: Term, no: Term) -> Term:
         if yes is True or no is True:
             return or_(test, no) if yes is True else or_(not_(test), yes)
         return or_(and_(test, yes), and_(not_(test), no))
-    return Node("ite", (test, yes, no), REAL if REAL in sorts else INT, min(_low(yes), _low(no)))
+    return Node("ite", (test, yes, no), REAL if REAL in sorts else INT, min(lower_bound(yes), lower_bound(no)))
 
 
 def _over_cases(function: Callable[[Any], Term], term: Node) -> Term | None:
@@ -146,7 +146,9 @@ def eq(left: Any, right: Any) -> Term:
             return False
         return Node("=", (left, right) if left.newest >= right.newest else (right, left), BOOL)
     if isinstance(right, str):
-        if left.op == "concat" and (_low(text_length(left)) > len(right) or not right.startswith(known_start(left))):
+        if left.op == "concat" and (
+            lower_bound(text_length(left)) > len(right) or not right.startswith(known_start(left))
+        ):
             return False
     elif right < left.low:
         return False
@@ -157,7 +159,7 @@ def eq(left: Any, right: Any) -> Term:
 def le(left: Any, right: Any) -> Term:
     if type(left) is not Node:
         if type(right) is not Node or left <= right.low:
-            return bool(left <= _low(right) if type(right) is Node else left <= right)
+            return bool(left <= lower_bound(right) if type(right) is Node else left <= right)
         cases = _over_cases(lambda side: le(left, side), right)
     elif type(right) is not Node:
         cases = False if right < left.low else _over_cases(lambda side: le(side, right), left)
@@ -181,7 +183,7 @@ def add(left: Any, right: Any) -> Term:
         if right == 0:
             return left  # type: ignore[no-any-return]
     sort = REAL if REAL in (left.sort, sort_of(right)) else INT
-    return Node("+", (left, right), sort, left.low + _low(right))
+    return Node("+", (left, right), sort, left.low + lower_bound(right))
 
 
 def scale(term: Any, factor: Any) -> Term:
@@ -229,7 +231,7 @@ def minimum(left: Term, right: Term) -> Term:
 def maximum(left: Term, right: Term) -> Term:
     found = ite(le(right, left), left, right)
     if isinstance(found, Node) and found is not left and found is not right:
-        found.low = max(_low(left), _low(right))
+        found.low = max(lower_bound(left), lower_bound(right))
     return found
 
 
@@ -259,7 +261,7 @@ def flag(identity: Term) -> Term:
     return Node("flag", (identity,), BOOL)
 
 
-def field(identity: Term, name: str) -> Term:
+def field(identity: Term, name: Term) -> Term:
     """A field of a frozen record: an uninterpreted measure."""
     return Node("field", (identity, name), INT)
 

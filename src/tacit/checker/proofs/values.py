@@ -209,6 +209,8 @@ class Note(Value, frozen=True):
 NULL, TRUE, FALSE = Null(), Bool(True), Bool(False)
 EMPTY = Contents(())
 NUMBERS = (Int, Bool, Real)
+NATURAL = "natural"  # the shape of an int that is plainly not negative
+INTEGER_SHAPES = (Int, Bool, NATURAL)
 CALLABLES = (Function, Partial, Method, Class, ApiFunction)
 
 
@@ -306,6 +308,8 @@ def as_int(value: Value) -> Term | None:
 def shape_of(value: Value) -> Any:
     """What survives when a value is replaced by any other of its type. None is no type at all."""
     match value:
+        case Int(term) if t.lower_bound(term) >= 0:
+            return NATURAL
         case Int() | Bool() | Str():
             return type(value)
         case Real(_, whole, nan):
@@ -329,11 +333,11 @@ def join_shapes(one: Any, other: Any) -> Any:
     if one is None:
         return other
     heads = [shape[0] if isinstance(shape, tuple) else shape for shape in (one, other)]
-    if Real in heads and all(head in NUMBERS for head in heads):
+    if Real in heads and all(head in (Real, *INTEGER_SHAPES) for head in heads):
         reals = [shape if isinstance(shape, tuple) else (Real, False, True) for shape in (one, other)]
         return Real, reals[0][1] and reals[1][1], reals[0][2] and reals[1][2]
-    if all(head in NUMBERS for head in heads):
-        return Int
+    if all(head in INTEGER_SHAPES for head in heads):
+        return Int if Int in heads else NATURAL
     if heads == [Tuple, Tuple] and len(one) == len(other):
         return (Tuple, *map(join_shapes, one[1:], other[1:]))
     if heads == [Box, Box] and one[1] == other[1] and len(one) == len(other):
@@ -344,6 +348,8 @@ def join_shapes(one: Any, other: Any) -> Any:
 
 def of_shape(shape: Any) -> Value:
     """A fresh value. A container comes back opaque, since it has no place in the store."""
+    if shape is NATURAL:
+        return Int(natural())
     if shape in (Int, Bool, Str):
         return any_int() if shape is Int else any_bool() if shape is Bool else any_str()
     if isinstance(shape, tuple):

@@ -6,6 +6,8 @@ import ast
 from fractions import Fraction
 from typing import Any
 
+from msgspec import structs
+
 from tacit.checker.proofs import invariants
 from tacit.checker.proofs import terms as t
 from tacit.checker.proofs import values as v
@@ -58,18 +60,22 @@ def _after_invariants(
     m: Machine, solver: Solver, failures: list[tuple[Obligation, Term]]
 ) -> list[tuple[Obligation, Term]]:
     """Invariants are inferred only for the loops behind goals that do not hold without them."""
-    known = m.session.loops
-    looped = (
-        [(owed, broken) for owed, broken in failures if invariants.loops_behind([broken], known, solver)]
-        if known
-        else []
-    )
-    settled = {owed for owed, broken in looped if solver.model(broken) is None}
-    if hard := [pair for pair in looped if pair[0] not in settled]:
-        formulas = [broken for _, broken in hard]
-        invariants.infer(
-            invariants.loops_behind(formulas, known, solver), [owed.goal for owed, _ in hard], formulas, solver
-        )
+    known, settled = m.session.loops, set()
+    hard: list[tuple[Obligation, Term]] = []
+    heads: dict[Node, list[invariants.Head]] = {}
+    for owed, broken in failures if known else ():
+        if bearing := invariants.bearing_on(owed.goal, broken, known, solver):
+            if solver.model(broken) is None:
+                settled.add(owed)
+                continue
+            hard.append((owed, broken))
+            for marker, found in bearing.items():
+                heads.setdefault(marker, []).extend(found)
+    loops = [
+        structs.replace(loop, heads=[loop.heads[0], *(head for head in loop.heads if head in heads[loop.marker])])
+        for loop in sorted((known[marker] for marker in heads), key=lambda loop: loop.start)
+    ]
+    invariants.infer(loops, [owed.goal for owed, _ in hard], [broken for _, broken in hard], solver)
     return [pair for pair in failures if pair[0] not in settled]
 
 
