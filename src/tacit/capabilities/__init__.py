@@ -17,11 +17,9 @@ if TYPE_CHECKING:
 
 
 def built_in(environment: Environment) -> list[type[Declared]]:
-    return [
-        FileSystem,
-        Flags,
-        Network,
-        Exec,
-        Chat,
-        GitHub,
-    ]
+    classes: list[type[Declared]] = [FileSystem, Flags, Network, Exec, Chat, GitHub]
+    if environment.config.library_config.mcp_servers:
+        from tacit.capabilities.gateway import server_classes
+
+        classes += server_classes(environment)
+    return classes

@@ -88,6 +88,7 @@ _ADVICE = {
     "logging warnings traceback": "use `print`",
     "pickle marshal shelve": "use `json`",
     "types": "use a dataclass",
+    "request_server": "no MCP server is configured: ask the user to add one under libraryConfig.mcpServers",
 }
 _ADVICE_BY_NAME = {name: advice for names, advice in _ADVICE.items() for name in names.split()}
 

@@ -1,0 +1,25 @@
+"""A tool as its server lists it, and the ways in which a call can fail."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class Tool(Struct, frozen=True):
+    """All of it is the server's own claim."""
+
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    output_schema: dict[str, Any] | None
+    hints: dict[str, Any]  # its annotations, which only a draft reads
+
+
+class ToolError(RuntimeError):
+    """A server's tool reported a failure. A server that is down raises ConnectionError."""
+
+
+class NotSent(ConnectionError):
+    """The server is known not to have got the call."""
