@@ -3,7 +3,9 @@
 import os
 import pathlib
 import stat
+import threading
 
+from tacit.capabilities.filesystem import PathPolicy
 from tests.files.helper import lay_out
 
 
@@ -127,3 +129,17 @@ def test_no_descriptor_outlives_its_scope(project, agent):
     assert agent.value(code) == (20_000, True)
     held = [os.path.realpath(f"/proc/self/fd/{number}") for number in os.listdir("/proc/self/fd")]
     assert not [path for path in held if path.startswith(str(project)) or path == "/"]
+
+
+def test_entries_have_the_whole_order(agent):
+    assert agent.value("[fs.access('a') <= fs.access(name) >= fs.access('b') for name in 'ab']") == [False, True]
+
+
+def test_a_change_that_waited_past_its_time_limit_is_not_made(project, agent_with):
+    agent = agent_with(config={"executionTimeoutMs": 1000})
+    before = set(threading.enumerate())
+    with agent.harness._conversation.shared(PathPolicy).changing:
+        assert agent.execute("fs.write_text('late', '')").status == "timeout"
+    for thread in set(threading.enumerate()) - before:
+        thread.join(1)
+    assert not (project / "late").exists()

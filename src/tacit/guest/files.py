@@ -1,4 +1,4 @@
-"""The sandbox's half of the greps. A regular expression can run for ever, so it runs where it can be killed."""
+"""The sandbox's half of file operations: what could take for ever, or a lot of memory, runs under its limits."""
 
 from __future__ import annotations
 
@@ -15,6 +15,12 @@ class GrepMatch:
     file: str
     line_number: int
     line: str
+
+
+def read_lines(remote: Callable[..., Any], encoding: Any, errors: Any) -> list[str]:
+    text: str = remote("read_text", encoding=encoding, errors=errors, newline=None)
+    lines = text.removeprefix("\ufeff").split("\n")
+    return lines if lines[-1] else lines[:-1]
 
 
 def grep(remote: Callable[..., Any], path: Any, pattern: Any, encoding: Any, errors: Any) -> list[GrepMatch]:

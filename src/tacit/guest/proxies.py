@@ -55,6 +55,7 @@ def _require_live(scope: int, what: str) -> None:
         raise PermissionError(f"{what} is used after its scope has ended. Request it again, or keep plain data.")
 
 
+@functools.total_ordering
 class Handle:
     __slots__ = ("_fields", "_ref")
     _ref: wire.HandleRef

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tacit.capabilities.filesystem import classified, forecast, moving, reading, searching, walking, writing
 from tacit.capabilities.filesystem.boundary import READ, Scope
-from tacit.capabilities.filesystem.reading import check_codec
+from tacit.capabilities.filesystem.encoding import check_codec, decode, encode
 from tacit.contracts.capability import Capability, View, hidden, in_guest, unlisted
 from tacit.contracts.context import Classified, Context, Environment
 from tacit.contracts.forecast import Forecast, Use
@@ -186,16 +186,17 @@ class FileEntry(View[FileSystem]):
     def read_text(self, encoding: str | None = "utf-8", errors: str | None = "strict", newline: str | None = "") -> str:
         """Keeps line ends as they are."""
         codec = check_codec(encoding, errors)
-        text = self.read_bytes().decode(*codec)
+        text = decode(self._scope, self.read_bytes(), *codec)
         return text.replace("\r\n", "\n").replace("\r", "\n") if newline is None else text
 
     def read_bytes(self) -> bytes:
         return reading.read_bytes(self._scope, self.path)
 
     @_textual
+    @in_guest("tacit.guest.files:read_lines")
     def read_lines(self, encoding: str | None = "utf-8", errors: str | None = "strict") -> list[str]:
         """Without line ends."""
-        return reading.split_lines(self.read_text(encoding, errors))
+        raise NotImplementedError
 
     @_textual
     def iter_lines(self, encoding: str | None = "utf-8", errors: str | None = "strict") -> Iterator[str]:
@@ -207,7 +208,7 @@ class FileEntry(View[FileSystem]):
     ) -> int:
         if newline not in (None, "", "\n", "\r", "\r\n"):
             raise ValueError(f"illegal newline value: {newline!r}")
-        self.write_bytes(text.replace("\n", newline or "\n").encode(*check_codec(encoding, errors)))
+        self.write_bytes(encode(self._scope, text.replace("\n", newline or "\n"), *check_codec(encoding, errors)))
         return len(text)
 
     def write_bytes(self, data: bytes) -> int:

@@ -213,6 +213,7 @@ class Scope:
                 "Request one without read_only=True."
             )
         with self.policy.changing, self.locate(path, intent, follow=follow) as place:
+            self.keep_time()  # the wait for another session's change may have outlasted the snippet
             # Making a folder that exists already is no change to what is claimed below it.
             if any(within(each, place.real) if intent is WRITE else each == place.real for each in self.policy.claimed):
                 raise PermissionError(

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 
 from tacit.capabilities.filesystem.boundary import READ_CLASSIFIED, WRITE_CLASSIFIED, Scope
+from tacit.capabilities.filesystem.encoding import decode, encode
 from tacit.capabilities.filesystem.patterns import CLASSIFIED, within
 from tacit.capabilities.filesystem.places import Place
 from tacit.capabilities.filesystem.reading import read_all, read_bytes
@@ -48,12 +49,12 @@ def read(scope: Scope, path: str, encoding: str, errors: str) -> Classified[str]
         target = queued.add(place.real) if place.labels & CLASSIFIED else None
     if target is None:
         data = read_bytes(scope, path)
-        return context.later(lambda: data.decode(encoding, errors))
+        return context.later(lambda: decode(scope, data, encoding, errors))
 
     def load() -> str:
         with policy.changing, Place.from_top(target.real) as place:
             descriptor = place.open_file()
-        return read_all(descriptor, path).decode(encoding, errors)
+        return decode(scope, read_all(descriptor, path), encoding, errors)
 
     def forget() -> None:
         with policy.changing:
@@ -77,7 +78,7 @@ def write(scope: Scope, path: str, content: Classified[str], encoding: str, erro
         nonlocal stored
         if not isinstance(text, str | bytes):
             raise TypeError(f"{path} was not written: its content must be text, not {type(text).__name__}")
-        data = text.encode(encoding, errors) if isinstance(text, str) else text
+        data = encode(scope, text, encoding, errors) if isinstance(text, str) else text
         with policy.between_commands(context.time_left()), Place.from_top(target.real) as place, _unnoticed(place):
             policy.replacements += 1
             replace(place, [data], new_mode=0o600)

@@ -16,16 +16,6 @@ _BLOCK = 2**20
 _BOM = "\ufeff"
 
 
-def check_codec(encoding: str | None, errors: str | None) -> tuple[str, str]:
-    """Refuse now what would fail later whatever the content is."""
-    name = codecs.lookup(encoding or "utf-8").name
-    if name in ("idna", "punycode"):  # they take quadratic time
-        raise LookupError(f"{encoding!r} is an encoding for host names, not for files")
-    "".encode(name)
-    codecs.lookup_error(errors or "strict")
-    return name, errors or "strict"
-
-
 def read_all(descriptor: int, path: str) -> bytes:
     """Closes the descriptor."""
     with open(descriptor, "rb") as file:
@@ -41,11 +31,6 @@ def read_all(descriptor: int, path: str) -> bytes:
 
 def read_bytes(scope: Scope, path: str) -> bytes:
     return read_all(scope.open(path)[0], path)
-
-
-def split_lines(text: str) -> list[str]:
-    lines = text.removeprefix(_BOM).replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    return lines if lines[-1] else lines[:-1]
 
 
 class Lines:

@@ -9,6 +9,7 @@ import stat
 from collections.abc import Iterable, Iterator
 
 from tacit.capabilities.filesystem.boundary import WRITE_CLASSIFIED, Scope
+from tacit.capabilities.filesystem.encoding import WIDE, as_saved, decode, encode
 from tacit.capabilities.filesystem.patterns import CLASSIFIED, within
 from tacit.capabilities.filesystem.places import Place, os_error
 from tacit.capabilities.filesystem.policy import TEMPORARY_PREFIX
@@ -57,13 +58,16 @@ def write(scope: Scope, path: str, data: bytes) -> None:
 
 
 def append(scope: Scope, path: str, text: str, encoding: str, errors: str) -> None:
-    data = text.encode(encoding, errors)
+    data = encode(scope, text, encoding, errors)
     with scope.change(path) as place:
         if place.info is None:
             replace(place, [data])
             return
         require_writable(place)
         _unshare(scope, place)
+        if encoding in WIDE and place.existing().st_size:
+            with open(place.open_file(), "rb") as file:
+                data = encode(scope, text, as_saved(encoding, file.read(4)), errors)
         descriptor = place.open_file(os.O_WRONLY | os.O_APPEND)
         size = place.existing().st_size
         try:
@@ -82,7 +86,8 @@ def replace_text(scope: Scope, path: str, old: str, new: str, count: int | None,
         raise ValueError("the text to replace is empty")
     with scope.change(path) as place:
         data = read_bytes(scope, path)
-        text = data.decode(encoding, errors)
+        encoding = as_saved(encoding, data)
+        text = decode(scope, data, encoding, errors)
         found = text.count(old)
         if count is not None and found != count:
             advice = " Give more of the text around it, or count=None for all." if found > count else ""
@@ -93,7 +98,7 @@ def replace_text(scope: Scope, path: str, old: str, new: str, count: int | None,
             raise os_error(errno.EFBIG, path)
         if found:
             require_writable(place)
-            replace(place, [text.replace(old, new).encode(encoding, errors)])
+            replace(place, [encode(scope, text.replace(old, new), encoding, errors)])
     return found
 
 
