@@ -59,6 +59,31 @@ def log(project):
             "(True, True, 7, 'apple-1')",
         ),
         (
+            "import hashlib, hmac\nmakers = hashlib.md5, hashlib.blake2s, lambda b: hmac.new(b, b'', 'sha1')",
+            "secret.map(lambda t: [f(t.encode()) for f in makers]).map(lambda hs: [len(h.hexdigest()) for h in hs])",
+            "[32, 64, 40]",
+        ),
+        (
+            "import itertools",
+            "secret.map(itertools.groupby).map(lambda gs: [len(list(g)) for _, g in gs][:2])",
+            "[1, 2]",
+        ),
+        (
+            "import xml.etree.ElementTree as ET",
+            "secret.map(lambda t: ET.XML(f'<a>{t}</a>').iter()).map(lambda nodes: next(nodes).text)",
+            "apple-1",
+        ),
+        (
+            "import enum\nclass Size(enum.Enum):\n    BIG = 2, 3\n    def __init__(self, w, h): self.area = w * h",
+            "secret.map(lambda t: Size.BIG).map(lambda size: size.area)",
+            "6",
+        ),
+        (
+            "class Price:\n    rate = 1\nearlier = secret.map(lambda t: Price())\nPrice.rate = 2",
+            "earlier.map(lambda price: Price.rate)",
+            "2",
+        ),
+        (
             "shared = secret.map(list)",
             "shared.map(lambda mine: mine.clear()).zip(shared.map(len))",
             "(None, 7)",
@@ -76,6 +101,18 @@ def test_the_secure_output_mirrors_all_printing_in_order_and_is_private(unchecke
     assert "apple" not in unchecked.execute(READ + code).output
     assert log.read_text() == "a\n{'k': [apple-1]} <apple-1> apple-1!\nb Classified(***)\n"
     assert stat.S_IMODE(log.stat().st_mode) == 0o600
+
+
+def test_a_mask_that_is_only_text_hides_no_other_argument(unchecked, log):
+    unchecked.execute(READ + "earlier = f'<{secret}>'\nprint(earlier, secret)")
+    assert log.read_text() == "<Classified(***)> apple-1\n"
+
+
+def test_a_flood_of_prints_cannot_fill_the_queue(unchecked, log, monkeypatch):
+    monkeypatch.setattr("tacit.broker.printing.MAX_QUEUED_PRINTS", 2)
+    result = unchecked.execute(READ + "for _ in range(9): print(secret)")
+    assert result.output == "Classified(***)\n" * 9
+    assert log.read_text() == "apple-1\napple-1\n[tacit] the rest is left out: a snippet can queue 2 prints\n"
 
 
 def test_a_front_end_is_told_which_text_is_classified(unchecked):

@@ -8,6 +8,7 @@ from tacit.guest import wire
 
 _CUT = f"\n[cut: the limit is {wire.MAX_OUTPUT // 2**20} MiB]\n"
 _MAX_UNMASKED = 64 * 2**20
+MAX_QUEUED_PRINTS = 200_000
 
 
 def cut(text: str, room: int = wire.MAX_OUTPUT) -> tuple[str, int]:
@@ -24,6 +25,7 @@ class Printer:
         self._parts: list[str] = []
         self._room = wire.MAX_OUTPUT
         self._unmasked_room = _MAX_UNMASKED
+        self._queued = 0
 
     def text(self) -> str:
         return "".join(self._parts)
@@ -38,15 +40,22 @@ class Printer:
             return
         # If the counts differ, some mask is only text, and we cannot tell which.
         known = text.count(wire.MASK) == len(message.numbers)
-        cells = [call.store.cell(number) for number in message.numbers] if known else []
-        call.must_drain |= bool(cells)
-        if call.must_drain:
+        cells = [call.store.cell(number) if number else None for number in message.numbers] if known else []
+        call.must_drain |= any(cells)
+        if not call.must_drain:
+            call.mirror(text, classified=False)
+            return
+        self._queued += 1
+        if self._queued <= MAX_QUEUED_PRINTS:
             call.finally_later(lambda: self._mirror(text, cells))
-        else:
-            self._mirror(text, cells)
+        elif self._queued == MAX_QUEUED_PRINTS + 1:
+            call.finally_later(
+                lambda: call.note(f"the rest is left out: a snippet can queue {MAX_QUEUED_PRINTS} prints")
+            )
 
-    def _mirror(self, text: str, cells: list[Cell]) -> None:
-        for plain, cell in zip(text.split(wire.MASK, len(cells)), [*cells, None], strict=True):
+    def _mirror(self, text: str, cells: list[Cell | None]) -> None:
+        *parts, last = text.split(wire.MASK, len(cells))
+        for plain, cell in zip(parts, cells, strict=True):
             if plain:
                 self._call.mirror(plain, classified=False)
             if cell is not None and self._unmasked_room > 0:
@@ -55,8 +64,10 @@ class Printer:
                 self._unmasked_room -= len(shown)
                 if self._unmasked_room <= 0:
                     self._call.note(f"the rest stays masked: a snippet can show {_MAX_UNMASKED // 2**20} MiB")
-            elif cell is not None:
+            else:
                 self._call.mirror(wire.MASK, classified=False)
+        if last:
+            self._call.mirror(last, classified=False)
 
 
 def _shown(content: Content) -> str:

@@ -86,9 +86,13 @@ def print(*values: Any, sep: str | None = " ", end: str | None = "\n", file: Any
 
 
 def _render(value: Any, numbers: list[int]) -> str:
+    start = len(numbers)
     if type(value) is _Formatted:
         numbers += value.numbers
-    return str(value)
+    text = str(value)
+    if (masks := text.count(wire.MASK)) != len(numbers) - start:  # some are only text, and we cannot tell which
+        numbers[start:] = [0] * masks
+    return text
 
 
 def _begin_format() -> list[int] | None:

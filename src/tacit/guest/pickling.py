@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import io
+import itertools
 import marshal
 import pickle
 import re
@@ -19,6 +21,7 @@ import cloudpickle
 # the real module, and `random`'s generator would repeat its numbers in each vault.
 _inherited: list[Any] = []
 _indexes: dict[int, int] = {}
+_filled: set[type] = set()
 
 
 def inherit(*objects: Any) -> None:
@@ -49,9 +52,13 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _find_special, (self._refer(value),)
         if kind in _REDUCERS:
             return _REDUCERS[kind](value)
-        if self._consume_iterators and _is_opaque_iterator(value):
-            return (_Rows if kind.__module__ == "_csv" else iter), (list(value),)
-        return super().reducer_override(value)
+        if self._consume_iterators and (finished := _finish(value)):
+            return finished
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and reduced is not NotImplemented and len(reduced) == 6:  # a class, by value
+            *making, state, _, _, fill = reduced
+            return *making, (fill, state, _member_attributes(value)), None, None, _fill_class
+        return reduced
 
 
 class _Unpickler(pickle.Unpickler):
@@ -88,12 +95,57 @@ def _find_special(_: Any) -> Any:
     raise pickle.UnpicklingError("only `loads` can revive this")
 
 
+def _member_attributes(cls: type) -> list[tuple[str, dict[str, Any]]]:
+    """What an enum's `__init__` has set, which cloudpickle leaves out."""
+    members = cls.__members__.items() if issubclass(cls, enum.Enum) else ()
+    return [
+        (name, {key: value for key, value in vars(member).items() if key[0] + key[-1] != "__"})
+        for name, member in members
+    ]
+
+
+def _fill_class(cls: Any, saved: tuple[Any, Any, list[tuple[str, dict[str, Any]]]]) -> None:
+    """Only once: the task comes first, and a value made earlier must not bring back the class as it was then."""
+    fill, state, members = saved
+    if cls not in _filled:
+        _filled.add(cls)
+        fill(cls, state)
+        for name, attributes in members:
+            vars(getattr(cls, name)).update(attributes)
+
+
+def _finish(value: Any) -> tuple[Any, ...] | None:
+    """For a vault's result with state that cannot be saved: what is left when it has been run to its end."""
+    kind = type(value)
+    if kind is itertools.groupby:  # each group is gone once the next is asked for
+        return iter, ([(key, iter(list(group))) for key, group in value],)
+    if kind.__module__ in ("_hashlib", "_blake2", "hmac") and getattr(value, "digest_size", 0):
+        return _Digest, (value.name, value.digest())
+    if _is_opaque_iterator(value):
+        return (_Rows if kind.__module__ == "_csv" else iter), (list(value),)
+    return None
+
+
 def _is_opaque_iterator(value: Any) -> bool:
     """Generators, csv readers and the like: lazy, and with no state that can be saved."""
     kind = type(value)
     if kind.__module__ == "__main__" or not isinstance(value, Iterator) or isinstance(value, io.IOBase):
         return False
-    return kind.__module__ in ("builtins", "_csv", "itertools")
+    return kind.__module__ in ("builtins", "_csv", "_elementtree", "itertools")
+
+
+class _Digest:
+    def __init__(self, name: str, digest: bytes) -> None:
+        self.name, self.digest_size, self._digest = name, len(digest), digest
+
+    def digest(self) -> bytes:
+        return self._digest
+
+    def hexdigest(self) -> str:
+        return self._digest.hex()
+
+    def update(self, _: object) -> None:
+        raise TypeError("a hash can be updated only in the function that made it")
 
 
 class _Rows(Iterator[list[str]]):

@@ -95,7 +95,7 @@ class Drop(_Message):
 
 
 class Print(_Message):
-    """One way. `numbers` are the classified values behind the masks in `text`, where those are known."""
+    """One way. `numbers` are the classified values behind the masks in `text`, or 0 where one is not known."""
 
     text: str
     numbers: _Numbers = []
