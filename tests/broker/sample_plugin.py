@@ -22,8 +22,8 @@ class Account:
     private: bool
 
 
-def log(event: str) -> None:
-    with Path("events.txt").open("a") as file:
+def log(event: str, folder: Path = Path()) -> None:
+    with (folder / "events.txt").open("a") as file:
         print(event, file=file)
 
 
@@ -48,12 +48,13 @@ class Bank(Capability, request="request_bank"):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
+        self._folder = Path.cwd()  # after `hang`, another test is running
 
     def measure(self, record: Any, field: str) -> Any:
         return {"open": False, "closed": True}.get(record.name)
 
     def release(self, failed: bool) -> None:
-        log(f"bank released, failed={failed}")
+        log(f"bank released, failed={failed}", self._folder)
 
     def ticket(self) -> Ticket:
         return Ticket(self.context)

@@ -10,7 +10,8 @@ import threading
 import pytest
 
 from tacit import Config, Harness
-from tacit.broker.user import User
+from tacit.broker.classified import Store
+from tacit.broker.user import Signal, User
 from tests.processes import descendants, eventually, is_running, template_of
 
 SPIN = "import os\nprint(os.getpid())\nwhile True: pass"
@@ -138,3 +139,62 @@ with Harness(Config.from_dict({"safeMode": False})) as harness, harness.session(
             server.kill()
     assert len(started) > 3
     assert eventually(lambda: not any(map(is_running, started)))
+
+
+def test_cancelling_while_the_checkpoint_is_being_made_keeps_the_session(session):
+    session.execute("ballast = b'x' * 2**28")
+    for _ in range(10):
+        assert session.execute("kept").value == "7"
+        session._namespace._group.interrupt()  # what a cancellation does, at the earliest moment
+
+
+def test_cancelling_while_classified_writes_wait_is_not_reported_as_ok(session, monkeypatch):
+    cancel, wait = Signal(), Store.wait
+    monkeypatch.setattr(Store, "wait", lambda *given: cancel.fire() or wait(*given))
+    code = "kept = 8\nwith request_filesystem('.') as fs: fs.write_classified('.env', classify('a').map(str))"
+    assert "cancelled" in session.execute(code, user=User(cancel=cancel)).error
+    assert session.execute("kept").value == "7"
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def test_an_interrupt_as_the_snippet_starts_keeps_the_session(session, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(threading.Thread, "start", interrupt)
+        session.execute("kept = 8")
+    assert session.execute("kept").value == "7"
+
+
+def test_an_interrupt_before_a_fork_is_permitted_does_not_hang_the_next_snippet(harness_with, monkeypatch):
+    with harness_with(executionTimeoutMs=20_000).session() as session:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr("tacit.sandbox.linux_parent.permit_fork", interrupt)
+            session.execute("1")
+        assert session.execute("1").status != "timeout"
+        assert session.execute("1").value == "1"
+
+
+def test_a_snippet_that_holds_many_files_costs_no_other_session(project):
+    program = """
+import resource
+from tacit import Harness
+from tacit.broker.user import User
+resource.setrlimit(resource.RLIMIT_NOFILE, (128, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+code = '''
+with request_filesystem(".") as fs:
+    held = []
+    try:
+        while True:
+            held.append(fs.access("long").iter_lines())
+    except OSError:
+        print("full")
+'''
+with Harness() as harness, harness.session() as session:
+    session.execute("kept = 7")
+    print(harness.execute(code, user=User(show=lambda *_: session.execute("kept += 1"))).output, end="")
+    print(session.execute("kept").value)
+"""
+    (project / "long").write_text("x" * 2**18 + "\ny\n")
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "full\n8\n"

@@ -28,6 +28,7 @@ from tacit.sandbox.pool import Pool, SandboxError
 _GRACE = 2.0  # for an interrupted operation to clean up
 _QUANTUM = 0.05
 _MAX_PREPARED = 2**13
+_CANCELLED = "The snippet was cancelled."
 _RESET = " The session's saved state was lost too, so it is empty again."
 
 
@@ -79,6 +80,8 @@ class Namespace:
                 done = snippet.supervise(group, dispatcher, code)
                 outcome = snippet.outcome(done, dispatcher.printer.text())
                 snippet.drain()
+            if snippet.cancelled and outcome.status == "ok":  # its classified writes may have been given up
+                outcome = Outcome("error", outcome.output, error=_CANCELLED)
             if outcome.status == "ok" and isinstance(done, wire.Done):
                 kept = frozenset(done.live)
         except BaseException:
@@ -125,16 +128,17 @@ class _Snippet:
         self._events: queue.SimpleQueue[wire.Done | str | _Asking] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
         self._group: Group | None = None  # while the snippet runs
-        self._timed_out = False
+        self._timed_out = self.cancelled = False
 
     def cancel(self) -> None:
-        self._events.put("The snippet was cancelled.")
+        self.cancelled = True
+        self._events.put(_CANCELLED)
         self.call.clock.stopped.fire()
 
     def supervise(self, group: Group, dispatcher: Dispatcher, code: str) -> wire.Done | str:
         """The worker's last word, or why there is none."""
         clock, self._group = self.call.clock, group
-        self._thread = threading.Thread(target=self._serve, args=(group, dispatcher, code), daemon=True)
+        self._thread = threading.Thread(target=self._serve, args=(group.channel, dispatcher, code), daemon=True)
         self._thread.start()
         while True:
             try:
@@ -191,11 +195,11 @@ class _Snippet:
             self.call.clock.stopped.fire()
             self._group.interrupt()
             self._group = None
-            self._thread.join(_GRACE)
+            if self._thread.is_alive():  # a KeyboardInterrupt can come before it starts
+                self._thread.join(_GRACE)
 
-    def _serve(self, group: Group, dispatcher: Dispatcher, code: str) -> None:
+    def _serve(self, channel: wire.Channel, dispatcher: Dispatcher, code: str) -> None:
         ending: wire.Done | str
-        channel = group.channel
         try:
             channel.send(wire.Run(wire.encode_text(code), self.call.mirrors))
             ending = dispatcher.serve(channel)

@@ -13,6 +13,7 @@ from tacit.sandbox import linux_parent
 # What an exchange with a sandbox raises when that has died, or has broken the protocol.
 LOST = (EOFError, OSError, wire.ProtocolError)
 _PATIENCE = 30.0
+_FORK_PATIENCE = 2.0
 
 
 class _Process:
@@ -67,11 +68,13 @@ class Group:
 
     def offer(self, message: wire.Prepare) -> None:
         """Send it only if that cannot block, as it would if a hostile worker had stopped reading."""
-        if linux_parent.has_room(self.channel.socket):
+        if self._lifeline >= 0 and linux_parent.has_room(self.channel.socket):
             self.channel.send(message)
 
     def interrupt(self) -> None:
         """Kill the running process, and wake whoever waits for it."""
+        if checkpoint := self._checkpoint:  # a kill in the middle of the fork would take the copy with it
+            linux_parent.await_data(checkpoint.channel.socket, _FORK_PATIENCE)
         self._kill(self._runner)
         with contextlib.suppress(OSError):
             self.channel.socket.shutdown(socket.SHUT_RDWR)
@@ -119,6 +122,9 @@ class Group:
                 return
         except OSError:
             pass
+        except BaseException:  # left waiting for its permit, the worker would never run again
+            self.close()
+            raise
         self.close()
 
     def _take_checkpoint(self) -> _Process | None:

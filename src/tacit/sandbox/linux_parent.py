@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import fcntl
+import resource
 import select
 import socket
 import struct
@@ -13,6 +14,7 @@ import time
 _NOTIFY_RECEIVE, _NOTIFY_SEND = 0xC0502100, 0xC0182101
 _NOTIFICATION_SIZE = 80
 _CONTINUE = 1
+_DESCRIPTORS = 2**16
 
 
 def socket_pair() -> tuple[socket.socket, socket.socket]:
@@ -49,6 +51,18 @@ def permit_fork(gate: int, pid: int, connection: socket.socket, seconds: float) 
             if asker == pid:
                 return True
     return False
+
+
+def await_data(connection: socket.socket, seconds: float) -> None:
+    if (descriptor := connection.fileno()) >= 0:
+        _readable([descriptor], seconds)
+
+
+def allow_many_descriptors() -> None:
+    """Under the usual soft limit of 1,024, one snippet's open files could leave another session no checkpoint."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft < (wanted := min(hard, _DESCRIPTORS)):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def has_room(connection: socket.socket) -> bool:

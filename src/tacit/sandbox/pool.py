@@ -92,6 +92,7 @@ class Pool:
                 raise SandboxError("the harness is closed")
             if self._template is None:
                 self._template = _Template(self._setup, self._warn)
+                linux_parent.allow_many_descriptors()
             return self._template
 
     def take(self, *, checkpoints: bool = False) -> Group:
