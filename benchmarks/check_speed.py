@@ -1,4 +1,4 @@
-"""How long a check takes: for a typical snippet, late in a session, and as the code grows. CPU time, best of several."""
+"""The CPU time of a check, at best: for a typical snippet, late in a session, and as the code grows."""
 
 import os
 import tempfile

@@ -81,12 +81,13 @@ EXPRESSIONS = {
     " | max(L, key=id) | functools.reduce(lambda a, b: b, L) | operator.attrgetter('x')(O) | [*D.values()][0]",
     "l": "[E] | [E, E] | L + L | L[:] | list(each(L)) | [x for x in L] | listed(E, *L) | nest(L, E) | O.items"
     " | L.copy() | list(D.values()) | sorted(L, key=id) | list(map(same, L)) | [b for a, b in zip(L, L)]"
-    " | list(itertools.chain(L, L)) | [f() for f in [F]] | same(L) | [v for k, v in D.items()] | L[::-1]"
-    " | copy.copy(L) | even([E], L)",
+    " | list(itertools.chain(L, L)) | [f() for f in [F]] | same(L) | [v for k, v in D.items()]"
+    " | L[::-1] | copy.copy(L) | even([E], L)",
     "d": "{'a': E, 'b': E} | dict(D, a=E) | {**D, 'b': E} | {k: E for k in 'ab'} | D.copy() | same(D)"
     " | dict(zip('ab', L * 2)) | collections.OrderedDict(D) | dict.fromkeys('ab', E)",
     "o": "Box(E) | Row(E) | Row(E, L) | O.put(E) | same(O) | copy.copy(O) | (O if coin() else O)",
-    "f": "holder(E) | (lambda x=E: x) | (lambda: e0) | functools.partial(same, E) | functools.partial(O.__getitem__, 0)",
+    "f": "holder(E) | (lambda x=E: x) | (lambda: e0) | functools.partial(same, E)"
+    " | functools.partial(O.__getitem__, 0)",
 }
 STATEMENTS = (
     "e# = E | e# = E | l# = L | d# = D | o# = O | f# = F | l#.append(E) | l#[0] = E | l# += [E] | l#.reverse()"

@@ -1,5 +1,7 @@
 """The checker: a function from source and facts to a verdict, with no I/O."""
 
+import gc
+
 from tacit.checker.findings import Findings
 from tacit.checker.proofs import prove
 from tacit.checker.reach.analysis import analyze, reaches_api
@@ -12,14 +14,23 @@ from tacit.contracts.diagnostics import Diagnostic
 
 __all__ = ["Facts", "Verdict", "World", "check"]
 
+_LARGE = 8192  # characters
+
 
 def check(source: str, world: World, facts: Facts) -> Verdict:
     """A crash of the checker is a rejection, like anything else that it cannot vouch for."""
+    # Collections during a large check find nothing, and would make its time grow faster than the code.
+    pauses = len(source) > _LARGE and gc.isenabled()
     try:
+        if pauses:
+            gc.disable()
         return check_or_crash(source, world, facts)
     except Exception as error:
         message = f"the checker failed on this code ({type(error).__name__}), so it cannot run"
         return Verdict((Diagnostic("limit", 1, 1, message, "write it more simply, or in smaller snippets"),), facts)
+    finally:
+        if pauses:
+            gc.enable()
 
 
 def check_or_crash(source: str, world: World, facts: Facts) -> Verdict:

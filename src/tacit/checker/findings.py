@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable
 from typing import Any
 
@@ -25,13 +26,14 @@ class Findings:
         self, code: Code, node: Any, message: str, help: str, *, topic: str = "", grant: Grant | None = None
     ) -> None:
         """A place gets one diagnostic for each code and topic."""
-        key = (node.lineno, node.col_offset, code, topic)
+        line, offset = _position(node)
+        key = (line, offset, code, topic)
         if key in self._found:
             return
         self._grants[grant] = None
         if len(self._found) < _MOST_SHOWN:
-            before = self._lines[node.lineno - 1].encode()[: node.col_offset]  # `ast` counts bytes
-            self._found[key] = Diagnostic(code, node.lineno, len(before.decode(errors="ignore")) + 1, message, help)
+            before = self._lines[line - 1].encode()[:offset]  # `ast` counts bytes
+            self._found[key] = Diagnostic(code, line, len(before.decode(errors="ignore")) + 1, message, help)
 
     def is_full(self) -> bool:
         return len(self._found) >= _MOST_SHOWN
@@ -43,8 +45,17 @@ class Findings:
         return () if None in self._grants else tuple(grant for grant in self._grants if grant)
 
 
+def _position(node: Any) -> tuple[int, int]:
+    """In a chain of calls over several lines, the link itself, and not the start of the chain."""
+    link = node.func if type(node) is ast.Call else node
+    if type(link) is ast.Attribute and link.end_lineno and link.end_lineno != link.lineno:
+        return link.end_lineno, max(0, (link.end_col_offset or 0) - len(link.attr.encode()))
+    return node.lineno, node.col_offset
+
+
 def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
     import difflib
 
-    close = difflib.get_close_matches(name[:80], sorted(known), n=1, cutoff=0.7)
+    alike = [each for each in known if abs(len(each) - len(name)) <= 6 and len(set(each) ^ set(name)) <= 6][:2000]
+    close = difflib.get_close_matches(name[:80], sorted(alike), n=1, cutoff=0.7)
     return " ".join(filter(None, [f"did you mean `{close[0]}`?" if close else "", otherwise]))

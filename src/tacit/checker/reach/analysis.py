@@ -14,7 +14,7 @@ from tacit.checker.reach.values import GLOBALS, ITEMS, KEYS, SHAPE, Cell, Handle
 from tacit.checker.scopes import Scope, Survey
 from tacit.checker.verdict import World
 
-_STEPS, _STEPS_PER_NODE = 300_000, 8
+_STEPS, _STEPS_PER_NODE = 200_000, 8
 _STEPS_FOR_PLAIN_CODE = 10_000
 _HARMLESS = frozenset({"Annotated", "Where"})
 

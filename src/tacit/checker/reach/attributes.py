@@ -38,7 +38,6 @@ from tacit.checker.reach.values import (
     widen,
 )
 
-BY_NAME = frozenset({"__setattr__", "__delattr__", "__getattribute__"})
 _DESCRIPTIONS = frozenset({"__name__", "__qualname__", "__module__"})
 _LONGEST_PATH = 6
 

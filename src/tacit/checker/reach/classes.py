@@ -23,6 +23,7 @@ from tacit.checker.reach.machine import Frame, Machine
 from tacit.checker.reach.values import (
     BLOBS,
     CLASS,
+    CONTAINERS,
     COUNT,
     EMPTY,
     FUNCTION,
@@ -259,12 +260,17 @@ def get(m: Machine, atom: Cell, name: str, node: Any) -> Value:
     return m.each(_candidates(m, atom), from_one)
 
 
+def _fallback(m: Machine, receiver: Cell, order: list[Cell], name: str) -> Value:
+    is_native = name.startswith("__") or (receiver.kind in CONTAINERS and name in methods.NAMES)
+    return find(m, order, "__getattr__") if receiver.custom and not is_native else EMPTY
+
+
 def _undefined(m: Machine, receiver: Cell, order: list[Cell], name: str, node: Any) -> Value:
     if receiver.kind == "class":
         if name == "__members__":
             return m.make("dict", node, {KEYS: STR, ITEMS: find(m, order, MEMBERS)})
         return attributes.bound(m, receiver, name, node) if name == "_make" else PLAIN
-    fallback = find(m, order, "__getattr__")
+    fallback = _fallback(m, receiver, order, name)
     found = functions.call(m, fallback, Args(of(receiver), constant(name)), node) if fallback else EMPTY
     return found | (PLAIN if name == "_fields" else attributes.native(m, receiver, name, node))
 
@@ -306,7 +312,7 @@ def call(m: Machine, atom: Cell, name: str, args: Args, node: Any) -> Value:
             return functions.call(m, defined, args.after(of(receiver)), node)
         if name == "__init_subclass__" and defined:
             return functions.call(m, defined, args.after(of(receiver)), node)
-        if own or defined or (receiver.custom and find(m, order, "__getattr__") and not name.startswith("__")):
+        if own or defined or _fallback(m, receiver, order, name):
             return functions.call(m, get(m, atom, name, node), args, node)
         m.note_open(node, args)
         return methods.of_cell(m, receiver, name, args, node)

@@ -33,7 +33,7 @@ from tacit.checker.reach.values import (
 )
 
 MOST_SLOTS = 32
-MOST_DISPLAYS = 300
+_MOST_DISPLAYS = 300
 _SLICE = Scalar("slice")
 _NO_LENGTH = frozenset({-1})
 
@@ -50,8 +50,8 @@ def sequence(m: Machine, kind: str, node: Any, *parts: Value) -> Value:
 
 def display(m: Machine, kind: str, slots: dict[Any, Value], node: Any) -> Value:
     """In a snippet that is mostly data, the rows share one cell for each shape, which keeps the time linear."""
-    m.displays += 1
-    if m.displays > MOST_DISPLAYS and not m.vaults and slots.keys() - {LENGTH}:
+    number = m.displays.setdefault(node, len(m.displays))
+    if number > _MOST_DISPLAYS and node is not m.named and not m.vaults and slots.keys() - {LENGTH}:
         parts = union(value for slot, value in slots.items() if slot is not LENGTH)
         if all(type(atom) is Scalar or getattr(atom, "detail", None) == "row" for atom in parts):
             return m.make(kind, None, slots, "row", label=(min(len(slots), 8), len(cells(parts, *CONTAINERS)) > 0))
@@ -80,9 +80,10 @@ def elements(m: Machine, cell: Cell) -> Value:
     """All the items of a container, or the values of a dict."""
     get = m.store.get
     value = get(cell, ITEMS)
+    hides_outer = cell.kind in BLOBS and 0 < cell.vault == len(m.vaults)  # see `absorbed`
     for slot in get(cell, SHAPE):
         if type(slot) is tuple:
-            value = join(value, get(cell, slot))
+            value = join(value, get(cell, slot) - _outer(m, get(cell, slot)) if hides_outer else get(cell, slot))
     if cell.kind not in BLOBS:
         return value
     if cell.custom:  # what its library base keeps is in a blob of its own
@@ -90,9 +91,34 @@ def elements(m: Machine, cell: Cell) -> Value:
     return value | {cell}
 
 
+def _outer(m: Machine, value: Value) -> Value:
+    return frozenset(atom for atom in value if type(atom) is Cell and atom.vault < len(m.vaults))
+
+
+def absorbed(m: Machine, cell: Cell, value: Value) -> Value:
+    """What a blob's parts may be once it holds a value.
+
+    Inside `map`, outer plain data counts as a copy. Otherwise `row["rate"] = RATES[name]` would make every row of the
+    same parsed document look like a part of `RATES`, which must not be changed.
+    """
+    outer = _outer(m, value) if m.vaults and cell.kind in BLOBS else EMPTY
+    return value - outer | library.tracked(m, outer) if outer else value
+
+
+def put(m: Machine, cell: Cell, slots: dict[Any, Value]) -> None:
+    """Add items to a dict or a blob."""
+    if m.vaults and cell.kind in BLOBS:
+        anywhere = union(value if slot is ITEMS else _outer(m, value) for slot, value in slots.items())
+        slots = slots | {ITEMS: absorbed(m, cell, anywhere)}
+    m.fill(cell, slots)
+
+
 def keys(m: Machine, cell: Cell) -> Value:
     found = m.store.get(cell, KEYS)
-    return found | elements(m, cell) if cell.kind in BLOBS else found
+    if cell.kind not in BLOBS:
+        return found
+    # The blob itself stands for its plain keys.
+    return library.tracked(m, found) | elements(m, cell)
 
 
 def item(m: Machine, cell: Cell, key: Value) -> Value:
@@ -185,9 +211,9 @@ def native_set(m: Machine, cell: Cell, key: Value, value: Value | None, node: An
     if value is not None:
         m.store.add((cell, KEYS), key if cell.kind != "list" else EMPTY)
     if slot is ITEMS or (slot not in shape and len(shape) >= MOST_SLOTS):
-        m.store.add((cell, ITEMS), value or EMPTY)
+        put(m, cell, {ITEMS: value or EMPTY})
     elif cell.kind in BLOBS:
-        m.fill(cell, {slot: value or EMPTY})
+        put(m, cell, {slot: value or EMPTY})
     else:
         m.write(cell, slot, value or EMPTY)
 
@@ -224,21 +250,21 @@ def mapping_slots(m: Machine, value: Value, node: Any) -> dict[Any, Value]:
     classified.refuse(m, value, node, "used as a mapping")
     slots: dict[Any, Value] = {}
 
-    def put(slot: Any, part: Value) -> None:
+    def note(slot: Any, part: Value) -> None:
         slots[slot] = join(slots.get(slot, EMPTY), part)
 
     for atom in value:
         if type(atom) is Cell and atom.kind == "dict":
             for slot, part in m.slots(atom).items():
                 if part and (type(slot) is tuple or slot is ITEMS or slot is KEYS):
-                    put(slot, part)
+                    note(slot, part)
         elif type(atom) is Cell and (atom.kind in BLOBS or (atom.custom and classes.lookup(m, atom, "keys"))):
-            put(KEYS, iteration.items(m, of(atom), node) | STR)
-            put(ITEMS, get_item(m, of(atom), PLAIN, node) if atom.custom else elements(m, atom))
+            note(KEYS, iteration.items(m, of(atom), node) | STR)
+            note(ITEMS, get_item(m, of(atom), PLAIN, node) if atom.custom else elements(m, atom))
         elif getattr(atom, "kind", "") not in ("classified", "NoneType"):
             key, part = iteration.unpack(m, iteration.items(m, of(atom), node), [False, False], node)
-            put(KEYS, key)
-            put(ITEMS, part)
+            note(KEYS, key)
+            note(ITEMS, part)
     return slots
 
 

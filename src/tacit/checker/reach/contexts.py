@@ -108,7 +108,10 @@ def _enter_generator(m: Machine, manager: Cell, body: Body, node: Any) -> None:
             m.resume({way: {} for way in ways})
 
     generators = cells(m.store.get(manager, CONTENT), "generator")
-    m.each(generators, one) if generators else body(m.make("data", node, {}))
+    if generators:
+        m.each(generators, one)
+    else:
+        body(m.make("data", node, {}))
 
 
 def _enter_suppress(m: Machine, manager: Cell, body: Body, node: Any) -> None:

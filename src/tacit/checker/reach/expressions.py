@@ -46,11 +46,8 @@ def evaluate(m: Machine, node: Any) -> Value:
 
 def evaluate_named(m: Machine, node: Any) -> Value:
     """A value that is about to get a name, and so deserves a cell of its own even in a huge snippet."""
-    displays, m.displays = m.displays, min(m.displays, containers.MOST_DISPLAYS - 8)
-    before = m.displays
-    value = evaluate(m, node)
-    m.displays += displays - before
-    return value
+    m.named = node
+    return evaluate(m, node)
 
 
 def annotation(m: Machine, node: ast.expr | None) -> None:
@@ -159,9 +156,7 @@ def clauses(m: Machine, generators: list[ast.comprehension], source: Value, inne
         elif m.store.live:
             innermost()
 
-    exits = iteration.loop(m, source, turn, first.iter)
-    if exits.pop("done", None) is not None and exits:
-        m.resume({**exits, "next": {}})
+    iteration.finish(m, iteration.loop(m, source, turn, first.iter))
 
 
 def _generator_expression(m: Machine, node: ast.GeneratorExp) -> Value:
@@ -175,7 +170,7 @@ def _formatted(m: Machine, node: ast.JoinedStr) -> Value:
     for part in node.values:
         if isinstance(part, ast.FormattedValue):
             value = evaluate(m, part.value)
-            protocols.show(m, value, part.value)
+            protocols.show(m, value, part.value, as_text=part.conversion in (-1, ord("s")))
             if part.format_spec:
                 evaluate(m, part.format_spec)
             plain = part.format_spec is None and part.conversion == -1

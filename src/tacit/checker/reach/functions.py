@@ -64,7 +64,7 @@ def _call(m: Machine, atom: Any, args: Args, node: Any) -> Value:
     if atom.kind == "bound":
         receiver = m.store.get(atom, SELF)
         if atom.detail:
-            return attributes.call(m, receiver, atom.detail, args, node, native=atom.detail in attributes.BY_NAME)
+            return attributes.call(m, receiver, atom.detail, args, node, native=True)
         return call(m, m.store.get(atom, FUNCTION), args.after(receiver), node)
     if atom.custom:
         return attributes.call(m, of(atom), "__call__", args, node)

@@ -74,7 +74,7 @@ def use(m: Machine, value: Value, node: Any, how: str) -> None:
         if m.vaults:
             m.impure(node, f"uses a capability, the `{atom.type}`", _DO_IT_OUTSIDE)
         elif atom.ended:
-            dead = [each for each in value if type(each) is Handle and each.ended]
+            dead: list[Any] = [each for each in value if type(each) is Handle and each.ended]
             m.report(
                 "escape", node, _escape(m, max(dead, key=lambda each: (each.ended.line, each.type)), how), _KEEP_DATA
             )
@@ -82,7 +82,8 @@ def use(m: Machine, value: Value, node: Any, how: str) -> None:
 
 def _escape(m: Machine, atom: Any, how: str) -> str:
     origin = atom.ended
-    where = f"on line {origin.line}" if origin.snippet is m.survey.module.snippet else "in an earlier snippet"
+    is_here = origin.snippet is m.survey.module.snippet
+    where = "in an earlier snippet" if not is_here else f"on line {origin.line}" if origin.line else "in this snippet"
     return f"this `{atom.type}` {how} after its block has ended: it came from `{origin.request}` {where}"
 
 

@@ -29,10 +29,12 @@ from tacit.checker.reach.values import (
     Value,
     cells,
     join,
+    literal,
     of,
     sole,
     union,
 )
+from tacit.contracts.forecast import UNKNOWN
 
 METHODS = frozenset({"send", "throw", "close", "__next__", "__iter__"})
 _HELD = "$held"
@@ -96,6 +98,11 @@ def native_items(m: Machine, cell: Cell, node: Any, consume: bool = True) -> Val
         return m.store.get(cell, ITEMS)
     if kind == "generator":
         return _generate(m, cell, node)
+    if _is_scoped(m, of(cell)):
+        found = Temporary()
+        finish(m, loop(m, of(cell), lambda item: m.store.add((found, ITEMS), item), node))
+        found.done = True
+        return m.store.peek((found, ITEMS))
     return m.once(cell, lambda: _RECIPES[cell.detail](m, cell, m.variant(node, cell.site)))
 
 
@@ -127,13 +134,34 @@ def _view(m: Machine, view: Cell, node: Any) -> Value:
 
 def loop(m: Machine, value: Value, turn: Callable[[Value], None], node: Any) -> Exits:
     """Run `turn` for each item. The state becomes the loop's head, which the returned exits differ from."""
-    only = sole(value)
-    if type(only) is Cell and only.kind == "generator" and only.detail.yields_in_with and not is_running(m, only):
-        return _inside(m, only, turn, node)
+    if _is_scoped(m, value):
+        return _inside(m, sole(value), turn, node)
     first_read = len(m.store.reads)
+    known = literal(value)
+    may_be_empty = not (bool(known) if known is not UNKNOWN else containers.positions(m, value))
     pending = [items(m, value, node)]
     exits = m.repeat(node, lambda: turn(pending.pop() if pending else items(m, value, node)), first_read)
-    return exits | {"done": {}} if m.store.live else {}
+    turned = exits.pop("turned", None)
+    done = {} if may_be_empty else turned
+    return exits if done is None or not m.store.live else exits | {"done": done}
+
+
+def finish(m: Machine, exits: Exits) -> None:
+    """Go on after a loop that has no `break` of its own."""
+    if "done" in exits:
+        exits["next"] = exits.pop("done")
+    if m.store.live:
+        m.resume(exits)
+
+
+def _is_scoped(m: Machine, value: Value, depth: int = 0) -> bool:
+    """Whether the items come, one by one, from a generator that yields inside `with`."""
+    only = sole(value)
+    if type(only) is not Cell or depth > 4:
+        return False
+    if only.kind == "lazy" and only.detail in _ONE_BY_ONE and m.store.get(only, "$sources") == of(1):
+        return _is_scoped(m, m.store.get(only, "$source0"), depth + 1)
+    return only.kind == "generator" and only.detail.yields_in_with and not is_running(m, only)
 
 
 def is_running(m: Machine, generator: Cell) -> bool:
@@ -143,6 +171,9 @@ def is_running(m: Machine, generator: Cell) -> bool:
 def _inside(m: Machine, generator: Cell, turn: Callable[[Value], None], node: Any) -> Exits:
     """A generator that yields inside `with` keeps its scope open for the loop's body, so that runs at each `yield`."""
     m.changes(generator, node, "advances an iterator")
+    if generator.kind == "lazy":
+        step = _ONE_BY_ONE[generator.detail]
+        return loop(m, m.store.get(generator, "$source0"), lambda item: turn(step(m, generator, item, node)), node)
     ways = at_each_yield(m, generator, turn, node, stops=("break", "return"))
     return {"done" if way in ("next", "continue") else way: {} for way in ways}
 
@@ -175,8 +206,7 @@ def delegate(m: Machine, value: Value, node: Any) -> Value:
         if sent := union(m.store.get(outer, "$sent") for outer in m.frame.generator):
             m.fill(generator, {"$sent": sent})
     exits = loop(m, value, lambda item: functions.emit(m, item), node)
-    if exits.pop("done", None) is not None and exits:
-        m.resume({**exits, "next": {}})
+    finish(m, exits)
     return union([NONE, *(m.store.get(generator, "$returned") for generator in generators)])
 
 
@@ -226,8 +256,7 @@ def _same(m: Machine, cell: Cell, node: Any) -> Value:
     return union([*_sources(m, cell, node), m.store.get(cell, CONTENT)])
 
 
-def _filter(m: Machine, cell: Cell, node: Any) -> Value:
-    found = _same(m, cell, node)
+def _filter(m: Machine, cell: Cell, found: Value, node: Any) -> Value:
     protocols.truth(m, _apply(m, cell, Args(found), node), node)
     return found
 
@@ -280,9 +309,15 @@ def _parsed(m: Machine, cell: Cell, node: Any) -> Value:
     return of(row)
 
 
+_ONE_BY_ONE: dict[str, Callable[[Machine, Cell, Value, Any], Value]] = {
+    "same": lambda _m, _cell, item, _node: item,
+    "filter": _filter,
+    "map": lambda m, cell, item, node: _apply(m, cell, Args(item), m.variant(node, cell.site)),
+    "enumerate": lambda m, cell, item, node: containers.sequence(m, "tuple", m.variant(node, cell.site), INT, item),
+}
 _RECIPES: dict[str, Callable[[Machine, Cell, Any], Value]] = {
     "same": _same,
-    "filter": _filter,
+    "filter": lambda m, cell, node: _filter(m, cell, _same(m, cell, node), node),
     "map": lambda m, cell, node: _apply(m, cell, Args(*_sources(m, cell, node)), node),
     "call": lambda m, cell, node: _apply(m, cell, Args(), node),
     "starmap": _starmap,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tacit.checker.calls import CallMap, Target
 from tacit.checker.findings import Findings
@@ -35,6 +35,7 @@ from tacit.contracts.forecast import Grant
 if TYPE_CHECKING:
     from tacit.checker.reach.recursion import Cycle
 
+T = TypeVar("T")
 Exits = dict[str, Delta]  # by the way out: "next", "break", "continue", "return" or "done"
 RESULT = ("call", CONTENT)
 _MOST_TAGS = 6
@@ -101,7 +102,8 @@ class Machine:
         self.open_scopes = 0
         self.entered: set[Origin] = set()  # the scopes that have gone on an ExitStack
         self.originals: dict[object, Cell] = {}  # what the cells of each site are deep copies of
-        self.displays = 0
+        self.displays: dict[Any, int] = {}  # numbered as they are first met
+        self.named: Any = None  # the expression that was last given a name
         self.traces: dict[Any, list[Trace]] = {}
         self.requests: dict[Origin, tuple[Any, str] | None] = {}  # where to report each, until it is entered
         self._cells: dict[Any, Cell] = {}
@@ -120,7 +122,7 @@ class Machine:
     # The heap
 
     def allocate(self, kind: str, node: Any, detail: Any = None, *, label: Any = None, custom: bool = False) -> Cell:
-        site = (node, kind, detail, label, custom, len(self.vaults))
+        site = (node, kind, detail, label, custom, len(self.vaults), self.open_scopes)
         cell = self._cells.get(site)
         if cell is None:
             cell = self._cells[site] = Cell(kind, detail, custom, len(self.vaults), object(), ())
@@ -238,14 +240,21 @@ class Machine:
         return self.each((True, False), lambda runs: body() if runs else EMPTY)
 
     def repeat(self, tag: Any, body: Callable[[], object], first_read: int | None = None) -> Exits:
-        """Run `body` any number of times. Go on from the head of the loop, and return the other ways out."""
+        """Run `body` any number of times. Go on from the head of the loop, and return the other ways out.
+
+        Among those, "turned" is the state after at least one whole turn.
+        """
         store = self.store
         while store.live:
             start = len(store.reads) if first_read is None else first_read
             exits, first_read = self.region(body), None
             turns = [exits.pop(way) for way in ("next", "continue") if way in exits]
+            turned = self.retired(store.merge(turns), tag, many=True)
+            has_others = bool(exits)
+            if turns:
+                exits["turned"] = turned
             grown: Delta = {}
-            for key, value in self.retired(store.merge(turns), tag, many=True).items():
+            for key, value in turned.items():
                 old = store.peek(key)
                 if not value <= old and (both := join(old, value)) != old:
                     store.set(key, both)
@@ -254,7 +263,7 @@ class Machine:
                 return exits
             # Another turn would be the same, unless it reads something that this one did not.
             self.spend((len(store.reads) - start) // 32)
-            if not exits and all(key not in grown or grown[key] <= seen for key, seen in store.reads[start:]):
+            if not has_others and all(key not in grown or grown[key] <= seen for key, seen in store.reads[start:]):
                 return exits
         return {}
 
@@ -275,7 +284,7 @@ class Machine:
         self.busy = outer
         return result
 
-    def guess(self, body: Callable[[], Value]) -> Value:
+    def guess(self, body: Callable[[], T]) -> T:
         outer, self.guessing = self.guessing, True
         result = body()
         self.guessing = outer

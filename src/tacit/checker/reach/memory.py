@@ -7,7 +7,6 @@ from typing import Any
 
 from tacit.checker.reach.store import Delta, Key, Store
 from tacit.checker.reach.values import (
-    COUNT,
     EMPTY,
     GLOBALS,
     PLAIN,
@@ -71,7 +70,7 @@ class Memory:
             if not (delta.get((GLOBALS, name)) or self.value(name)):
                 delta[GLOBALS, name] = PLAIN  # bound to an item of something empty, if at all
         delta = store.collected(delta)
-        delta = _folded(store, {key: _timeless(value) for key, value in delta.items()})
+        delta = store.folded({key: _timeless(value) for key, value in delta.items()}, _MOST_CELLS_IN_A_SLOT)
         recent = self._recent | delta
         if len(recent) <= _MOST_RECENT:
             return Memory(self._settled, recent, self._swept_size)
@@ -88,24 +87,6 @@ def _timeless(value: Value) -> Value:
         if type(atom) is Handle and atom.ended and atom.ended.snippet:
             value = value - {atom} | {Handle(atom.type, EMPTY, None, Origin(atom.ended.request))}
     return value
-
-
-def _folded(store: Store, delta: Delta) -> Delta:
-    """A slot that snippet after snippet adds to, such as the items of a log, takes new cells into its old ones."""
-    names: dict[Cell, Cell] = {}
-    work = [(key[0], key) for key, value in delta.items() if len(value) > _MOST_CELLS_IN_A_SLOT]
-    while work:
-        owner, key = work.pop()
-        old = {_likeness(atom): atom for atom in store.peek((owner, key[1])) if type(atom) is Cell}
-        for atom in delta[key] if old else ():
-            if type(atom) is Cell and atom not in names and not store.peek((atom, COUNT)) and _likeness(atom) in old:
-                names[atom] = old[_likeness(atom)]
-                work += [(names[atom], inner) for inner in delta if inner[0] is atom]
-    return store.collected(delta, lambda cell: names.get(cell, cell)) if names else delta
-
-
-def _likeness(cell: Cell) -> tuple[Any, ...]:
-    return cell.kind, cell.detail, cell.custom, cell.vault
 
 
 def _swept(slots: Delta) -> Delta:

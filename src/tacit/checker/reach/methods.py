@@ -15,6 +15,7 @@ from tacit.checker.reach import (
     contexts,
     fields,
     functions,
+    handles,
     iteration,
     library,
     operators,
@@ -41,6 +42,7 @@ from tacit.checker.reach.values import (
     STR,
     Args,
     Cell,
+    Handle,
     Scalar,
     Value,
     cells,
@@ -69,6 +71,7 @@ _CHANGING = _words(
     """
 )
 _CHANGING_IN_PACKAGES = _words("append clear extend fill insert itemset partition pop put remove resize sort update")
+_PARTS_OF_A_TREE = _words("find getroot iter iterfind")
 _MASKING = _words("format format_map substitute safe_substitute writerow writerows pprint pformat fill")
 _FIELD = re.compile(r"\{[^{}:!.]*((?:\.\w+|\[[^\]]*\])+)")
 
@@ -94,6 +97,9 @@ def of_scalar(m: Machine, atom: Scalar, name: str, args: Args, node: Any) -> Val
 def _format(m: Machine, template: Scalar, given: Value, node: Any) -> None:
     """A replacement field can name attributes."""
     protocols.show(m, given, node)
+    if type(template.value) is not str:
+        dead = frozenset(atom for atom in containers.reach(m, given) if type(atom) is Handle and atom.ended)
+        handles.use(m, dead, node, "is given to a format string, which may name its attributes,")
     for path in _FIELD.findall(template.value) if type(template.value) is str else ():
         value = frozenset(containers.reach(m, given))
         for name in re.findall(r"\.(\w+)", path):
@@ -146,6 +152,10 @@ def _blob_method(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Va
         return result | PLAIN if name != "copy" else result
     if name in _CHANGING:
         m.changes(cell, node, f"calls `{name}` on an object")
+    if name in ("format", "format_map", "vformat"):
+        _format(m, Scalar("str"), union(args.given()), node)
+    if name in _PARTS_OF_A_TREE:
+        result |= containers.elements(m, cell)
     if name == "join":
         classified.refuse(m, iteration.items(m, args.at(0), node), node, "joined into a string")
     if name in ("write", "shuffle"):  # these change their argument
@@ -180,13 +190,13 @@ def _call_hooks(m: Machine, instance: Cell, name: str, args: Args, node: Any) ->
 def _append(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     if cell.kind == "set":
         protocols.hashed(m, args.at(0), node)
-    containers.add(m, cell, union(args.given()))
+    containers.add(m, cell, containers.absorbed(m, cell, union(args.given())))
     return NONE
 
 
 def _insert(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     containers.shuffle(m, cell)
-    containers.add(m, cell, args.spread()[-1] if args.spread() else EMPTY)
+    containers.add(m, cell, containers.absorbed(m, cell, union(args.spread()[-1:])))
     return NONE
 
 
@@ -197,16 +207,16 @@ def _update(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
             found = iteration.items(m, source, node)
             if cell.kind == "set":
                 protocols.hashed(m, found, node)
-            containers.add(m, cell, found)
+            containers.add(m, cell, containers.absorbed(m, cell, found))
         elif cell.detail == "counter" and not cells(source, "dict"):
             m.fill(cell, {KEYS: iteration.items(m, source, node), ITEMS: INT})
         else:
             slots = containers.mapping_slots(m, source, node)
             if len(slots.keys() | m.store.get(cell, SHAPE)) > 2 * containers.MOST_SLOTS:
                 slots = {KEYS: slots.pop(KEYS, EMPTY), ITEMS: union(slots.values())}
-            m.fill(cell, slots)
+            containers.put(m, cell, slots)
     if cell.kind not in ("list", "set", "tuple"):
-        m.fill(cell, {(name,): value for name, value in args.keywords.items()})
+        containers.put(m, cell, {(name,): value for name, value in args.keywords.items()})
         m.fill(cell, {KEYS: union(map(constant, args.keywords)) | (STR if args.more_keywords else EMPTY)})
         m.fill(cell, {ITEMS: args.more_keywords or EMPTY})
     return NONE
@@ -225,7 +235,8 @@ def _get(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
 def _setdefault(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     protocols.hashed(m, args.at(0), node)
     is_full = len(m.store.get(cell, SHAPE)) >= containers.MOST_SLOTS
-    m.fill(cell, {KEYS: args.at(0), ITEMS if is_full else containers.slot_for(args.at(0)): args.at(1) or NONE})
+    slot = ITEMS if is_full else containers.slot_for(args.at(0))
+    containers.put(m, cell, {KEYS: args.at(0), slot: args.at(1) or NONE})
     return containers.item(m, cell, args.at(0))
 
 
@@ -244,13 +255,23 @@ def _pair(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
 
 def _search(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     protocols.ordered(m, args.at(0), node)
-    m.guess(lambda: protocols.ordered(m, containers.elements(m, cell), node) or EMPTY)
+    m.guess(lambda: protocols.ordered(m, containers.elements(m, cell), node))
     return INT
 
 
 def _remove(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     _search(m, cell, args, node)
     containers.shuffle(m, cell)
+    return NONE
+
+
+def _rearrange(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
+    containers.shuffle(m, cell)
+    return NONE
+
+
+def _clear(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
+    containers.clear(m, cell)
     return NONE
 
 
@@ -293,7 +314,8 @@ def _new(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
 def _initialize(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     if cell.kind in BLOBS:
         containers.add(m, cell, union(args.given()))  # such as the `args` of an exception
-        _call_hooks(m, cell, "__init__", args, node) if cell.custom else None
+        if cell.custom:
+            _call_hooks(m, cell, "__init__", args, node)
     return NONE
 
 
@@ -305,13 +327,13 @@ _CHANGERS: dict[str, Rule] = {
     **dict.fromkeys(_words("intersection_update difference_update"), _combine),
     **dict.fromkeys(_words("pop popleft"), _pop),
     **dict.fromkeys(_words("remove discard"), _remove),
-    **dict.fromkeys(_words("reverse rotate move_to_end"), lambda m, cell, *_: containers.shuffle(m, cell) or NONE),
+    **dict.fromkeys(_words("reverse rotate move_to_end"), _rearrange),
     **dict.fromkeys(_words("__setitem__ __delitem__"), _set_item),
     "extendleft": _extend_left,
     "setdefault": _setdefault,
     "popitem": _pair,
     "sort": _sort,
-    "clear": lambda m, cell, *_: containers.clear(m, cell) or NONE,
+    "clear": _clear,
 }
 _READERS: dict[str, Rule] = {
     **dict.fromkeys(_words("count index __contains__"), _search),

@@ -289,8 +289,8 @@ def bind_pattern(m: Machine, pattern: Any, subject: Value) -> None:
         bind_pattern(m, inner, split(m, inner, value)[0] or EMPTY)
 
     match pattern:
-        case ast.MatchValue(value):
-            operators.compare(m, subject, ast.Eq(), expressions.evaluate(m, value), pattern)
+        case ast.MatchValue(expected):
+            operators.compare(m, subject, ast.Eq(), expressions.evaluate(m, expected), pattern)
         case ast.MatchAs(inner, name):
             if inner:
                 bind_pattern(m, inner, subject)

@@ -143,7 +143,8 @@ def in_place(m: Machine, left: Value, op: ast.AST | str, right: Value, node: Any
         if cell.kind == "dict":
             m.fill(cell, containers.mapping_slots(m, right, node))
         else:
-            containers.add(m, cell, iteration.items(m, right, node) if name != "mul" else containers.elements(m, cell))
+            added = iteration.items(m, right, node) if name != "mul" else containers.elements(m, cell)
+            containers.add(m, cell, containers.absorbed(m, cell, added))
     for cell in unsure:
         if cell not in mutable and cell.vault == len(m.vaults):
             containers.add(m, cell, library.tracked(m, right))
@@ -170,11 +171,11 @@ def compare(m: Machine, left: Value, op: ast.AST, right: Value, node: Any) -> Va
         found = iteration.items(
             m, frozenset(atom for atom in right - own if getattr(atom, "kind", "") != "classified"), node
         )
-        if not own:
-            protocols.hashed(m, left, node) if is_only(right, "set", "dict") else protocols.ordered(
-                m, left, node, found
-            )
-        m.guess(lambda: protocols.ordered(m, found, node, left) or EMPTY)
+        if is_only(right - own, "set", "dict"):
+            protocols.hashed(m, left, node)
+        elif not own:
+            protocols.ordered(m, left, node, found)
+        m.guess(lambda: protocols.ordered(m, found, node, left))
         return BOOL
     protocols.ordered(m, left, node, right)
     protocols.ordered(m, right, node, left)

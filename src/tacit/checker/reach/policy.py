@@ -36,7 +36,7 @@ def consult(
     if len(combinations) > (_MOST_ALTERNATIVES if operation.is_request else 1):
         combinations = [tuple(each[0] if len(each) == 1 else UNKNOWN for each in choices.values())]
     uses = [
-        Use(operation.owner, operation.name, dict(zip(choices, each, strict=True)), before and before.use)
+        Use(operation.owner, operation.name, dict(zip(choices, each, strict=True)), before.use if before else None)
         for each in combinations
     ]
     traces = [_trace(m, use, before.length + 1 if before else 1, node) for use in uses]

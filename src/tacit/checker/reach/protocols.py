@@ -48,7 +48,13 @@ def _throughout(m: Machine, value: Value, names: tuple[str, ...], other: Value |
         m.guess(lambda: special(m, instances, name, args, node, sure=False))  # noqa: B023
 
 
-def show(m: Machine, value: Value, node: Any) -> None:
+def show(m: Machine, value: Value, node: Any, *, as_text: bool = False) -> None:
+    """`as_text` prefers `__str__`, as `print` does. The items of a container are still shown by `__repr__`."""
+    if as_text and "__str__" in m.store.get(SESSION, "specials"):
+        own = frozenset(atom for atom in value if type(atom) is Cell and classes.lookup(m, atom, "__str__"))
+        special(m, own, "__str__", Args(), node, sure=False)
+        special(m, own, "__format__", Args(STR), node, sure=False)
+        value -= own
     _throughout(m, value, _SHOWING, None, node)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from typing import Any
 
 from tacit.checker.findings import did_you_mean
@@ -72,10 +73,12 @@ def bind(m: Machine, operation: Operation, args: Args, node: Any) -> tuple[dict[
             how = f"passed to `{operation.title}` as `{name}`"
             if classified.refuse_within(m, bound[name], node, how, _classified_ways(m, operation)):
                 return bound, False
-        if not problem and (found := _mismatch(m, bound[name], expected, operation.pure, args.direct)):
+        if not problem and (
+            found := _mismatch(m, bound[name], expected, operation.pure, bound[name] == NONE and _spells_none(node))
+        ):
             problem = f"takes `{expected}` as `{name}`, not {found}"
             help = "wrap a plain value with `classify(value)`." if expected.mentions("classified") else ""
-    if problem and not is_mixed:
+    if problem and not is_mixed and not m.expects("TypeError"):
         m.report(
             "bad-call",
             node,
@@ -83,6 +86,11 @@ def bind(m: Machine, operation: Operation, args: Args, node: Any) -> tuple[dict[
             f"{help} The signature is `{signature(operation)}`".strip(),
         )
     return bound, not problem
+
+
+def _spells_none(node: Any) -> bool:
+    given = [*node.args, *(each.value for each in node.keywords)] if type(node) is ast.Call else []
+    return any(type(each) is ast.Constant and each.value is None for each in given)
 
 
 _HOLDERS = ("classified", "list", "tuple", "set", "dict")
@@ -146,7 +154,7 @@ def _unlike(m: Machine, atom: Any, expected: Type) -> str:
         return f"`{atom.value!r}`"[:80] if is_known and atom.value not in expected.values else ""
     if atom.kind not in _TAKES.get(kind, ()):
         return "`None`" if atom.kind == "NoneType" else f"`{atom.kind}`"
-    if type(atom) is Cell and kind in ("list", "dict") and atom.kind in ("list", "tuple", "set", "dict"):
+    if type(atom) is Cell and kind in ("list", "dict") and atom.kind in _HOLDERS and atom.detail != "row":
         for slot, part in m.slots(atom).items():
             if slot not in (KEYS, LENGTH) and (found := _mismatch(m, part, expected.args[-1], False)):
                 return f"one that holds {found}"
@@ -161,5 +169,5 @@ def consume(m: Machine, value: Value, node: Any) -> Value:
     for atom in list(found):
         if type(atom) is Cell and (atom.custom or atom.kind in ITERATORS or atom.kind == "view"):
             found |= containers.reach(m, iteration.items(m, of(atom), node))
-    m.guess(lambda: protocols.converted(m, value, node, "") or EMPTY)
+    m.guess(lambda: protocols.converted(m, value, node, ""))
     return frozenset(atom for atom in found if type(atom) is Handle)

@@ -21,7 +21,7 @@ from tacit.checker.reach import (
 )
 from tacit.checker.reach.machine import Exits, Machine
 from tacit.checker.reach.memory import RAISED
-from tacit.checker.reach.store import Delta
+from tacit.checker.reach.store import CROWD, Delta
 from tacit.checker.reach.values import CONTENT, EMPTY, ITEMS, NONE, PLAIN, Args, Lib, Value, cells, is_only, of
 from tacit.checker.scopes import caught_names, imported_names
 
@@ -31,7 +31,22 @@ def run(m: Machine, body: list[ast.stmt]) -> None:
         if not m.store.live:
             return
         m.spend(2)
-        _RULES[type(node)](m, node)
+        if m.store.crowding and type(node) in (ast.Expr, ast.Assign, ast.AugAssign):
+            _run_folding(m, node)
+        else:
+            _RULES[type(node)](m, node)
+
+
+def _run_folding(m: Machine, node: ast.stmt) -> None:
+    """Line after line that adds an object to one container would otherwise take quadratic time."""
+    store = m.store
+    mark, crowding = len(store.trail), store.crowding
+    _RULES[type(node)](m, node)
+    if store.live and store.crowding > crowding:
+        m.spend((store.crowding - crowding) // 8)
+        delta = store.since(mark)
+        store.undo(mark)
+        store.apply(store.folded(delta, CROWD))
 
 
 def assign(m: Machine, target: Any, value: Value) -> None:
@@ -166,7 +181,9 @@ def _while(m: Machine, node: ast.While) -> None:
             narrowing.assume(m, test, True)
             run(m, node.body)
 
-    _leave_loop(m, m.repeat(node, turn), node.orelse)
+    exits = m.repeat(node, turn)
+    exits.pop("turned", None)
+    _leave_loop(m, exits, node.orelse)
 
 
 def _for(m: Machine, node: ast.For) -> None:

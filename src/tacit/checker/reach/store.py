@@ -10,6 +10,8 @@ from tacit.checker.reach.values import COUNT, EMPTY, MANY, Cell, Temporary, Valu
 Key = tuple[Any, Any]  # an owner and a slot
 Delta = dict[Key, Value]  # a state, as its differences from an earlier one
 
+CROWD = 32
+
 
 class Store:
     def __init__(self, settled: Delta, recent: Delta) -> None:
@@ -19,6 +21,7 @@ class Store:
         self.reads: list[tuple[Key, Value]] = []
         self.log: list[tuple[Key, Value]] = []  # every value written while a handler is watching, never undone
         self.watchers = 0
+        self.crowding = 0  # the atoms that additions to large values have had to copy
 
     def peek(self, key: Key) -> Value:
         value = self._slots.get(key)
@@ -40,7 +43,10 @@ class Store:
             self.log.append((key, value))
 
     def add(self, key: Key, value: Value) -> None:
-        self.set(key, join(self.peek(key), value))
+        both = join(self.peek(key), value)
+        if len(both) > CROWD:
+            self.crowding += len(both)
+        self.set(key, both)
 
     def apply(self, delta: Delta) -> None:
         for key, value in delta.items():
@@ -116,3 +122,24 @@ class Store:
                 there = kept.get(target) or self.peek(target)
                 kept[target] = MANY if key[1] is COUNT and (many or there) else join(there, renamed(delta[key]))
         return kept
+
+    def folded(self, delta: Delta, most: int) -> Delta:
+        """A slot that grows past `most` atoms, such as the items of a log, takes new cells into its old ones."""
+        work = [(key[0], key) for key, value in delta.items() if len(value) > most]
+        owned: dict[Any, list[Key]] = {}
+        for key in delta if work else ():
+            owned.setdefault(key[0], []).append(key)
+        names: dict[Cell, Cell] = {}
+        while work:
+            owner, key = work.pop()
+            there = self.peek((owner, key[1]))
+            old = {_likeness(atom): atom for atom in there if type(atom) is Cell}
+            for atom in delta[key] - there if old else ():
+                if type(atom) is Cell and atom not in names and _likeness(atom) in old and not self.peek((atom, COUNT)):
+                    names[atom] = old[_likeness(atom)]
+                    work += [(names[atom], inner) for inner in owned.get(atom, ())]
+        return self.collected(delta, lambda cell: names.get(cell, cell)) if names else delta
+
+
+def _likeness(cell: Cell) -> tuple[Any, ...]:
+    return cell.kind, cell.detail, cell.custom, cell.vault

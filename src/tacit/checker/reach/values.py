@@ -147,7 +147,13 @@ def _bounded(old: Value, both: Value) -> Value:
     """A large value takes no new constants or traces, so that every chain of joins ends."""
     if len(both) == len(old):
         return old
-    return old | {widen(atom) for atom in both - old}
+    return old | {_coarse(atom) for atom in both - old}
+
+
+def _coarse(atom: Any) -> Any:
+    if type(atom) is Handle and atom.ended and atom.ended.snippet:
+        return Handle(atom.type, EMPTY, None, Origin(atom.ended.request, atom.ended.snippet))
+    return widen(atom)
 
 
 def widen(atom: Any) -> Any:
@@ -160,7 +166,7 @@ def widen(atom: Any) -> Any:
 
 def union(values: Any) -> Value:
     both = EMPTY.union(*values)
-    return both if len(both) <= _MOST_EXACT else frozenset(map(widen, both))
+    return both if len(both) <= _MOST_EXACT else frozenset(map(_coarse, both))
 
 
 def sole(value: Value) -> Any:
