@@ -147,7 +147,7 @@ def test_a_paused_search_does_not_follow_its_folder_to_a_classified_name(project
     context = Approved(agent.harness._conversation)
     context.time_left = lambda: 60
     fs = FileSystem(context)
-    blocks = fs.search("a", "*", False, [], False, None, None)  # as a sandbox may call it, and pull when it likes
+    blocks = fs.search("a", "*", False, [], b"", False, None, None)  # as a sandbox may, and pull when it likes
     assert next(blocks)[2] == b"plain"
     agent.value(
         "fs.access('a/key').unlink(), fs.access('a').rename('b').name, fs.write_classified('b/key', classify('x'))"
@@ -231,3 +231,15 @@ def test_links_swapped_while_files_are_opened(project, agent, target, swapped):
         stop.set()
         swapper.join()
     assert snapshot(project / target) == before
+
+
+def test_a_pattern_follows_a_link_that_is_switched_later(project, agent_with):
+    lay_out(project, {"v1/keys": "old", "v2/keys": "new", "v2/notes": "plain"}, {"current": "v1"})
+    agent = agent_with(classifiedPaths=["current/keys"])
+    agent.denies("fs.read_text('v1/keys')", saying="classified")
+    (project / "current").unlink()
+    (project / "current").symlink_to("v2")
+    agent.denies("fs.read_text('v1/keys')", "fs.read_text('v2/keys')", saying="classified")
+    agent.denies("fs.write_classified('v2/keys', classify('x'))", saying="protected")
+    agent.denies("fs.access('v2').rename('v3')")
+    assert agent.value("fs.read_text('v2/notes')") == "plain"

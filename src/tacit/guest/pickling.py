@@ -119,7 +119,7 @@ def _finish(value: Any) -> tuple[Any, ...] | None:
     kind = type(value)
     if kind is itertools.groupby:  # each group is gone once the next is asked for
         return iter, ([(key, iter(list(group))) for key, group in value],)
-    if kind.__module__ in ("_hashlib", "_blake2", "hmac") and getattr(value, "digest_size", 0):
+    if kind.__module__ in ("_hashlib", "_blake2", "hmac") and getattr(value, "digest_size", None):
         return _Digest, (value.name, value.digest())
     if _is_opaque_iterator(value):
         return (_Rows if kind.__module__ == "_csv" else iter), (list(value),)

@@ -94,6 +94,7 @@ class Scope:
     def __init__(self, context: Context, root: str, *, read_only: bool) -> None:
         self.context, self.read_only = context, read_only
         self.policy = policy = context.shared(PathPolicy)
+        policy.notice_links()
         self._hard_links = context.shared(HardLinks)
         self._spelled_root, self.root = requested_root(context, root)
         self._root_labels = 0  # those of links on the way from the one to the other

@@ -15,6 +15,8 @@ PRIVATE_NAME = 8
 
 _MAX_REMEMBERED = 4096
 
+Source = tuple[int, str | None, tuple[str, ...]]  # what a rule was made from: its label, base and globs
+
 
 def within(path: str, folder: str) -> bool:
     return path.startswith(folder) and (path[len(folder) : len(folder) + 1] in ("", "/") or folder == "/")
@@ -46,6 +48,7 @@ class Rule:
         self.name = last if not segments or is_literal(last) else None
         self.last = "*" if last == "**" else last
         self._segments = segments
+        self.source: Source = label, base, tuple(segments)
 
     @functools.cached_property
     def _glob(self) -> re.Pattern[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from tacit.capabilities.filesystem.installation import import_folders, installation, server_programs
@@ -14,6 +14,7 @@ from tacit.capabilities.filesystem.patterns import (
     PROTECTED,
     Labeller,
     Rule,
+    Source,
     join,
     rules_for,
     within,
@@ -54,15 +55,30 @@ class PathPolicy:
         self._installation = {_absolute(path) for path in programs}
         self._granted: frozenset[str] = frozenset()
         self._labeller: Labeller | None = None
+        self._anchored: set[Source] = set()  # of the rules with a fixed start
         # Held from the check of a change to its end, so that no rename comes between them.
         self.changing = threading.Condition()
-        self._commands = 0
+        self._commands = self._holds = 0
+        self.writes_secrets = False  # whether a classified write has ever been asked for
         self.claimed: list[str] = []  # files that plugins have open by name
         self.replacements = 0  # of classified files, so far
 
     def labels(self, path: str) -> int:
         """The labels of an absolute, normalized path, by its spelling alone."""
         return (self._labeller or self._build()).labels(path)
+
+    def notice_links(self) -> None:
+        """Label where a pattern's fixed start leads now, if a link in it is new.
+
+        That is protected too: a command may have made the link, and no secret must go where only it classifies.
+        """
+        if self._labeller is None:
+            self._build()
+        known = self._anchored
+        below_roots = ((label, base, globs) for label, base, globs in known if base and base not in self.roots)
+        if found := {(label, os.path.realpath(base), globs) for label, base, globs in below_roots} - known:
+            with self.changing:
+                self._build(found | {(PROTECTED, base, globs) for _, base, globs in found})
 
     def rules_through(self, path: str) -> list[Rule]:
         """The rules that label paths below this one because of its spelling."""
@@ -117,12 +133,14 @@ class PathPolicy:
         return min((root for root in roots if within(real, root)), key=len, default=None)
 
     @contextmanager
-    def commands_running(self) -> Iterator[None]:
+    def commands_running(self, seconds: float = 0) -> Iterator[None]:
         """Hold back classified writes: replacing a file would lift the mask that hides it from a command.
 
         Enter it before looking for what to mask. It never waits for a queued write, only for one that has begun.
         """
         with self.changing:
+            if not self.changing.wait_for(lambda: not self._holds, max(seconds, 0)):
+                raise TimeoutError("a plugin was still using a file, and no command starts meanwhile")
             self._commands += 1
         try:
             yield
@@ -139,14 +157,30 @@ class PathPolicy:
                 raise TimeoutError("a command was still running, and no folder moves and no secret changes during one")
             yield
 
-    def _build(self) -> Labeller:
+    @contextmanager
+    def commands_held(self, seconds: float) -> Iterator[None]:
+        """No command runs during the block, which unlike `between_commands` holds up nothing else."""
+        with self.between_commands(seconds):
+            self._holds += 1
+        try:
+            yield
+        finally:
+            with self.changing:
+                self._holds -= 1
+                self.changing.notify_all()
+
+    def _build(self, linked: Iterable[Source] = ()) -> Labeller:
         with self.changing:
-            self._labeller = labeller = Labeller(self._rules())
+            configured = list(self._configured_rules())
+            anchored = {rule.source for rule in configured if not rule.negated and rule.base is not None}
+            # Where a link has led once, its label stays.
+            configured += [Rule(*source, fixed=True) for source in self._anchored.union(linked) - anchored]
+            self._labeller = labeller = Labeller(self._rules(configured))
+            self._anchored = self._anchored.union(linked, anchored)
         return labeller
 
-    def _rules(self) -> Iterator[Rule]:
+    def _configured_rules(self) -> Iterator[Rule]:
         library = self._library
-        yield from (Rule(PROTECTED, folder) for folder in self.import_folders)
         for label, patterns in (
             (CLASSIFIED, (*DEFAULT_CLASSIFIED, *library.classified_paths)),
             (PROTECTED, (*DEFAULT_PROTECTED, *library.protected_paths)),
@@ -156,6 +190,10 @@ class PathPolicy:
                 # A grant never lifts a label, so `!` patterns start only at the allowed roots.
                 roots = {*self.aliases.values(), *(() if pattern.startswith("!") else self._granted)}
                 yield from rules_for(label, pattern, roots, self.aliases)
+
+    def _rules(self, configured: list[Rule]) -> Iterator[Rule]:
+        yield from (Rule(PROTECTED, folder) for folder in self.import_folders)
+        yield from configured
         yield Rule(CLASSIFIED | PROTECTED, None, [TEMPORARY_PREFIX + "*"], fixed=True)
         # /proc shows the broker's own memory and environment.
         for label, paths in ((CLASSIFIED | PROTECTED, (*self.own_files, "/proc")), (PROTECTED, self._installation)):
