@@ -31,8 +31,7 @@ def prove(tree: ast.Module, world: World, calls: CallMap, facts: object | None) 
 
     from tacit.checker.proofs.analysis import analyse
 
-    diagnostics, session = analyse(tree, world, calls, before, strict)
-    after.settle(session)
+    diagnostics, after.content = analyse(tree, world, calls, before, strict)
     return diagnostics, after
 
 

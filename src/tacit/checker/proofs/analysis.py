@@ -5,16 +5,21 @@ from __future__ import annotations
 import ast
 from typing import Any
 
+from msgspec import structs
+
 from tacit.checker.calls import CallMap
-from tacit.checker.proofs import escape, functions, linear, operations, refined, statements, syntax, verdicts
+from tacit.checker.proofs import escape, functions, linear, operations, refined, statements, syntax, typehints, verdicts
 from tacit.checker.proofs import state as s
 from tacit.checker.proofs import terms as t
 from tacit.checker.proofs import values as v
 from tacit.checker.proofs.history import History
 from tacit.checker.proofs.machine import Machine, Session, TooComplex
 from tacit.checker.proofs.terms import Node
+from tacit.checker.proofs.values import Value
 from tacit.checker.verdict import World
 from tacit.contracts.diagnostics import Diagnostic
+
+_SLACK = 200
 
 
 def analyse(
@@ -36,20 +41,20 @@ def analyse(
 
 
 def _catch_up(history: History | None, world: World) -> Session:
-    """Snippets that owed nothing were not analysed when they were checked."""
     pending = []
-    while history and history.session is None:
-        pending.append(history)
-        history = history.before
-    session: Any = history.session if history else Session()
-    for entry in reversed(pending):
+    content = history.content if history else Session()
+    while isinstance(content, tuple):
+        before, tree, calls = content
+        pending.append((tree, calls))
+        content = before.content if before else Session()
+    for tree, calls in reversed(pending):
         try:
-            session = _keep(_run(entry.tree, world, entry.calls, session, owing=False))
+            content = _keep(_run(tree, world, calls, content, owing=False))
         except (TooComplex, RecursionError):
-            session = _give_up(entry.tree, session)
-    if pending:
-        pending[0].settle(session)
-    return session  # type: ignore[no-any-return]
+            content = _give_up(tree, content)
+    if history:
+        history.content = content
+    return content
 
 
 def _run(tree: ast.Module, world: World, calls: CallMap, session: Session, owing: bool) -> Machine:
@@ -91,7 +96,42 @@ def _keep(m: Machine) -> Session:
         for node in t.nodes_in(term):
             if node.op in ("var", "object", "invariant"):
                 session.background[node.newest] = (*session.background.get(node.newest, ()), term)
+    if session.size > 2 * session.collected + _SLACK:
+        _collect(session)
     return session
+
+
+def _collect(session: Session) -> None:
+    """Drop what no variable leads to any more, so that a long session does not slow its later checks."""
+    owned: dict[Any, list[Value]] = {}
+    for (owner, _), value in session.store.items():
+        owned.setdefault(owner, []).append(value)
+    live: set[Any] = {s.GLOBALS, s.ERA[0]}
+    pending: list[Any] = [owned.get(s.GLOBALS, []), session.loose, session.classes, session.refined]
+    seen: dict[int, object] = {}
+    while pending:
+        item = pending.pop()
+        if id(item) in seen:
+            continue
+        seen[id(item)] = item
+        if isinstance(item, Node | s.Frame):
+            owner = item if isinstance(item, Node) else item.number
+            live.add(owner)
+            pending += owned.get(owner, ())
+            pending += [*item.args, item.axiom] if isinstance(item, Node) else [item.parent]
+            pending += session.background.get(item.newest, ()) if isinstance(item, Node) and not item.args[1:] else ()
+        elif isinstance(item, list | tuple | dict):
+            pending += item.values() if isinstance(item, dict) else item
+        elif isinstance(item, Value | v.Sample):
+            pending += structs.astuple(item)
+        elif isinstance(item, v.Growing | s.Path):
+            pending += item.since() if isinstance(item, s.Path) else item.samples or ()
+    numbers = {owner.newest for owner in live if isinstance(owner, Node)}
+    session.store = {key: value for key, value in session.store.items() if key[0] in live}
+    session.shared = {term: None for term in session.shared if term in live}
+    session.background = {number: facts for number, facts in session.background.items() if number in numbers}
+    session.loops = {marker: loop for marker, loop in session.loops.items() if marker in live}
+    session.collected = session.size
 
 
 def _give_up(tree: ast.Module, session: Session) -> Session:
@@ -119,8 +159,8 @@ def _touches_refinements(tree: ast.Module, session: Session) -> bool:
         for node in ast.walk(pending.pop()):
             name = getattr(node, "id", None) or getattr(node, "attr", "")
             for value in definitions.pop(name, ()):
-                if refined.mentions_where(value) or any(
-                    map(refined.mentions_where, getattr(value, "hints", {}).values())
+                if typehints.mentions_where(value) or any(
+                    map(typehints.mentions_where, getattr(value, "hints", {}).values())
                 ):
                     return True
                 if isinstance(value, v.Function | v.Class):

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from tacit.checker.proofs import escape, heap, linear, loops, objects, operators, syntax
+from tacit.checker.proofs import escape, heap, iteration, linear, objects, operators, syntax
 from tacit.checker.proofs import state as s
 from tacit.checker.proofs import terms as t
 from tacit.checker.proofs import values as v
@@ -59,7 +59,7 @@ def _position(m: Machine, box: v.Box, key: Value) -> int | None:
 
 def contains(m: Machine, container: Value, item: Value, node: ast.AST) -> Term:
     if isinstance(container, v.Lazy):
-        container = loops.collect(m, container, node)
+        container = iteration.collect(m, container, node)
     items = heap.contents(m, container).exact if isinstance(container, v.Box) else exact_items(m, container)
     if items is not None:
         return t.or_(*(operators.equal(m, item, each, node) for each in items))
@@ -275,7 +275,7 @@ def combine(m: Machine, op: ast.operator, left: Value, right: Value) -> Value | 
             mutate(m, result, "extend", [right], m.statement)
             return result
         case ast.Add(), v.Opaque(), v.Box(_, "list"):
-            return combine(m, op, loops.collect(m, left, m.statement), right)
+            return combine(m, op, iteration.collect(m, left, m.statement), right)
         case (ast.Mult(), v.Box(_, "list") as box, v.Int(count)) | (ast.Mult(), v.Int(count), v.Box(_, "list") as box):
             length = t.mul(heap.stored_length(m, box.term), t.maximum(count, 0))
             return heap.new_box(m, "list", heap.unordered(heap.contents(m, box)), length)
@@ -298,7 +298,7 @@ def mutate(m: Machine, target: v.Box | v.Opaque, name: str, args: list[Value], n
             heap.put(m, box, args[-1], at_end=name == "append")
         heap.change(m, owner, _grown() if name == "add" else lambda length: t.add(length, 1), args[-1:])
     elif name in ("extend", "extendleft", "update") and len(args) == 1 and not mapping:
-        added = loops.collect(m, args[0], node)
+        added = iteration.collect(m, args[0], node)
         more, count = heap.contents(m, added), heap.stored_length(m, added.term)
         if box:
             held = heap.contents(m, box)
@@ -363,6 +363,11 @@ def _shrunk(name: str, exactly_one: bool) -> Callable[[Term], Term]:
     return lambda length: t.maximum(t.sub(length, lost), 0)
 
 
+def get(m: Machine, mapping: Value, args: list[Value], node: ast.AST) -> Value:
+    default = args[1] if len(args) > 1 else v.NULL
+    return m.branch(contains(m, mapping, args[0], node), lambda: read(m, mapping, args[0], node), lambda: default)
+
+
 def box_method(m: Machine, box: v.Box, name: str, args: list[Value], node: ast.AST) -> Value | None:
     """Those that change nothing."""
     length, keys = heap.stored_length(m, box.term), heap.contents(m, box)
@@ -372,9 +377,7 @@ def box_method(m: Machine, box: v.Box, name: str, args: list[Value], node: ast.A
         if name in ("keys", "values", "items"):
             return v.Lazy(t.new_object(), "view", (box, v.Str(name)))
         if name == "get" and args:
-            default = args[1] if len(args) > 1 else v.NULL
-            plain = v.Box(box.term, "dict")
-            return m.branch(contains(m, box, args[0], node), lambda: _read_key(m, plain, args[0]), lambda: default)
+            return get(m, v.Box(box.term, "dict"), args, node)
         if name == "most_common":
             pairs = view_items(m, v.Lazy(box.term, "view", (box, v.Str("items"))))
             count = heap.any_length(m, 0, length) if args else length
@@ -382,5 +385,6 @@ def box_method(m: Machine, box: v.Box, name: str, args: list[Value], node: ast.A
     elif name in ("index", "count"):
         escape.expose(m, box, node)
         m.may_raise()
-        return v.Int(heap.any_length(m, 0, t.add(length, -1) if name == "index" else length))
+        found = v.Int(heap.any_length(m, 0, t.add(length, -1) if name == "index" else length))
+        return heap.same_again(m, box, (v.Str(name), *args), found)
     return None

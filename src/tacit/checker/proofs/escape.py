@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from tacit.checker.proofs import functions, heap, linear, loops, operations, refined, syntax
+from tacit.checker.proofs import functions, heap, iteration, linear, loops, operations, refined, syntax, typehints
 from tacit.checker.proofs import state as s
 from tacit.checker.proofs import values as v
 from tacit.checker.proofs.machine import CAPABILITIES, WHERE, Machine
@@ -64,7 +64,7 @@ def release(m: Machine, value: Value) -> None:
             release(m, v.Tuple(tuple(each for each in arguments.values() if not isinstance(each, v.Handle))))
         case v.Lazy(_, _, parts):
             release(m, v.Tuple(parts))
-        case v.Where() | v.Hint() if refined.mentions_where(value):
+        case v.Where() | v.Hint() if typehints.mentions_where(value):
             message = "a Where goes where the checker cannot follow it"
             m.refuse("refinement", m.statement, message, "Write it in the annotation, or give its type a plain name.")
 
@@ -227,7 +227,7 @@ def _run_any(m: Machine, codes: list[Any], node: ast.AST) -> None:
         if isinstance(code, v.Function):
             code = functions.call(m, code, functions.Arguments.unknown(), node)
         if isinstance(code, v.Lazy):
-            loops.drain(m, code, node)
+            iteration.drain(m, code, node)
         else:
             release(m, code)
 
@@ -257,7 +257,7 @@ class Reach:
             named += [member for cls in classes for name, member in cls.members.items() if name in facts.attributes]
             self.is_refined |= "Where" in facts.free or "Where" in facts.attributes
             for value in named:
-                self.is_refined |= refined.mentions_where(value) or refined.is_refined(m, value)
+                self.is_refined |= typehints.mentions_where(value) or refined.is_refined(m, value)
                 members = [value.find(name) for name in _CONSTRUCTORS] if isinstance(value, v.Class) else [value]
                 for member in members:
                     if isinstance(member, v.Function):

@@ -7,16 +7,19 @@ import builtins
 from typing import Any
 
 from tacit.checker.proofs import (
+    arithmetic,
     containers,
+    definitions,
     escape,
     functions,
     heap,
+    iteration,
     linear,
-    loops,
     objects,
     operators,
     refined,
     statements,
+    typehints,
 )
 from tacit.checker.proofs import state as s
 from tacit.checker.proofs import terms as t
@@ -103,13 +106,13 @@ def _evaluate(m: Machine, node: ast.expr) -> Value:
         case ast.Attribute(base, name):
             return objects.load_attribute(m, evaluate(m, base, callee=True), name, node)
         case ast.BinOp(left, op, right):
-            return operators.binary(m, op, evaluate(m, left), evaluate(m, right), node)
+            return arithmetic.binary(m, op, evaluate(m, left), evaluate(m, right), node)
         case ast.Compare(left, ops, others):
             return _chain(m, evaluate(m, left), list(zip(ops, others, strict=True)), node)
         case ast.UnaryOp(ast.Not()):
             return v.Bool(test(m, node))
         case ast.UnaryOp(op, operand):
-            return operators.unary(m, op, evaluate(m, operand), node)
+            return arithmetic.unary(m, op, evaluate(m, operand), node)
         case ast.BoolOp(op, operands):
             return _short_circuit(m, isinstance(op, ast.Or), operands)
         case ast.IfExp(condition, body, orelse):
@@ -134,7 +137,7 @@ def _evaluate(m: Machine, node: ast.expr) -> Value:
             snippet = None if m.foreign else m.snippet
             return v.Lazy(t.new_object(), "expression", (node, m.frame, evaluate(m, first.iter), snippet))
         case ast.Lambda():
-            return functions.define(m, node)
+            return definitions.define(m, node)
         case ast.NamedExpr(target, value):
             found = evaluate(m, value)
             statements.assign(m, target, found)
@@ -142,7 +145,7 @@ def _evaluate(m: Machine, node: ast.expr) -> Value:
         case ast.Yield(value):
             _yield(m, evaluate(m, value) if value else v.NULL, node)
         case ast.YieldFrom(value):
-            loops.iterate(m, evaluate(m, value), lambda item: _yield(m, item, node), node)
+            iteration.iterate(m, evaluate(m, value), lambda item: _yield(m, item, node), node)
         case _:
             for child in ast.iter_child_nodes(node):
                 if isinstance(child, ast.expr):
@@ -186,8 +189,8 @@ def bounds_of(m: Machine, index: ast.Slice) -> list[Value]:
 def _subscript(m: Machine, target: Value, index: ast.expr, node: ast.AST) -> Value:
     if isinstance(index, ast.Slice):
         return containers.slice_of(m, target, bounds_of(m, index), node)
-    if isinstance(target, v.Library | v.Hint) and refined.is_generic(target):
-        return refined.subscripted(m, target, index)
+    if isinstance(target, v.Library | v.Hint) and typehints.is_generic(target):
+        return typehints.subscripted(m, target, index)
     return containers.read(m, target, evaluate(m, index), node)
 
 
@@ -258,9 +261,9 @@ def update(m: Machine, box: v.Box, other: Value, node: ast.AST) -> None:
         containers.write(m, box, key, value, node)
 
     if isinstance(other, v.Box) and heap.is_mapping(other):
-        loops.iterate(m, v.Lazy(t.new_object(), "view", (other, v.Str("items"))), write, node)
+        iteration.iterate(m, v.Lazy(t.new_object(), "view", (other, v.Str("items"))), write, node)
     elif isinstance(other, v.Box | v.Lazy | v.Tuple):
-        loops.iterate(m, other, write, node)
+        iteration.iterate(m, other, write, node)
     else:
         containers.mutate(m, box, "update", [other], node)
 
@@ -273,7 +276,7 @@ def _comprehension(m: Machine, node: ast.ListComp | ast.SetComp | ast.DictComp) 
         if isinstance(node, ast.DictComp):
             containers.write(m, box, evaluate(m, node.key), evaluate(m, node.value), node)
         else:
-            loops.append(m, box, evaluate(m, node.elt), node)
+            iteration.append(m, box, evaluate(m, node.elt), node)
 
-    loops.comprehend(m, node, source, emit)
+    iteration.comprehend(m, node, source, emit)
     return as_set(m, box) if isinstance(node, ast.SetComp) else box

@@ -1,8 +1,9 @@
-"""Definitions and calls. A function is followed into its body where that matters, and else summarized."""
+"""Calls. A function is followed into its body where that matters, and else summarized."""
 
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from tacit.checker.proofs import (
     escape,
     expressions,
     heap,
+    iteration,
     library,
     linear,
     loops,
@@ -20,6 +22,7 @@ from tacit.checker.proofs import (
     refined,
     statements,
     syntax,
+    typehints,
 )
 from tacit.checker.proofs import state as s
 from tacit.checker.proofs import terms as t
@@ -27,17 +30,6 @@ from tacit.checker.proofs import values as v
 from tacit.checker.proofs.machine import CAPABILITIES, MAX_STEPS, RAISE, RESULT, RETURN, WHERE, Machine
 from tacit.checker.proofs.values import Value
 
-GETTER = "property getter"  # among a setter's defaults
-_STYLES = {
-    "staticmethod": "staticmethod",
-    "classmethod": "classmethod",
-    "property": "property",
-    "functools.cached_property": "property",
-    "functools.cache": "cached",
-    "functools.lru_cache": "cached",
-    "contextlib.contextmanager": "manager",
-}
-_TRANSPARENT = ("functools.wraps", "abc.abstractmethod", "typing.final", "typing.override")
 BUILT_IN_METHODS = frozenset(name for kind in (str, list, dict, set, int, float, bytes) for name in dir(kind))
 # A function that owes nothing is still followed, for the sake of its result, while that is cheap.
 _SMALL, _SHALLOW = 300, 4
@@ -71,61 +63,16 @@ def discard(m: Machine, frame: s.Frame, only: ast.AST | None = None) -> None:
             m.state.store.pop((frame.number, name), None)
 
 
-def jumps_out(block: list[ast.stmt]) -> bool:
+def jumps_out(block: Iterable[ast.AST], in_loop: bool = False) -> bool:
+    """Whether the code can leave its block other than by ending or raising."""
     return any(
-        isinstance(node, ast.Return | ast.Yield | ast.YieldFrom | ast.Break | ast.Continue)
-        or (
-            isinstance(node, ast.For | ast.While)
-            and any(isinstance(each, ast.Return) for each in syntax.own_nodes([node]))
-        )
-        or (
-            not isinstance(node, ast.For | ast.While | ast.FunctionDef | ast.Lambda)
-            and jumps_out(list(ast.iter_child_nodes(node)))
-        )  # type: ignore[arg-type]
+        isinstance(node, ast.Return | ast.Yield | ast.YieldFrom)
+        or (isinstance(node, ast.Break | ast.Continue) and not in_loop)
+        or jumps_out(getattr(node, "orelse", ()) if isinstance(node, ast.For | ast.While) else (), in_loop)
+        or jumps_out(ast.iter_child_nodes(node), in_loop or isinstance(node, ast.For | ast.While))
         for node in block
+        if not isinstance(node, ast.FunctionDef | ast.Lambda)
     )
-
-
-def decorator(m: Machine, node: ast.expr) -> Value:
-    name = expressions.library_name(m, node.func) if isinstance(node, ast.Call) else ""
-    if name in (*_TRANSPARENT, "functools.lru_cache", "dataclasses.dataclass"):
-        return v.Library(name)
-    if isinstance(node, ast.Attribute) and node.attr == "setter" and isinstance(node.value, ast.Name):
-        return v.Method(expressions.lookup(m, node.value.id) or v.NULL, "setter")
-    return expressions.evaluate(m, node, callee=True)
-
-
-def define(m: Machine, node: ast.FunctionDef | ast.Lambda) -> Value:
-    decorators = [decorator(m, each) for each in getattr(node, "decorator_list", ())]
-    spec = node.args
-    positional = [*spec.posonlyargs, *spec.args]
-    written = [*zip(positional[::-1], spec.defaults[::-1], strict=False)][::-1] + [
-        *zip(spec.kwonlyargs, spec.kw_defaults, strict=True)
-    ]
-    defaults = {each.arg: expressions.evaluate(m, default) for each, default in written if default}
-    annotations = {each.arg: each.annotation for each in syntax.arguments_of(node)}
-    annotations["return"] = getattr(node, "returns", None)
-    hints = {name: refined.annotation(m, each) for name, each in annotations.items() if each}
-    capture(m.frame)
-    result: Value = v.Function(node, m.frame, defaults, hints, None if m.foreign else m.snippet)
-    refined.declare(m, result)
-    for each in reversed(decorators):
-        if isinstance(result, v.Function) and isinstance(each, v.Method) and each.name == "setter":
-            result = v.Function(
-                result.node, result.frame, {**defaults, GETTER: each.receiver}, result.hints, result.snippet, "setter"
-            )
-        elif (
-            isinstance(result, v.Function)
-            and isinstance(each, v.Library)
-            and each.name in _STYLES
-            and (not result.style or _STYLES[each.name] != "cached")
-        ):
-            result = v.Function(
-                result.node, result.frame, result.defaults, result.hints, result.snippet, _STYLES[each.name]
-            )
-        elif not (isinstance(each, v.Library) and each.name in _TRANSPARENT):
-            result = call(m, each, Arguments([result]), node)
-    return result
 
 
 def evaluate_call(m: Machine, node: ast.Call) -> Value:
@@ -150,7 +97,7 @@ def _arguments(m: Machine, node: ast.Call) -> Arguments:
         found: tuple[Value, ...] | None
         if isinstance(each, ast.Starred):
             value = expressions.evaluate(m, each.value)
-            value = value if isinstance(value, v.Tuple) else loops.collect(m, value, each)
+            value = value if isinstance(value, v.Tuple) else iteration.collect(m, value, each)
             found = containers.exact_items(m, value)
             escape.fall_back(m, each)
         else:
@@ -309,7 +256,7 @@ def matters(m: Machine, function: v.Function, bound: dict[str, Value], where: bo
         return True
     callables = [each for each in given if isinstance(each, (*v.CALLABLES, v.Lazy))]
     passed = [each for each in callables if each in bound.values() or not isinstance(each, v.Function | v.Class)]
-    return where and (bool(passed) or reach.is_refined or any(map(refined.mentions_where, given)))
+    return where and (bool(passed) or reach.is_refined or any(map(typehints.mentions_where, given)))
 
 
 def run(m: Machine, function: v.Function, bound: dict[str, Value], node: ast.AST) -> Value:
@@ -350,7 +297,7 @@ def summarize(m: Machine, function: v.Function, bound: dict[str, Value], node: a
                 and name not in inner.names
             ):
                 escape.release(m, named)
-    return refined.any_of_type(m, function.hints.get("return"))
+    return typehints.any_of_type(m, function.hints.get("return"))
 
 
 def enter(m: Machine, function: v.Function, bound: dict[str, Value], node: ast.AST) -> Value:
@@ -396,7 +343,7 @@ def _recurse(m: Machine, function: v.Function, bound: dict[str, Value], node: as
         current.widen()
         m.state.store.update(outer)
         m.may_raise()
-        return refined.any_of_type(m, function.hints.get("return"))
+        return typehints.any_of_type(m, function.hints.get("return"))
     number, on_yield = t.serial(), m.on_yield
     m.state.store.update({(number, name): value for name, value in bound.items()})
 
@@ -409,7 +356,7 @@ def _recurse(m: Machine, function: v.Function, bound: dict[str, Value], node: as
     loops.repeat(m, None, one_round)
     for name in bound:
         m.state.store.pop((number, name), None)
-    return refined.any_of_type(m, function.hints.get("return"))
+    return typehints.any_of_type(m, function.hints.get("return"))
 
 
 def try_out(m: Machine, function: v.Function) -> None:

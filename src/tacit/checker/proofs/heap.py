@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from tacit.checker.proofs import escape
@@ -121,10 +121,9 @@ def change(m: Machine, owner: Term, resize: Callable[[Term], Term], added: Itera
         elif aliased and slot == LENGTH:
             length = stored_length(m, other)
             store[key] = v.Int(t.ite(t.eq(other, owner), resize(length), length))
-        elif aliased and isinstance(held := store[key], v.Contents):
-            if added or held.exact is not None:
-                shapes = dict.fromkeys(map(v.shape_of, added))
-                store[key] = v.Contents(None, (*s.samples(held), *(v.like(v.of_shape(shape)) for shape in shapes)))
+        elif aliased and isinstance(held := store[key], v.Contents) and (added or held.exact is not None):
+            shapes = dict.fromkeys(map(v.shape_of, added))
+            store[key] = v.Contents(None, (*s.samples(held), *(v.like(v.of_shape(shape)) for shape in shapes)))
 
 
 def any_length(m: Machine, low: Term = 0, high: Term | None = None) -> Term:
@@ -185,6 +184,22 @@ def remembered(m: Machine, owner: Term, index: Value, read: Callable[[], Value])
         value = read()
         m.state.store[key] = value
     return m.narrow(m.state.store[key])
+
+
+def same_again(m: Machine, source: Value, question: tuple[Value, ...], answer: Value) -> Value:
+    """Like `remembered`, for what is computed from all of a container, such as its sum."""
+    if isinstance(source, v.Lazy) and source.maker == "view":
+        source, question = source.parts[0], (*question, source.parts[1])
+    if not isinstance(source, v.Box | v.Opaque) or escape.has_special_methods(m):
+        return answer
+    if not all(isinstance(each, v.Int | v.Str | v.Real | v.Null | v.Opaque) for each in question):
+        return answer
+    if isinstance(answer, v.Box):
+        length = v.Int(stored_length(m, answer.term))
+        if isinstance(earlier := remembered(m, source.term, v.Tuple(question), lambda: length), v.Int):
+            m.assume(t.eq(length.term, earlier.term))
+        return answer
+    return remembered(m, source.term, v.Tuple(question), lambda: answer)
 
 
 def shape_of_items(found: v.Contents) -> Any:

@@ -45,10 +45,6 @@ def _variables(term: Term | None, solver: Solver) -> set[Node]:
     return solver.mentions[term]
 
 
-def _conjuncts(formula: Term) -> tuple[Term, ...]:
-    return formula.args if isinstance(formula, Node) and formula.op == "and" else (formula,)
-
-
 def bearing_on(goal: Term, context: Term, loops: Mapping[Node, Loop], solver: Solver) -> dict[Node, list[Head]]:
     """By marker, the variables of loops that are linked to the goal by some chain of conditions and assignments."""
     formulas, behind = [context], dict[Node, Loop]()
@@ -58,7 +54,7 @@ def bearing_on(goal: Term, context: Term, loops: Mapping[Node, Loop], solver: So
             formulas += (loops[marker].entry_path, loops[marker].back_path)
     if not behind:
         return {}
-    links = [_variables(part, solver) for formula in formulas for part in _conjuncts(formula)]
+    links = [_variables(part, solver) for formula in formulas for part in t.conjuncts(formula)]
     wanted = set(_variables(goal if isinstance(goal, Node) else context, solver))
     size = -1
     while size != len(wanted):
@@ -159,8 +155,10 @@ def _guesses(loop: Loop, goals: list[Term], sight: list[Node]) -> Iterator[Term]
             yield t.or_(t.lt(0, count), t.eq(variable, entry))
             if variable.sort == t.INT:
                 yield from (t.eq(t.mod(t.sub(variable, entry), modulus), 0) for modulus in moduli)
-            steps = [node.args[1] for node in t.nodes_in(head.back) if node.op == "+" and node.args[0] is variable]
-            for step in dict.fromkeys(step for step in steps if isinstance(step, int)):
+            steps = [
+                node.args[1] for node in (*t.nodes_in(head.back), *sight) if node.op == "+" and node.args[0] is variable
+            ]
+            for step in list(dict.fromkeys(step for step in steps if isinstance(step, int)))[:4]:
                 predicted = t.add(entry, t.scale(count, step))
                 yield from (t.le(variable, predicted), t.le(predicted, variable))
     paired = sorted(numbers, key=lambda head: head.variable not in wanted and head.variable is not count)[:_MAX_PAIRED]

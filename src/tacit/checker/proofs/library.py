@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import ast
 import functools
+import math
 from collections.abc import Callable
-from typing import Any
 
 from tacit.checker.proofs import (
-    claims,
+    aggregates,
+    arithmetic,
     containers,
     escape,
     expressions,
     functions,
     heap,
     linear,
-    loops,
     objects,
     operators,
-    refined,
     syntax,
     text,
+    typehints,
 )
 from tacit.checker.proofs import state as s
 from tacit.checker.proofs import terms as t
@@ -44,6 +44,8 @@ _SHAPES: dict[str, Callable[[], Value]] = {
     "type": v.opaque,
     "object.__init__": lambda: v.NULL,
 }
+_REPEATABLE = ("sum", "min", "max", "set", "all", "any")
+_ROUNDINGS: dict[str, Callable[[float], int]] = {"round": round, "math.floor": math.floor, "math.ceil": math.ceil}
 _KINDS = {"int": t.IS_INT, "bool": t.IS_INT, "float": t.IS_FLOAT, "str": t.IS_TEXT}
 
 
@@ -57,7 +59,11 @@ def call(m: Machine, name: str, args: functions.Arguments, node: ast.AST) -> Val
         given = args.positional
         if len(given) == 1 and isinstance(given[0], v.Either):
             return m.each_case(given[0], lambda case: call(m, name, functions.Arguments([case], args.keywords), node))
-        found = _scalar(m, name, given, args.keywords, node) or _collection(m, name, given, args.keywords, node)
+        found = _scalar(m, name, given, args.keywords, node) or aggregates.collection(
+            m, name, given, args.keywords, node
+        )
+        if found and name in _REPEATABLE and given and not args.keywords.keys() - {"default"}:
+            return heap.same_again(m, given[0], (v.Str(name), *given[1:], *args.keywords.values()), found)
         if found:
             return found
     return _default(m, name, args, node)
@@ -123,14 +129,14 @@ def _scalar(m: Machine, name: str, args: list[Value], keywords: dict[str, Value]
             return s.choose(
                 m.decide(operators.is_number(value)),
                 v.Real(term, number.whole, number.nan),
-                operators.not_a_number(),
+                arithmetic.not_a_number(),
             )
         case "min" | "max", [_, _, *_] if not keywords:
-            return functools.reduce(lambda one, other: _better(m, name, one, other, node), args)
+            return functools.reduce(lambda one, other: better(m, name, one, other, node), args)
         case "divmod", [left, right]:
-            return v.Tuple(tuple(operators.binary(m, op, left, right, node) for op in (ast.FloorDiv(), ast.Mod())))
+            return v.Tuple(tuple(arithmetic.binary(m, op, left, right, node) for op in (ast.FloorDiv(), ast.Mod())))
         case "pow", [left, right]:
-            return operators.binary(m, ast.Pow(), left, right, node)
+            return arithmetic.binary(m, ast.Pow(), left, right, node)
         case "random.random", []:
             fraction = v.any_float(may_be_nan=False)
             m.assume(t.and_(t.le(0, fraction.term), t.lt(fraction.term, 1)))
@@ -146,10 +152,10 @@ def _scalar(m: Machine, name: str, args: list[Value], keywords: dict[str, Value]
         case "random.randint" | "random.randrange" | "random.getrandbits", _:
             return v.any_int()
         case "tacit.Where", [predicate]:
-            return refined.make_where(m, predicate, node)
+            return typehints.make_where(m, predicate, node)
         case "typing.cast", [_, value]:
             return value
-        case "typing.NewType", [_, v.Hint() as hint] if refined.mentions_where(hint):
+        case "typing.NewType", [_, v.Hint() as hint] if typehints.mentions_where(hint):
             return None
         case "super", _:
             return _super(m, args)
@@ -178,7 +184,7 @@ def _super(m: Machine, args: list[Value]) -> Value | None:
     return v.Lazy(t.new_object(), "super", (owner, frame.receiver)) if owner and frame.receiver else None
 
 
-def _better(m: Machine, name: str, one: Value, other: Value, node: ast.AST) -> Value:
+def better(m: Machine, name: str, one: Value, other: Value, node: ast.AST) -> Value:
     if isinstance(one, v.Int) and isinstance(other, v.Int):
         return v.Int((t.minimum if name == "min" else t.maximum)(one.term, other.term))
     return s.choose(operators.compare(m, ast.Lt() if name == "min" else ast.Gt(), other, one, node), other, one)
@@ -187,25 +193,24 @@ def _better(m: Machine, name: str, one: Value, other: Value, node: ast.AST) -> V
 def _to_int(m: Machine, name: str, value: Value, node: ast.AST) -> Value:
     if (exact := v.as_int(value)) is not None:
         return v.Int(exact)
+    if isinstance(known := v.literal(value), float):
+        return v.constant(_ROUNDINGS.get(name, int)(known))
     if isinstance(value, v.Str):
         if isinstance(value.term, str) and value.term.strip().removeprefix("-").isdecimal() and len(value.term) < 100:
             return v.Int(int(value.term))
         return v.Int(t.integer(value.term))
     escape.expose(m, value, node)
-    result, number = t.variable(t.INT), operators.as_number(m, value)
-    if number:
-        x = number.term
-        floor, ceiling = (
-            t.and_(t.le(result, x), t.lt(x, t.add(result, 1))),
-            t.and_(t.lt(t.add(result, -1), x), t.le(x, result)),
-        )
-        near = {"math.floor": floor, "math.ceil": ceiling, "round": t.or_(floor, ceiling)}
-        result.axiom = t.implies(operators.is_number(value), near.get(name) or t.ite(t.le(0, x), floor, ceiling))
-    return v.Int(
-        t.ite(t.eq(t.kind(value.term), t.IS_TEXT), t.integer(value.term), result)
-        if isinstance(value, v.Opaque)
-        else result
-    )
+    number = operators.as_number(m, value)
+    if number is None:
+        return v.any_int()
+    result, x = t.Node("whole", (name, number.term), t.INT), number.term
+    floor = t.and_(t.le(result, x), t.lt(x, t.add(result, 1)))
+    ceiling = t.and_(t.lt(t.add(result, -1), x), t.le(x, result))
+    near = {"math.floor": floor, "math.ceil": ceiling, "round": t.or_(floor, ceiling)}
+    m.assume(near.get(name) or t.ite(t.le(0, x), floor, ceiling))
+    if isinstance(value, v.Opaque):
+        return v.Int(t.ite(m.decide(operators.is_number(value)), result, t.integer(value.term)))
+    return v.Int(result)
 
 
 def _to_float(m: Machine, value: Value, node: ast.AST) -> Value:
@@ -218,7 +223,7 @@ def _to_float(m: Machine, value: Value, node: ast.AST) -> Value:
         return value
     escape.expose(m, value, node)
     number = operators.as_number(m, value) if isinstance(value, v.NUMBERS) else None
-    return operators.binary(m, ast.Add(), number, v.Real(0), node) if number else v.any_float()
+    return arithmetic.binary(m, ast.Add(), number, v.Real(0), node) if number else v.any_float()
 
 
 def is_instance(m: Machine, value: Value, kind: Value) -> Term:
@@ -254,195 +259,12 @@ def is_instance(m: Machine, value: Value, kind: Value) -> Term:
     return name not in _KINDS and unsure if isinstance(value, v.Box) else unsure
 
 
-def _collection(m: Machine, name: str, args: list[Value], keywords: dict[str, Value], node: ast.AST) -> Value | None:
-    match name, args:
-        case "range", [_, *_] if len(args) < 4:
-            terms = [_index(m, each) for each in args]
-            return v.Range(0, terms[0], 1) if len(terms) == 1 else v.Range(terms[0], terms[1], [*terms, 1][2])
-        case "enumerate", [source, *start]:
-            first = _index(m, start[0] if start else keywords.get("start", v.Int(0)))
-            return v.Lazy(t.new_object(), name, (source, v.Int(first)))
-        case ("iter", [_]) | ("itertools.chain", [_, *_]):
-            return v.Lazy(t.new_object(), "chain", tuple(args))
-        case "itertools.islice", [source, *_]:
-            return v.Lazy(t.new_object(), "some", (source,))
-        case "heapq.nlargest" | "heapq.nsmallest", [_, source]:
-            return _select(m, "random.sample", loops.collect(m, source, node), keywords, node)
-        case ("zip" | "reversed", [_, *_]) | ("map" | "filter", [_, _, *_]):
-            return v.Lazy(t.new_object(), name, tuple(args))
-        case "list" | "tuple" | "set" | "frozenset" | "collections.deque", [] | [_] if not keywords:
-            box = loops.collect(m, args[0] if args else v.Tuple(()), node)
-            return (
-                expressions.as_tuple(m, box)
-                if name == "tuple"
-                else expressions.as_set(m, box)
-                if name.endswith("set")
-                else box
-            )
-        case "dict" | "collections.OrderedDict", [] | [_]:
-            box = heap.new_box(m, "dict", v.EMPTY)
-            for other in args:
-                expressions.update(m, box, other, node)
-            for key, value in keywords.items():
-                containers.write(m, box, v.Str(key), value, node)
-            return box
-        case "collections.Counter", [] | [v.Box(_, "list") | v.Lazy() | v.Str()] if not keywords:
-            items = loops.collect(m, args[0] if args else v.Tuple(()), node)
-            length = heap.stored_length(m, items.term)
-            counts = v.Contents(None, (v.like(v.Int(v.natural(1))),))
-            return heap.new_box(
-                m,
-                "counter",
-                heap.unordered(heap.contents(m, items)),
-                heap.any_length(m, t.minimum(length, 1), length),
-                counts,
-            )
-        case "collections.defaultdict", [v.Library(factory)]:
-            made = v.Contents(None, (v.Sample(v.Int(0)),)) if factory == "int" else v.anything()
-            return heap.new_box(m, "growing", v.Contents(None, ()), 0, made)
-        case "sorted" | "min" | "max" | "random.choice" | "secrets.choice" | "random.sample", [source, *rest] if (
-            not rest or "sample" in name
-        ):
-            return _select(m, name, loops.collect(m, source, node), keywords, node)
-        case "next", [v.Lazy() as source, *default] if isinstance(
-            getattr(node, "args", [None])[0], ast.GeneratorExp | ast.Call
-        ):
-            return _first(m, source, lambda item: True, lambda: default[0] if default else m.require(False), node)
-        case "sum", [source, *start] if not keywords:
-            return _sum(m, loops.collect(m, source, node), start[0] if start else v.Int(0), node)
-        case "all" | "any", [source]:
-            return _quantify(m, name == "any", source, node)
-        case "random.shuffle" | "heapq.heapify", [v.Box() as box]:
-            return containers.mutate(m, box, "reverse", [], node)
-        case "heapq.heappush" | "bisect.insort", [v.Box() as box, item] if not keywords:
-            escape.expose(m, item, node)
-            return containers.mutate(m, box, "insert", [item], node)
-        case "heapq.heappop", [v.Box() as box]:
-            escape.expose(m, box, node)
-            return containers.mutate(m, box, "popleft", [], node)
-        case "copy.copy", [v.Box() as box]:
-            return containers.box_method(m, box, "copy", [], node)
-    return None
-
-
-def _index(m: Machine, value: Value) -> Term:
-    if isinstance(value, v.Either):
-        return v.as_int(m.each_case(value, lambda case: v.Int(_index(m, case)))) or 0
-    number = operators.as_number(m, value)
-    if isinstance(number, v.Real):
-        m.require(number.whole)
-    return operators.whole_part(number) if number else t.variable(t.INT)
-
-
-def _select(m: Machine, name: str, box: v.Box, keywords: dict[str, Value], node: ast.AST) -> Value:
-    """What takes some of the items, in an order that a `key` may decide."""
-    key, items = keywords.get("key", v.NULL), containers.exact_items(m, box)
-    apply_key(m, box, key, node)
-    length, held = heap.stored_length(m, box.term), heap.unordered(heap.contents(m, box))
-    if name in ("min", "max") and key == v.NULL and items and len(items) <= 16:
-        return functools.reduce(lambda one, other: _better(m, name, one, other, node), items)
-    if name in ("sorted", "random.sample"):
-        return heap.new_box(m, "list", held, length if name == "sorted" else heap.any_length(m, 0, length))
-    return m.branch(t.lt(0, length), lambda: heap.pick(m, held), lambda: keywords.get("default") or m.require(False))
-
-
-def apply_key(m: Machine, box: Value, key: Value, node: ast.AST) -> None:
-    if key == v.NULL:
-        escape.expose(m, box, node)
-    else:
-        loops.iterate(
-            m, box, lambda item: escape.expose(m, functions.call(m, key, functions.Arguments([item]), node), node), node
-        )
-
-
-def _sum(m: Machine, box: v.Box, start: Value, node: ast.AST) -> Value:
-    held, length = heap.contents(m, box), heap.stored_length(m, box.term)
-    if (
-        held.exact is not None
-        and len(held.exact) <= 32
-        and all(isinstance(each, v.Int | v.Bool) for each in held.exact)
-    ):
-        return functools.reduce(
-            lambda total, item: operators.binary(m, ast.Add(), total, item, node), held.exact, start
-        )
-    shape = v.join_shapes(heap.shape_of_items(held), v.shape_of(start))
-    if shape not in v.INTEGER_SHAPES:
-        escape.release(m, v.Tuple((box, start)))
-        escape.stir(m, node, escape.USE)
-        return v.of_shape((v.Real, False, False) if isinstance(shape, tuple) and shape[0] is v.Real else None)
-    # Some item is no more than the mean, and some item no less.
-    total = t.variable(t.INT)
-
-    def bounded() -> None:
-        low, high = (v.as_int(_as_whole(m, heap.pick(m, held))) or 0 for _ in range(2))
-        m.assume(t.implies(t.le(0, low), t.le(t.ite(t.le(1, low), t.add(t.add(length, low), -1), 0), total)))
-        m.assume(t.implies(t.le(high, 1), t.le(total, t.ite(t.le(high, 0), 0, length))))
-
-    m.branch(t.lt(0, length), bounded, lambda: m.assume(t.eq(total, 0)))
-    return operators.binary(m, ast.Add(), start, v.Int(total), node)
-
-
-def _as_whole(m: Machine, value: Value) -> Value:
-    return v.Int(_index(m, value))
-
-
-def _first(
-    m: Machine, source: Value, wanted: Callable[[Value], Term], otherwise: Callable[[], Any], node: ast.AST
-) -> Value:
-    """The first item that is wanted. No later one is made."""
-    key = (t.serial(), "found")
-
-    def body(item: Value) -> None:
-        def stop() -> None:
-            found.append(m.state.copy())
-            found[-1].store[key] = item
-            m.state.dead = True
-
-        m.branch(wanted(item), stop, lambda: None)
-
-    with m.collecting() as found:
-        loops.iterate(m, source, body, node)
-    last = otherwise() or v.NULL
-    m.state.store[key] = last
-    m.state = m.join([*found, m.state])
-    return m.state.store.pop(key, v.NULL)
-
-
-def _quantify(m: Machine, decisive: bool, source: Value, node: ast.AST) -> Value:
-    """`any` when `decisive` is true, else `all`."""
-
-    def decides(item: Value) -> Term:
-        true = operators.truth(m, item, node)
-        return true if decisive else t.not_(true)
-
-    ran_out = v.Note("")
-    outcome = _first(m, source, decides, lambda: ran_out, node)
-    exhausted = operators.condition(m, outcome, lambda case: case is ran_out)
-    if isinstance(source, v.Lazy) and source.maker == "expression":
-        expression, frame, items, _ = source.parts
-        clause = expression.generators[0]
-        pure = len(expression.generators) == 1 and not any(map(claims.outside_fragment, (expression.elt, *clause.ifs)))
-        if pure and isinstance(items, v.Box) and heap.contents(m, items).exact is None:
-
-            def tested() -> Value:
-                item = heap.pick(m, heap.contents(m, items))
-                with m.using(frame=frame):
-                    loops.comprehend(m, expression, v.Tuple((item,)), passed)
-                return item
-
-            def passed() -> None:
-                m.assume(t.implies(exhausted, t.not_(decides(expressions.evaluate(m, expression.elt)))))
-
-            m.state.store[items.term, s.KEYS] = containers.sampled(m, tested)
-    return v.Bool(t.not_(exhausted) if decisive else exhausted)
-
-
 def call_method(m: Machine, receiver: Value, name: str, args: functions.Arguments, node: ast.AST) -> Value:
     m.may_raise()
     given, found = args.positional, None
     if isinstance(receiver, v.Box | v.Opaque) and name in syntax.MUTATING_METHODS:
         if name == "sort" and isinstance(receiver, v.Box):
-            apply_key(m, receiver, args.keywords.get("key", v.NULL), node)
+            aggregates.apply_key(m, receiver, args.keywords.get("key", v.NULL), node)
         elif args.keywords or args.open or name == "sort":
             escape.release(m, args.together())
             escape.stir(m, node)
@@ -460,6 +282,8 @@ def call_method(m: Machine, receiver: Value, name: str, args: functions.Argument
     if not args.open:
         if isinstance(receiver, v.Box):
             found = containers.box_method(m, receiver, name, given, node)
+        elif isinstance(receiver, v.Opaque) and name == "get" and 0 < len(given) < 3 and not args.keywords:
+            found = containers.get(m, receiver, given, node)
         elif isinstance(receiver, v.Str | v.Opaque):
             found = text.call_method(m, receiver, name, given, args.keywords, node)
         elif isinstance(receiver, v.Int) and name in ("bit_length", "bit_count"):

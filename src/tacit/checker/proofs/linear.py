@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterable
 
-from tacit.checker.proofs import statements
 from tacit.checker.proofs import terms as t
+from tacit.checker.proofs import unwinding
 from tacit.checker.proofs import values as v
 from tacit.checker.proofs.machine import CAPABILITIES, RAISE, Machine
 from tacit.checker.proofs.state import ENDED, OWED, Key, State
@@ -77,7 +77,7 @@ def manage(m: Machine, handle: v.Handle, block: Callable[[], None], node: ast.AS
         m.leave(RAISE) if way == RAISE else m.may_raise()
 
     use(m, handle, node)
-    return statements.finally_(m, block, clean_up)
+    return unwinding.finally_(m, block, clean_up)
 
 
 def unwind(state: State, start: int) -> None:

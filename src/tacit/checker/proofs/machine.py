@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import copy
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tacit.checker.calls import CallMap
 from tacit.checker.proofs import state as s
@@ -20,7 +21,7 @@ from tacit.checker.verdict import World
 from tacit.contracts.diagnostics import Code
 from tacit.contracts.forecast import Use
 
-MAX_STEPS = 150_000
+MAX_STEPS = 100_000
 WHERE, CAPABILITIES = "where", "capabilities"
 RAISE, RETURN, BREAK, CONTINUE = "raise", "return", "break", "continue"
 RESULT = (-1, "result")  # where a state that is returning keeps its value
@@ -58,9 +59,14 @@ class Session(Struct):
     background: dict[int, tuple[Term, ...]] = {}
     loops: dict[Node, Any] = {}  # by their markers
     store: dict[Key, Value] = {}
+    collected: int = 0  # the size when garbage was last dropped
+
+    @property
+    def size(self) -> int:
+        return len(self.store) + len(self.background) + len(self.loops)
 
     def copy(self) -> Session:
-        return Session(*(getattr(self, name).copy() for name in self.__struct_fields__))
+        return Session(*map(copy.copy, structs.astuple(self)))
 
 
 class Machine:

@@ -5,7 +5,19 @@ from __future__ import annotations
 import ast
 import math
 
-from tacit.checker.proofs import escape, expressions, functions, heap, linear, operations, refined, statements, syntax
+from tacit.checker.proofs import (
+    definitions,
+    escape,
+    expressions,
+    functions,
+    heap,
+    linear,
+    operations,
+    refined,
+    statements,
+    syntax,
+    typehints,
+)
 from tacit.checker.proofs import state as s
 from tacit.checker.proofs import terms as t
 from tacit.checker.proofs import values as v
@@ -17,7 +29,7 @@ _FIELD_MAKERS = ("dataclasses.dataclass", "typing.NamedTuple")
 
 
 def define_class(m: Machine, node: ast.ClassDef) -> Value:
-    decorators = [functions.decorator(m, each) for each in node.decorator_list]
+    decorators = [definitions.decorator(m, each) for each in node.decorator_list]
     bases = tuple(expressions.evaluate(m, base) for base in node.bases)
     frame = s.Frame(m.frame, syntax.summary(node).names, syntax.summary(node).global_names)
     frame.kind = "class"
@@ -28,7 +40,7 @@ def define_class(m: Machine, node: ast.ClassDef) -> Value:
         annotated = [
             each for each in node.body if isinstance(each, ast.AnnAssign) and isinstance(each.target, ast.Name)
         ]
-        hints = {getattr(each.target, "id", ""): refined.annotation(m, each.annotation) for each in annotated}
+        hints = {getattr(each.target, "id", ""): typehints.annotation(m, each.annotation) for each in annotated}
     fields = {
         name: (hint, members.get(name))
         for name, hint in hints.items()
@@ -93,7 +105,7 @@ def special(m: Machine, target: Value, name: str, node: ast.AST, *args: Value, o
     """Call a special method, if the prover knows the one that would run."""
     if isinstance(target, v.Handle):
         operation = m.world.api.handles[target.type].operations.get(name)
-        return operation and operations.perform(m, operation, target, functions.Arguments(list(args)), node)
+        return operations.perform(m, operation, target, functions.Arguments(list(args)), node) if operation else None
     if isinstance(target, v.Instance) and (method := target.cls.find(name)):
         return functions.call(m, method, functions.Arguments([target, *args], {}, open), node)
     return None
@@ -123,6 +135,8 @@ def load_attribute(m: Machine, target: Value, name: str, node: ast.AST) -> Value
             return _unknown_attribute(m, term, name, node)
         case v.Class() if (member := target.find(name)) and _is_settled(m, target, name, member):
             return bind(m, member, None, target, node)
+        case v.Class(_, members) if isinstance(members.get(name), v.Int | v.Str) and _extends(target, "enum."):
+            return _enum_member(m, target, members[name])
         case v.Class():
             if not name.startswith("__"):
                 escape.release(m, target.find(name) or v.NULL)
@@ -143,6 +157,15 @@ def load_attribute(m: Machine, target: Value, name: str, node: ast.AST) -> Value
     return v.opaque()
 
 
+def _enum_member(m: Machine, cls: v.Class, value: Value) -> Value:
+    term = t.variable(t.INT)
+    if _extends(cls, "enum.IntEnum") or _extends(cls, "enum.StrEnum") or escape.has_active_base(cls):
+        m.assume(t.eq(term, heap.identity(m, value)))
+    if not (cls.find("__new__") or cls.find("__init__")):
+        m.state.store[term, ".value"] = value
+    return v.Opaque(term)
+
+
 def _is_settled(m: Machine, cls: v.Class, name: str, member: Value) -> bool:
     return name not in m.session.stored_attributes and (isinstance(member, v.Function) or not _extends(cls, "enum."))
 
@@ -161,7 +184,7 @@ def bind(m: Machine, member: Value, receiver: Value | None, cls: v.Class, node: 
     if receiver is None:
         return member
     if member.style == "setter":
-        getter = member.defaults.get(functions.GETTER)
+        getter = member.defaults.get(definitions.GETTER)
         return bind(m, getter, receiver, cls, node) if getter else v.opaque()
     if member.style == "property":
         return functions.call(m, member, functions.Arguments([receiver]), node)
@@ -185,13 +208,17 @@ def methods_named(m: Machine, name: str) -> list[tuple[v.Class, Value]]:
 
 def _opaque_attribute(m: Machine, target: Value, term: t.Term, name: str, node: ast.AST) -> Value:
     named = methods_named(m, name)
+    is_field = any(name in record.fields for record in m.world.api.records.values())
+    is_field |= any(cls.generated and name in cls.fields for cls in m.session.classes.values())
+    if len(named) == 1 and not is_field and name not in m.session.stored_attributes:
+        ((cls, only),) = named
+        if getattr(only, "style", "") == "property" and refined.is_refined(m, only):
+            return bind(m, only, target, cls, node)
     for _, member in named:
         if isinstance(member, v.Function) and not member.style.endswith(("property", "setter")):
             escape.release(m, member)
     if name in syntax.MUTATING_METHODS:
         return v.Method(target, name)
-    is_field = any(name in record.fields for record in m.world.api.records.values())
-    is_field |= any(cls.generated and name in cls.fields for cls in m.session.classes.values())
     computed = any(isinstance(member, v.Function) for _, member in named)
     if is_field and not computed and name not in m.session.stored_attributes:
         m.may_raise()

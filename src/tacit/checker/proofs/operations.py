@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from tacit.checker.proofs import claims, containers, escape, functions, heap, linear, loops
+from tacit.checker.proofs import claims, containers, escape, functions, heap, iteration, linear
 from tacit.checker.proofs import state as s
 from tacit.checker.proofs import terms as t
 from tacit.checker.proofs import values as v
@@ -152,7 +152,7 @@ def _received(m: Machine, declared: Type, value: Value, node: ast.AST) -> Value:
     options = declared.args if declared.kind == "union" else (declared,)
     wanted = [option for option in options if option.kind != "none"]
     if isinstance(value, v.Lazy | v.Range) and any(option.kind == "list" for option in wanted):
-        return loops.collect(m, value, node)
+        return iteration.collect(m, value, node)
     if isinstance(value, v.Handle):
         linear.use(m, value, node)
     elif isinstance(value, v.Opaque):
@@ -284,14 +284,16 @@ def _taint_story(m: Machine, tainted: Term) -> str:
 def _way_forward(m: Machine, help: str) -> str:
     if TAINTED in m.world.raised_flags:
         return f"{help or _STILL_POSSIBLE} Only a new conversation can publish again."
-    return f"{help or 'Publish before anything private is read. ' + _STILL_POSSIBLE} To skip the call once the conversation is tainted, guard it with `if not is_tainted():`."
+    advice = help or f"Publish before anything private is read. {_STILL_POSSIBLE}"
+    return f"{advice} To skip the call once the conversation is tainted, guard it with `if not is_tainted():`."
 
 
 def _foresee(m: Machine, operation: Operation, use: Use, node: ast.AST) -> None:
     forecast = m.world.foresee(use)
     if forecast.publishes:
         tainted = _flag(m, TAINTED)
-        message = f"{operation.title}() would reach {forecast.publishes}, a public place, but {_taint_story(m, True)}{m.route()}"
+        story = f"{_taint_story(m, True)}{m.route()}"
+        message = f"{operation.title}() would reach {forecast.publishes}, a public place, but {story}"
         fix = _way_forward(m, "")
         m.owe("tainted", node, t.not_(tainted), message, fix, premise=m.premise, only_if_certain=True)
     if forecast.taints is not False:

@@ -12,7 +12,8 @@ from tacit.checker.proofs import terms as t
 from tacit.checker.proofs.terms import BOOL, INT, REAL, Node, Term
 
 QUERY_RLIMIT = 2_000_000  # Z3's own count of steps, which does not depend on the machine or its load
-CHECK_RLIMIT = 30_000_000
+CHECK_RLIMIT = 12_000_000  # for all of a check's queries, and their text
+_STEPS_A_BYTE = 4
 _CASES = 400
 
 _PRELUDE = f"""(set-option :rlimit {QUERY_RLIMIT})(set-logic QF_UFLIRA)(declare-const none Int)
@@ -21,7 +22,8 @@ _PRELUDE = f"""(set-option :rlimit {QUERY_RLIMIT})(set-logic QF_UFLIRA)(declare-
 (declare-fun concat (Int Int) Int)(declare-fun startswith (Int Int) Bool)(declare-fun endswith (Int Int) Bool)
 (declare-fun contains (Int Int) Bool)
 (declare-fun rounded (Int Real Real) Real)(declare-fun invalid (Int Real Real) Bool)
-(declare-fun product (Int Int) Int)(declare-fun quotient (Int Int) Int)(declare-fun remainder (Int Int) Int)"""
+(declare-fun whole (Int Real) Int)(declare-fun product (Int Int) Int)
+(declare-fun quotient (Int Int) Int)(declare-fun remainder (Int Int) Int)"""
 _AFFIXES = ("startswith", "endswith", "contains")
 _TOKEN = re.compile(r"[()]|[^\s()]+")
 
@@ -66,12 +68,13 @@ class Solver:
         self.invariants: dict[Node, Term] = {}  # what each loop's marker stands for
         self.mentions: dict[Term | None, set[Node]] = {}
         self._context: Any = None
-        self._spent = 0
+        self._spent = self._sent = 0
 
     def model(self, formula: Term, wanted: Sequence[Term] = ()) -> list[Any] | None:
         """The values of `wanted` in a world where the formula holds, or None if there is none."""
         if formula is False:
             return None
+        self._check_budget()
         query = _Query(self)
         names = [query.name(term) for term in wanted]
         values = self._solve(query.script(formula), names)
@@ -81,6 +84,7 @@ class Solver:
         """The largest set of candidates whose claims all follow from the path, if the marker stands for that set."""
         if path is False or all(claim is True for claim in claims.values()):
             return list(claims)
+        self._check_budget()
         query = _Query(self, marker)
         names = {each: (query.name(each), query.name(claim)) for each, claim in claims.items() if claim is not False}
         flag = query.name(marker)
@@ -97,9 +101,12 @@ class Solver:
         finally:
             self._run("(pop)")
 
-    def _solve(self, script: str, names: Sequence[str]) -> list[Any] | None:
-        if self._spent > CHECK_RLIMIT:
+    def _check_budget(self) -> None:
+        if self._spent + _STEPS_A_BYTE * self._sent > CHECK_RLIMIT:
             raise Undecided
+
+    def _solve(self, script: str, names: Sequence[str]) -> list[Any] | None:
+        self._check_budget()
         reply = self._run(f"(push){script}(check-sat)(get-info :rlimit)").split()
         self._spent = int(reply[-1].rstrip(")"))
         try:
@@ -115,6 +122,7 @@ class Solver:
     def _run(self, script: str) -> str:
         import z3
 
+        self._sent += len(script)
         if self._context is None:
             self._context = z3.Context()
             script = _PRELUDE + script
@@ -207,7 +215,7 @@ class _Query:
                 self._lines.append(f"(assert (>= {name} {self._literal(node.low, node.sort)}))")
         elif node.op != "none":
             sort = REAL if node.op in ("=", "<=", "+", "*", "ite") and REAL in map(t.sort_of, node.args) else ""
-            sort = REAL if node.op in ("rounded", "invalid") else sort
+            sort = REAL if node.op in ("rounded", "invalid", "whole") else sort
             arguments = " ".join(self.name(arg, sort) for arg in node.args)
             self._lines.append(f"(define-fun {name} () {node.sort} ({node.op} {arguments}))")
             if node.op == "length":
@@ -301,7 +309,7 @@ def _rounding_axioms(result: Node, operator: str, a: Term, b: Term) -> Iterator[
             for one, other in ((x, y), (y, x)):
                 yield t.implies(t.and_(t.le(0, other), t.le(-(2**53), one)), t.le(t.minimum(one, 2**53), total))
             yield t.implies(t.le(0, t.add(x, y)), t.le(0, total))
-            if not isinstance(b, Node) and abs(b) < 2**53:
+            if isinstance(b, int | Fraction) and -(2**53) < b < 2**53:
                 yield t.implies(t.lt(0, t.add(x, y)), t.lt(0, total))
     elif operator in ("Mult", "Div", "FloorDiv"):
         yield t.implies(t.and_(t.le(0, a), t.le(0, b)), t.le(0, result))

@@ -1,30 +1,29 @@
-"""Statements: assignment, branches, loops, and the ways out of a block."""
+"""Statements: assignment, branches and loops."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
 
 from tacit.checker.proofs import (
+    arithmetic,
     containers,
+    definitions,
     escape,
     expressions,
-    functions,
     heap,
+    iteration,
     linear,
     loops,
     objects,
-    operators,
     patterns,
     refined,
+    typehints,
+    unwinding,
 )
 from tacit.checker.proofs import terms as t
 from tacit.checker.proofs import values as v
 from tacit.checker.proofs.machine import BREAK, CONTINUE, RAISE, RESULT, RETURN, Machine
-from tacit.checker.proofs.state import State
 from tacit.checker.proofs.values import Value
-
-_WAYS_OUT = (RAISE, RETURN, BREAK, CONTINUE)
 
 
 def run_block(m: Machine, block: list[ast.stmt]) -> None:
@@ -73,13 +72,13 @@ def _run(m: Machine, node: ast.stmt) -> None:
         case ast.Assert(test, message):
             m.branch(expressions.test(m, test), lambda: None, lambda: _run(m, ast.Raise(message, None)))
         case ast.Try() | ast.TryStar():
-            _try(m, node)
+            unwinding.run_try(m, node)
         case ast.With(items, body):
-            _with(m, items, body, node)
+            unwinding.run_with(m, items, body, node)
         case ast.Match():
             patterns.run_match(m, node)
         case ast.FunctionDef(name):
-            bind(m, name, functions.define(m, node), node)
+            bind(m, name, definitions.define(m, node), node)
         case ast.ClassDef(name):
             bind(m, name, objects.define_class(m, node), node)
         case ast.Import(names):
@@ -94,7 +93,7 @@ def _run(m: Machine, node: ast.stmt) -> None:
             for target in targets:
                 _delete(m, target)
         case _ if type(node).__name__ == "TypeAlias":
-            assign(m, node.name, refined.annotation(m, node.value))  # type: ignore[attr-defined]
+            assign(m, node.name, typehints.annotation(m, node.value))  # type: ignore[attr-defined]
 
 
 def give_back(m: Machine, value: Value, node: ast.AST) -> None:
@@ -142,7 +141,7 @@ def unpack(m: Machine, value: Value, count: int, node: ast.AST, star: int | None
         return list(found.items) if isinstance(found, v.Tuple) else [v.opaque() for _ in range(count)]
     if isinstance(value, v.Tuple) and len(value.items) == count and star is None:
         return list(value.items)
-    box = loops.collect(m, value, node)
+    box = iteration.collect(m, value, node)
     length = heap.stored_length(m, box.term)
     m.require(t.eq(length, count) if star is None else t.le(count - 1, length))
     if m.state.dead:
@@ -189,13 +188,13 @@ def _in_place(m: Machine, before: Value, node: ast.AugAssign) -> Value:
             isinstance(node.op, ast.Mult) or not isinstance(operand, (*v.NUMBERS, v.Str))
         ):
             container = t.eq(t.kind(target.term), t.IS_OTHER)
-            result = operators.binary(m, node.op, target, operand, node)
+            result = arithmetic.binary(m, node.op, target, operand, node)
             grows = isinstance(node.op, ast.Add)
             more = v.natural()
             heap.change(m, target.term, lambda n: t.ite(container, t.add(n, more) if grows else more, n), [v.opaque()])
             escape.release(m, v.Tuple((operand, result)))
             return v.opaque() if isinstance(result, v.Box) else result
-        return operators.binary(m, node.op, target, operand, node)
+        return arithmetic.binary(m, node.op, target, operand, node)
 
     return m.each_case(before, update)
 
@@ -230,135 +229,9 @@ def _loop(m: Machine, node: ast.For | ast.While) -> None:
 
     with m.collecting() as breaks:
         if isinstance(node, ast.For):
-            loops.iterate(m, expressions.evaluate(m, node.iter), body, node)
+            iteration.iterate(m, expressions.evaluate(m, node.iter), body, node)
         else:
             loops.repeat(m, node, one_round)
     escape.fall_back(m, node)
     run_block(m, node.orelse)
     m.state = m.join([*breaks, m.state])
-
-
-def _catching(m: Machine, run: Callable[[], None]) -> State:
-    """Run some code, and give the state in which an exception leaves it."""
-    start, entry = t.serial(), m.state.copy()
-    with m.collecting() as raised, m.using(exits={**m.exits, RAISE: raised}, try_entry=entry):
-        m.may_raise()
-        run()
-    for state in raised:
-        state.store.pop(RESULT, None)
-        linear.unwind(state, start)
-    return m.join(raised)
-
-
-def finally_(m: Machine, run: Callable[[], None], clean_up: Callable[[str], None]) -> None:
-    """`clean_up` runs on each way out of `run`, and is told which: "" for the normal one. It must re-raise by itself."""
-    outer = m.exits
-    with m.collecting() as raises, m.collecting() as returns, m.collecting() as breaks, m.collecting() as continues:
-        ways = dict(zip(_WAYS_OUT, (raises, returns, breaks, continues), strict=True))
-        with m.using(exits=ways):
-            m.may_raise()
-            run()
-    ends = [m.state]
-    for way, states in ways.items():
-        if states:
-            m.state = m.join(states)
-            result = m.state.store.pop(RESULT, None)
-            with m.using(exits=outer):
-                if way == RAISE:
-                    clean_up(way)
-                    ends.append(m.state)
-                    continue
-                clean_up(way)
-                if result:
-                    m.state.store[RESULT] = result
-                m.leave(way)
-    m.state = ends[0]
-    clean_up("")
-    m.state = m.join([*ends[1:], m.state])
-
-
-def _try(m: Machine, node: ast.Try | ast.TryStar) -> None:
-    def handled() -> None:
-        if not node.handlers:
-            return run_block(m, node.body)
-        raised = _catching(m, lambda: run_block(m, node.body))
-        run_block(m, node.orelse)
-        ends = [m.state]
-        for handler in node.handlers:
-            # Several handlers of an `except*` may run, one after another.
-            m.state = (
-                m.join([raised.copy(), *map(State.copy, ends[1:])]) if isinstance(node, ast.TryStar) else raised.copy()
-            )
-            if handler.name:
-                bind(m, handler.name, v.opaque(), handler)
-            run_block(m, handler.body)
-            ends.append(m.state)
-        m.state = raised
-        if all(handler.type and ast.unparse(handler.type) != "BaseException" for handler in node.handlers):
-            m.leave(RAISE)
-        m.state = m.join(ends)
-        return None
-
-    def clean_up(way: str) -> None:
-        run_block(m, node.finalbody)
-        if way == RAISE:
-            m.leave(RAISE)
-
-    if node.finalbody:
-        finally_(m, handled, clean_up)
-    else:
-        handled()
-
-
-def _with(m: Machine, items: list[ast.withitem], body: list[ast.stmt], node: ast.With) -> None:
-    if not items:
-        return run_block(m, body)
-    item = items[0]
-    expression = item.context_expr
-
-    def inside(value: Value) -> None:
-        for key in (node, item, expression):
-            escape.fall_back(m, key)
-        if item.optional_vars:
-            assign(m, item.optional_vars, value)
-        _with(m, items[1:], body, node)
-
-    def manage(manager: Value) -> None:
-        if isinstance(manager, v.Handle):
-            linear.manage(m, manager, lambda: inside(manager), expression)
-        elif isinstance(manager, v.Instance) and manager.cls.find("__enter__") and manager.cls.find("__exit__"):
-            entered = objects.special(m, manager, "__enter__", expression) or v.NULL
-            finally_(m, lambda: inside(entered), lambda way: _exit(m, manager, way, expression))
-        elif isinstance(manager, v.Lazy) and manager.maker == "manager" and not functions.jumps_out(body):
-            _generated(m, manager, inside, expression)
-        else:
-            escape.release(m, manager)
-            escape.stir(m, expression)
-            finally_(m, lambda: inside(v.opaque()), lambda way: _exit(m, manager, way, expression))
-
-    m.each_case(expressions.evaluate(m, expression), manage)
-    return None
-
-
-def _generated(m: Machine, manager: v.Lazy, inside: Callable[[Value], None], node: ast.AST) -> None:
-    """A `@contextmanager`: the block runs at its `yield`, and raises there."""
-    here = m.here()
-
-    def at_yield(value: Value) -> None:
-        with m.using(**{**here, "exits": {way: found for way, found in m.exits.items() if way == RAISE}}):
-            inside(value)
-
-    with m.using(on_yield=at_yield):
-        functions.enter(m, *manager.parts, node)
-
-
-def _exit(m: Machine, manager: Value, way: str, node: ast.expr) -> None:
-    if isinstance(manager, v.Instance) and manager.cls.find("__exit__"):
-        details = [v.opaque() if way == RAISE else v.NULL for _ in range(3)]
-        swallows = operators.truth(m, objects.special(m, manager, "__exit__", node, *details) or v.NULL, node)
-    else:
-        escape.stir(m, node)
-        maker = expressions.library_name(m, node.func) if isinstance(node, ast.Call) else ""
-        swallows = (not maker or maker.startswith("contextlib.")) and t.variable(t.BOOL)
-    if way == RAISE:
-        m.branch(swallows, lambda: None, lambda: m.leave(RAISE))

@@ -188,7 +188,7 @@ def add(left: Any, right: Any) -> Term:
 
 def scale(term: Any, factor: Any) -> Term:
     if type(term) is not Node or factor == 0:
-        return 0 if factor == 0 else term * factor  # type: ignore[no-any-return]
+        return 0 if factor == 0 else term * factor
     if factor == 1:
         return term
     small = 0 < factor < 2**64 and abs(term.low) < 2**64
@@ -344,6 +344,10 @@ def nodes_in(*terms: Term, into: Callable[[Node], bool] | None = None) -> Iterat
             yield term
             if into is None or into(term):
                 pending += reversed(term.args)
+
+
+def conjuncts(formula: Term) -> tuple[Node, ...]:
+    return () if not isinstance(formula, Node) else formula.args if formula.op == "and" else (formula,)
 
 
 def is_connective(node: Node) -> bool:

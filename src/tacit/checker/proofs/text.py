@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import ast
 
-from tacit.checker.proofs import containers, escape, heap, loops
+from tacit.checker.proofs import containers, escape, heap, iteration
 from tacit.checker.proofs import terms as t
 from tacit.checker.proofs import values as v
 from tacit.checker.proofs.machine import Machine
-from tacit.checker.proofs.terms import Node, Term
+from tacit.checker.proofs.terms import Term
 from tacit.checker.proofs.values import Value
 
 _SHORTENING = ("strip", "lstrip", "rstrip", "removeprefix", "removesuffix")
 _LENGTHENING = ("lower", "upper", "title", "capitalize", "casefold", "swapcase", "center", "ljust", "rjust", "zfill")
 _SPLITTING = ("split", "rsplit", "splitlines")
+_FOLDED = (*_SHORTENING, *_SPLITTING, "lower", "upper", "title", "capitalize")
 
 
 def call_method(
@@ -27,14 +28,16 @@ def call_method(
             m.require(t.le(t.IS_TEXT, t.kind(text)) if isinstance(receiver, v.Opaque) and m.undefined is None else True)
             return v.Bool(t.or_(*(t.has_affix(name, text, each.term) for each in affixes)))  # type: ignore[attr-defined]
         return v.any_bool()
-    if name in _SHORTENING + _LENGTHENING and v.NOT_CONSTANT not in known:
-        if isinstance(text, str) and not keywords and name not in _LENGTHENING[6:]:
-            return (
-                v.Str(getattr(text, name)(*known))
-                if all(isinstance(each, str) for each in known) and len(known) <= (name in _SHORTENING)
-                else None
-            )
-        result = _same_each_time(text, f"{name}{known}")
+    constant = v.NOT_CONSTANT not in known and not keywords
+    if constant and isinstance(text, str) and name in _FOLDED and len(text) < 1000:
+        try:
+            found = getattr(text, name)(*known)
+        except (TypeError, ValueError):
+            return v.opaque()
+        return heap.new_box(m, "list", v.Contents(tuple(map(v.Str, found)))) if name in _SPLITTING else v.Str(found)
+    # The same call on the same text gives the same result, so a test of one holds for the next.
+    result = t.field(text, f"{name}{known}") if constant else t.variable(t.INT)
+    if name in _SHORTENING + _LENGTHENING:
         if isinstance(receiver, v.Opaque):
             m.assume(t.eq(t.kind(result), t.kind(text)))
         before, after = t.text_length(text), t.text_length(result)
@@ -43,41 +46,28 @@ def call_method(
             m.assume(t.lt(0, after))
         return type(receiver)(result)
     if name in _SPLITTING:
-        shortest = int(name != "splitlines" and not args and "sep" not in keywords)
-        items = v.Contents(None, (v.like(v.any_str(shortest) if isinstance(receiver, v.Str) else v.opaque()),))
-        nonempty = name != "splitlines" and bool(args) and isinstance(args[0], v.Str)
-        length = v.natural(int(nonempty))
-        if name == "splitlines" and isinstance(receiver, v.Str):
-            m.assume(t.eq(t.lt(0, length), t.lt(0, t.text_length(text))))
-        if (
-            isinstance(text, str)
-            and v.NOT_CONSTANT not in known
-            and not keywords
-            and len(text) < 1000
-            and all(known[:1])
-        ):
-            parts = (
-                getattr(text, name)(*known)
-                if name != "splitlines" and isinstance([*known, " "][0], str) and len(known) < 2
-                else text.splitlines()
-                if name == "splitlines" and not known
-                else None
-            )
-            if parts is not None:
-                return heap.new_box(m, "list", v.Contents(tuple(map(v.Str, parts))))
-        return heap.new_box(m, "list", items, length)
-    if isinstance(receiver, v.Opaque):
-        return None
-    return _other(m, text, name, args, keywords, node)
+        return _split(m, receiver, name, args, keywords, t.text_length(result))
+    escape.expose(m, v.Tuple(tuple(keywords.values())), node)
+    return None if isinstance(receiver, v.Opaque) else _other(m, text, name, args, result, node)
 
 
-def _same_each_time(text: Term, operation: str) -> Term:
-    return t.field(text, operation)
+def _split(
+    m: Machine, receiver: v.Str | v.Opaque, name: str, args: list[Value], keywords: dict[str, Value], length: Term
+) -> Value:
+    at_spaces = name != "splitlines" and not args and "sep" not in keywords
+    if name == "splitlines":
+        m.assume(t.eq(t.lt(0, length), t.lt(0, t.text_length(receiver.term))))
+    elif args and isinstance(args[0], v.Str):
+        m.assume(t.lt(0, length))
+    part = v.any_str(int(at_spaces))
+    return heap.new_box(
+        m, "list", v.Contents(None, (v.like(part if isinstance(receiver, v.Str) else v.Opaque(part.term)),)), length
+    )
 
 
-def _other(m: Machine, text: Term, name: str, args: list[Value], keywords: dict[str, Value], node: ast.AST) -> Value:
+def _other(m: Machine, text: Term, name: str, args: list[Value], same: Term, node: ast.AST) -> Value:
     if name == "join" and len(args) == 1:
-        parts = loops.collect(m, args[0], node)
+        parts = iteration.collect(m, args[0], node)
         count, result = heap.stored_length(m, parts.term), v.any_str()
 
         def at_least_one_part() -> None:
@@ -88,16 +78,20 @@ def _other(m: Machine, text: Term, name: str, args: list[Value], keywords: dict[
         m.branch(t.lt(0, count), at_least_one_part, lambda: m.assume(t.le(t.text_length(result.term), 0)))
         m.assume(t.implies(t.lt(1, count), t.le(t.text_length(text), t.text_length(result.term))))
         return result
-    escape.expose(m, v.Tuple((*args, *keywords.values())), node)
+    escape.expose(m, v.Tuple(tuple(args)), node)
     m.may_raise()
     length = t.text_length(text)
     if name.startswith("is"):
-        holds = Node("flag", (_same_each_time(text, name),), t.BOOL)
+        holds = t.flag(same)
         return v.Bool(t.and_(holds, name in ("isascii", "isprintable") or t.lt(0, length)))
-    if name in ("count", "index", "rindex"):
-        return v.Int(heap.any_length(m, 0, t.add(length, 1) if name == "count" else length))
-    if name in ("find", "rfind"):
-        return v.Int(t.add(heap.any_length(m, 0, t.add(length, 1)), -1))
+    if name in ("count", "index", "rindex", "find", "rfind"):
+        found = t.integer(same)
+        m.assume(t.and_(t.le(-1 if name.endswith("find") else 0, found), t.le(found, t.add(length, 1))))
+        if args and isinstance(args[0], v.Str):
+            m.assume(
+                t.implies(t.lt(0, t.text_length(args[0].term)), (t.le if name == "count" else t.lt)(found, length))
+            )
+        return v.Int(found)
     if name in ("partition", "rpartition"):
         return v.Tuple((v.any_str(), v.any_str(), v.any_str()))
     if name in ("format", "format_map") and isinstance(text, str):

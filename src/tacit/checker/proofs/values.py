@@ -287,7 +287,7 @@ def literal(value: Value) -> Any:
             return None
         case Int(term) | Bool(term) | Str(term) if not isinstance(term, Node):
             return term
-        case Real(Fraction() | int() as term, False, False) if abs(term) < 2**1024:
+        case Real(Fraction() | int() as term, False, False) if -(2**1024) < term < 2**1024:
             return float(term)
         case Tuple(items):
             found = tuple(map(literal, items))

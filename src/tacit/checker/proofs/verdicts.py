@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from fractions import Fraction
 from typing import Any
 
 from msgspec import structs
@@ -86,6 +85,10 @@ def _explain(solver: Solver, owed: Obligation, broken: Term) -> tuple[Code, str,
         values: list[Any] | None = []
     else:
         values = solver.model(broken, wanted)
+        # Whole numbers make the clearest counterexample.
+        whole = [t.eq(t.kind(value.term), t.IS_INT) for _, value in owed.shown if isinstance(value, v.Opaque)]
+        if values and whole and not any(t.is_op(node, "length") for node in t.nodes_in(owed.goal)):
+            values = solver.model(t.and_(broken, *whole), wanted) or values
     if values is None:
         return None
     if owed.excused:
@@ -99,13 +102,8 @@ def _explain(solver: Solver, owed: Obligation, broken: Term) -> tuple[Code, str,
 
 def _is_plainly_possible(solver: Solver, formula: Term) -> bool:
     """Whether it is a conjunction of statements about unrelated truth values, which needs no solver."""
-    for part in formula.args if isinstance(formula, Node) and formula.op == "and" else [formula]:
-        atom = part.args[0] if t.is_op(part, "not") else part
-        if atom is not True and not (
-            t.is_op(atom, "var") and atom.axiom is True and atom.newest not in solver.background
-        ):
-            return False
-    return True
+    atoms = [part.args[0] if part.op == "not" else part for part in t.conjuncts(formula)]
+    return all(atom.op == "var" and atom.axiom is True and atom.newest not in solver.background for atom in atoms)
 
 
 def _terms(value: Value) -> list[Term]:
@@ -124,7 +122,7 @@ def _terms(value: Value) -> list[Term]:
 
 
 def _describe(name: str, value: Value, model: dict[Any, Any]) -> str:
-    found = [model.get(term) if isinstance(term, Node) else term for term in _terms(value)]
+    found: list[Any] = [model.get(term) if isinstance(term, Node) else term for term in _terms(value)]
     if None in found:
         return ""
     match value, found:
@@ -146,7 +144,7 @@ def _describe(name: str, value: Value, model: dict[Any, Any]) -> str:
     return ""
 
 
-def _number(number: bool | int | Fraction) -> str:
+def _number(number: Any) -> str:
     if abs(number) > 10**40:
         return "a huge number" if number > 0 else "a huge negative number"
     return str(number) if number.denominator == 1 else repr(float(number))

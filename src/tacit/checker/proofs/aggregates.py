@@ -1,0 +1,237 @@
+"""Built-ins and library functions that make, walk or fold a collection."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from tacit.checker.proofs import (
+    arithmetic,
+    claims,
+    containers,
+    escape,
+    expressions,
+    functions,
+    heap,
+    iteration,
+    library,
+    operators,
+)
+from tacit.checker.proofs import state as s
+from tacit.checker.proofs import terms as t
+from tacit.checker.proofs import values as v
+from tacit.checker.proofs.machine import Machine
+from tacit.checker.proofs.terms import Term
+from tacit.checker.proofs.values import Value
+
+
+def collection(m: Machine, name: str, args: list[Value], keywords: dict[str, Value], node: ast.AST) -> Value | None:
+    match name, args:
+        case "range", [_, *_] if len(args) < 4:
+            terms = [_index(m, each) for each in args]
+            return v.Range(0, terms[0], 1) if len(terms) == 1 else v.Range(terms[0], terms[1], [*terms, 1][2])
+        case "enumerate", [source, *start]:
+            first = _index(m, start[0] if start else keywords.get("start", v.Int(0)))
+            return v.Lazy(t.new_object(), name, (source, v.Int(first)))
+        case ("iter", [_]) | ("itertools.chain", [_, *_]):
+            return v.Lazy(t.new_object(), "chain", tuple(args))
+        case "itertools.islice", [source, *_]:
+            return v.Lazy(t.new_object(), "some", (source,))
+        case "heapq.nlargest" | "heapq.nsmallest", [_, source]:
+            return _select(m, "random.sample", iteration.collect(m, source, node), keywords, node)
+        case ("zip" | "reversed", [_, *_]) | ("map" | "filter", [_, _, *_]):
+            return v.Lazy(t.new_object(), name, tuple(args))
+        case "list" | "tuple" | "set" | "frozenset" | "collections.deque", [] | [_] if not keywords:
+            box = iteration.collect(m, args[0] if args else v.Tuple(()), node)
+            return (
+                expressions.as_tuple(m, box)
+                if name == "tuple"
+                else expressions.as_set(m, box)
+                if name.endswith("set")
+                else box
+            )
+        case "dict" | "collections.OrderedDict", [] | [_]:
+            box = heap.new_box(m, "dict", v.EMPTY)
+            for other in args:
+                expressions.update(m, box, other, node)
+            for key, value in keywords.items():
+                containers.write(m, box, v.Str(key), value, node)
+            return box
+        case "collections.Counter", [] | [v.Box(_, "list") | v.Lazy() | v.Str()] if not keywords:
+            items = iteration.collect(m, args[0] if args else v.Tuple(()), node)
+            length = heap.stored_length(m, items.term)
+            counts = v.Contents(None, (v.like(v.Int(v.natural(1))),))
+            return heap.new_box(
+                m,
+                "counter",
+                heap.unordered(heap.contents(m, items)),
+                heap.any_length(m, t.minimum(length, 1), length),
+                counts,
+            )
+        case "collections.defaultdict", [v.Library(factory)]:
+            made = v.Contents(None, (v.Sample(v.Int(0)),)) if factory == "int" else v.anything()
+            return heap.new_box(m, "growing", v.Contents(None, ()), 0, made)
+        case "sorted" | "min" | "max" | "random.choice" | "secrets.choice" | "random.sample", [source, *rest] if (
+            not rest or "sample" in name
+        ):
+            return _select(m, name, iteration.collect(m, source, node), keywords, node)
+        case "next", [v.Lazy() as source, *default] if isinstance(
+            getattr(node, "args", [None])[0], ast.GeneratorExp | ast.Call
+        ):
+            return _first(m, source, lambda item: True, lambda: default[0] if default else m.require(False), node)
+        case "sum", [source, *start] if not keywords:
+            return _sum(m, iteration.collect(m, source, node), start[0] if start else v.Int(0), node)
+        case "functools.reduce", [function, source, *start]:
+            return _reduce(m, function, source, start, node)
+        case "all" | "any", [source]:
+            return _quantify(m, name == "any", source, node)
+        case "random.shuffle" | "heapq.heapify", [v.Box() as box]:
+            return containers.mutate(m, box, "reverse", [], node)
+        case "heapq.heappush" | "bisect.insort", [v.Box() as box, item] if not keywords:
+            escape.expose(m, item, node)
+            return containers.mutate(m, box, "insert", [item], node)
+        case "heapq.heappop", [v.Box() as box]:
+            escape.expose(m, box, node)
+            return containers.mutate(m, box, "popleft", [], node)
+        case "copy.copy", [v.Box() as box]:
+            return containers.box_method(m, box, "copy", [], node)
+    return None
+
+
+def _index(m: Machine, value: Value) -> Term:
+    if isinstance(value, v.Either):
+        return v.as_int(m.each_case(value, lambda case: v.Int(_index(m, case)))) or 0
+    number = operators.as_number(m, value)
+    if isinstance(number, v.Real):
+        m.require(number.whole)
+    return operators.whole_part(number) if number else t.variable(t.INT)
+
+
+def _select(m: Machine, name: str, box: v.Box, keywords: dict[str, Value], node: ast.AST) -> Value:
+    """What takes some of the items, in an order that a `key` may decide."""
+    key, items = keywords.get("key", v.NULL), containers.exact_items(m, box)
+    apply_key(m, box, key, node)
+    length, held = heap.stored_length(m, box.term), heap.unordered(heap.contents(m, box))
+    if name in ("min", "max") and key == v.NULL and items and len(items) <= 16:
+        return functools.reduce(lambda one, other: library.better(m, name, one, other, node), items)
+    if name in ("sorted", "random.sample"):
+        return heap.new_box(m, "list", held, length if name == "sorted" else heap.any_length(m, 0, length))
+    if "default" not in keywords:
+        m.require(t.lt(0, length))
+    return m.branch(t.lt(0, length), lambda: heap.pick(m, held), lambda: keywords.get("default"))
+
+
+def apply_key(m: Machine, box: Value, key: Value, node: ast.AST) -> None:
+    if key == v.NULL:
+        escape.expose(m, box, node)
+    else:
+        iteration.iterate(
+            m, box, lambda item: escape.expose(m, functions.call(m, key, functions.Arguments([item]), node), node), node
+        )
+
+
+def _sum(m: Machine, box: v.Box, start: Value, node: ast.AST) -> Value:
+    held, length = heap.contents(m, box), heap.stored_length(m, box.term)
+    if (
+        held.exact is not None
+        and len(held.exact) <= 32
+        and all(isinstance(each, v.Int | v.Bool) for each in held.exact)
+    ):
+        return functools.reduce(
+            lambda total, item: arithmetic.binary(m, ast.Add(), total, item, node), held.exact, start
+        )
+    shape = v.join_shapes(heap.shape_of_items(held), v.shape_of(start))
+    if shape not in v.INTEGER_SHAPES:
+        escape.release(m, v.Tuple((box, start)))
+        escape.stir(m, node, escape.USE)
+        return v.of_shape((v.Real, False, False) if isinstance(shape, tuple) and shape[0] is v.Real else None)
+    # Some item is no more than the mean, and some item no less.
+    total = t.variable(t.INT)
+
+    def bounded() -> None:
+        low, high = (v.as_int(_as_whole(m, heap.pick(m, held))) or 0 for _ in range(2))
+        m.assume(t.implies(t.le(0, low), t.le(t.ite(t.le(1, low), t.add(t.add(length, low), -1), 0), total)))
+        m.assume(t.implies(t.le(high, 1), t.le(total, t.ite(t.le(high, 0), 0, length))))
+
+    m.branch(t.lt(0, length), bounded, lambda: m.assume(t.eq(total, 0)))
+    return arithmetic.binary(m, ast.Add(), start, v.Int(total), node)
+
+
+def _reduce(m: Machine, function: Value, source: Value, start: list[Value], node: ast.AST) -> Value:
+    key, items = (t.serial(), "so far"), iteration.collect(m, source, node)
+    if not start:
+        start = [containers.read(m, items, v.Int(0), node)]
+        source = containers.slice_of(m, items, [v.Int(1), v.NULL, v.NULL], node)
+    else:
+        source = items
+
+    def fold(item: Value) -> None:
+        found = functions.call(m, function, functions.Arguments([m.state.store[key], item]), node)
+        m.state.store[key] = found
+
+    m.state.store[key] = start[0]
+    iteration.iterate(m, source, fold, node)
+    return m.state.store.pop(key, v.NULL)
+
+
+def _as_whole(m: Machine, value: Value) -> Value:
+    return v.Int(_index(m, value))
+
+
+def _first(
+    m: Machine, source: Value, wanted: Callable[[Value], Term], otherwise: Callable[[], Any], node: ast.AST
+) -> Value:
+    """The first item that is wanted. No later one is made."""
+    key = (t.serial(), "found")
+
+    def body(item: Value) -> None:
+        def stop() -> None:
+            found.append(m.state.copy())
+            found[-1].store[key] = item
+            m.state.dead = True
+
+        m.branch(wanted(item), stop, lambda: None)
+
+    with m.collecting() as found:
+        iteration.iterate(m, source, body, node)
+    last = otherwise() or v.NULL
+    m.state.store[key] = last
+    m.state = m.join([*found, m.state])
+    return m.state.store.pop(key, v.NULL)
+
+
+def _quantify(m: Machine, decisive: bool, source: Value, node: ast.AST) -> Value:
+    """`any` when `decisive` is true, else `all`."""
+
+    def decides(item: Value) -> Term:
+        true = operators.truth(m, item, node)
+        return true if decisive else t.not_(true)
+
+    if isinstance(source, v.Lazy) and source.maker == "expression" and isinstance(source.parts[2], v.Either):
+        term, (expression, frame, items, snippet) = source.term, source.parts
+        return m.each_case(
+            items,
+            lambda case: _quantify(m, decisive, v.Lazy(term, "expression", (expression, frame, case, snippet)), node),
+        )
+    ran_out = v.Note("")
+    outcome = _first(m, source, decides, lambda: ran_out, node)
+    exhausted = operators.condition(m, outcome, lambda case: case is ran_out)
+    if isinstance(source, v.Lazy) and source.maker == "expression":
+        expression, frame, items, _ = source.parts
+        clause = expression.generators[0]
+        pure = len(expression.generators) == 1 and not any(map(claims.outside_fragment, (expression.elt, *clause.ifs)))
+        if pure and isinstance(items, v.Box) and heap.contents(m, items).exact is None:
+
+            def tested() -> Value:
+                item = heap.pick(m, heap.contents(m, items))
+                with m.using(frame=frame):
+                    iteration.comprehend(m, expression, v.Tuple((item,)), passed)
+                return item
+
+            def passed() -> None:
+                m.assume(t.implies(exhausted, t.not_(decides(expressions.evaluate(m, expression.elt)))))
+
+            m.state.store[items.term, s.KEYS] = containers.sampled(m, tested)
+    return v.Bool(t.not_(exhausted) if decisive else exhausted)

@@ -1,0 +1,121 @@
+"""What pages cannot say: what the prover loads, its limits, and the conversation's present state."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tacit.checker import Facts
+from tacit.checker.proofs import machine, solver
+
+GITHUB = {"github": {"token": "t"}}
+DIVIDE = "import random\ndef divide(x: int, y: Annotated[int, Where(lambda y: y != 0)]): ...\n"
+LOADED = """\
+import sys
+from tacit import Config, Harness
+result = Harness(Config.from_dict({"libraryConfig": {"github": {"token": "t"}}})).check(sys.argv[1])
+print(result.status, *(name in sys.modules for name in ("tacit.checker.proofs.analysis", "z3")))
+"""
+FILES_AND_HOSTS = """\
+with request_filesystem(".") as fs, request_network(["example.com"]) as net:
+    net.post("https://example.com/", fs.read_text("a.txt"))
+"""
+TRIAGE = """\
+gh = request_github()
+site = gh.public_repo("acme/site")
+for issue in gh.issues(site):
+    gh.comment(site, issue.number, "Thanks")
+if gh.pulls(site):
+    gh.close()
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "machinery", "z3"),
+    [
+        ("def f(n: int) -> int:\n    return 1 // n\nf(2)", "ok", False, False),
+        (FILES_AND_HOSTS, "ok", False, False),
+        (DIVIDE + "divide(4, 2)", "ok", True, False),
+        (DIVIDE + "divide(4, 0)", "rejected", True, False),
+        (TRIAGE + "else:\n    gh.close()", "ok", True, False),
+        (TRIAGE, "rejected", True, False),
+        (DIVIDE + "n = random.randint(-5, 5)\nif n > 2:\n    divide(4, n - 1)", "ok", True, True),
+    ],
+)
+def test_only_what_a_snippet_needs_is_loaded(project, code, status, machinery, z3):
+    done = subprocess.run([sys.executable, "-c", LOADED, code], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == [status, str(machinery), str(z3)]
+
+
+def pigeons(count):
+    """True, but beyond any solver: so many numbers cannot all differ and be below their count."""
+    names = [f"p{number}" for number in range(count)]
+    distinct = " and ".join(f"{one} != {other}" for at, one in enumerate(names) for other in names[:at])
+    drawn = "".join(f"{name} = random.randint(1, {count - 1})\n" for name in names)
+    return f"{DIVIDE}{drawn}if {distinct}:\n    divide(1, 0)"
+
+
+def test_a_proof_that_runs_out_of_resources_is_a_rejection(harness):
+    assert harness.check(pigeons(4)).status == "ok"
+    (diagnostic,) = harness.check(pigeons(13)).diagnostics
+    assert diagnostic.code == "refinement"
+    assert "ran out of resources" in diagnostic.message
+
+
+def test_the_budget_covers_all_of_a_check(harness, monkeypatch):
+    code = DIVIDE + "n = random.randint(1, 9)\n" + "divide(1, n - 10)\n" * 30
+    assert harness.check(code).status == "ok"
+    monkeypatch.setattr(solver, "CHECK_RLIMIT", 10_000)
+    assert "ran out of resources" in harness.check(code).diagnostics[0].message
+
+
+def test_too_many_steps_reject_only_code_that_owes_a_proof(harness, monkeypatch):
+    monkeypatch.setattr(machine, "MAX_STEPS", 200)
+    long = "n = 1\n" * 200 + "n = 0\n"
+    with harness.session() as session:
+        assert session.execute(DIVIDE + "n = 5").status == "ok"
+        assert [each.code for each in session.check(long + "divide(1, 1)").diagnostics] == ["limit"]
+        assert session.execute(long).status == "ok"
+        assert [each.code for each in session.check("divide(1, n)").diagnostics] == ["refinement"]
+
+
+def test_verdicts_repeat_across_threads(harness):
+    code = DIVIDE + "n = random.randint(0, 99)\nwhile n > 3:\n    n -= 7\n    divide(1, n + 2)"
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(harness.check, [code] * 8))
+    assert "n + 2 = 0" in results[0].diagnostics[0].message
+    assert all(result == results[0] for result in results)
+
+
+def test_a_long_session_keeps_what_is_live_and_no_more(harness):
+    facts = Facts()
+    opening = DIVIDE + "k = random.randint(-9, 9)\nassert k > 3\nrows = {'a': [1]}"
+    for code in (opening, *["junk = [[n] for n in range(20)]"] * 60):
+        facts = harness._gate.check(code, facts).facts
+    assert facts.proofs.content.size < 1000
+    assert not harness._gate.check("divide(1, k - 3), divide(1, len(rows['a']))", facts).diagnostics
+    assert harness._gate.check("divide(1, k - 4)", facts).diagnostics
+
+
+def test_values_from_before_the_first_where_are_known(harness):
+    with harness.session() as session:
+        for code in ("n = 5\ndef less():\n    global n\n    n -= 1", "less()", DIVIDE):
+            assert session.execute(code).status == "ok"
+        assert session.check("divide(1, n - 5)").status == "ok"
+        assert session.check("divide(1, n - 4)").status == "rejected"
+
+
+def test_a_tainted_conversation_is_told_why_and_what_is_left(harness_with):
+    harness = harness_with(libraryConfig=GITHUB)
+    write = "with request_github() as gh:\n    gh.comment(gh.{}_repo('acme/site'), 1, 'Hello')"
+    assert harness.check(write.format("public")).status == "ok"
+    assert harness.check(FILES_AND_HOSTS).status == "ok"
+    harness._conversation.raise_flag("is_tainted", "reading hr/pay.txt")
+    for code in (write.format("public"), FILES_AND_HOSTS):
+        (diagnostic,) = harness.check(code).diagnostics
+        assert diagnostic.code == "tainted"
+        assert "reading hr/pay.txt" in diagnostic.message
+        assert "private" in diagnostic.help
+    assert harness.check(write.format("private")).status == "ok"
+    assert harness.check(FILES_AND_HOSTS.replace("net.post", "is_tainted() or net.post")).status == "ok"
