@@ -1,6 +1,6 @@
 """All that a plugin imports. docs/plugins.md explains it."""
 
-from tacit.capabilities.filesystem.claims import claim_file, foresee_file
+from tacit.capabilities.filesystem.claims import claim_file, foresee_file, hold_commands
 from tacit.contracts.capability import Capability, ends, ensures, requires, sets, taints
 from tacit.contracts.context import Classified, Context, Environment
 from tacit.contracts.forecast import Forecast, Use
@@ -16,6 +16,7 @@ __all__ = [
     "ends",
     "ensures",
     "foresee_file",
+    "hold_commands",
     "requires",
     "sets",
     "taints",

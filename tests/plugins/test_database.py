@@ -5,9 +5,11 @@ import contextlib
 import os
 import sqlite3
 import struct
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
+from tacit.capabilities.filesystem import PathPolicy
 from tacit.plugins import database
 from tests.files.helper import Agent, lay_out, snapshot
 
@@ -158,6 +160,27 @@ def test_endless_sql_is_stopped(project, agent_with, sql):
     with contextlib.closing(sqlite3.connect(project / "app.db", timeout=30)) as connection:
         connection.execute("BEGIN EXCLUSIVE")
     assert stored(project / "app.db") == [1]
+
+
+def test_no_command_runs_between_the_check_of_the_file_and_its_use(agent_with, monkeypatch):
+    agent, ask, outcomes = agent_with(), database._Engine.ask, []
+    policy = agent.harness._conversation.shared(PathPolicy)
+
+    def with_a_command_starting(engine, request):
+        try:
+            with policy.commands_running():
+                outcomes.append("started")
+        except TimeoutError:
+            outcomes.append("held")
+        return ask(engine, request)
+
+    monkeypatch.setattr(database._Engine, "ask", with_a_command_starting)
+    with ThreadPoolExecutor(1) as pool:
+        with policy.commands_running():
+            query = pool.submit(agent.value, "db.query('SELECT id FROM t')")
+            assert not wait([query], timeout=0.3).done and not outcomes
+        assert query.result() == [{"id": 1}]
+    assert outcomes == ["held", "held"]
 
 
 def test_results_and_memory_are_bounded(agent_with):

@@ -19,6 +19,7 @@ from tacit.plugin import (
     claim_file,
     ends,
     foresee_file,
+    hold_commands,
     requires,
     sets,
 )
@@ -63,7 +64,7 @@ class Database(_Statements, request="request_database"):
         super().__init__(context)
         self._why_read_only = "the database is read-only. Request it without read_only=True." if read_only else ""
         self._path, self._in_transaction = "", False
-        with ExitStack() as held:
+        with hold_commands(context), ExitStack() as held:
             try:
                 self._claim(held, path)
             except PermissionError as denial:  # what may not be written may still be read
@@ -110,7 +111,8 @@ class Database(_Statements, request="request_database"):
         _refuse_super_journal(real + "-journal")
 
     def _call(self, *request: object) -> Any:
-        with ExitStack() as again:  # SQLite opens its side files at any time, and a command may have changed them
+        # SQLite opens its files by name at any time, and a command may have changed them since the last call.
+        with hold_commands(self.context), ExitStack() as again:
             self._claim(again, self._path)
             error, result = self._engine.ask(request)
         if error == "ReadOnly":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 
 from tacit.capabilities.filesystem.boundary import READ, WRITE, Scope, outside_roots, requested_root
 from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE
@@ -38,6 +38,11 @@ def claim_file(context: Context, path: str, *, write: bool = False) -> Iterator[
     finally:
         with policy.changing:
             policy.claimed.remove(place.real)
+
+
+def hold_commands(context: Context) -> AbstractContextManager[None]:
+    """Wait until no command runs, and let none start in the block. One could swap a claimed file for a link."""
+    return context.shared(PathPolicy).commands_held(context.time_left())
 
 
 def foresee_file(environment: Environment, path: object, *, write: bool = False) -> Forecast:
