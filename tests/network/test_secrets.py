@@ -1,6 +1,7 @@
 """Credentials, secret headers and classified bodies, with the checker off."""
 
 import gzip
+import socket
 
 import pytest
 
@@ -68,6 +69,28 @@ def test_credentials_follow_a_redirect_on_their_host_only(keyed, site, serve):
     keyed.output(f"net.get('{url}', follow_redirects=True)")
     assert authorizations(site) == [f"Bearer {TOKEN}", f"Bearer {TOKEN}", None, None]
     assert authorizations(elsewhere) == [None]
+
+
+@pytest.mark.parametrize(("trusted", "followed"), [("site.test", True), ("site.test:80", False)])
+def test_secrets_follow_a_redirect_to_their_hosts_https_twin(
+    agent_with, site, serve, authority, monkeypatch, trusted, followed
+):
+    secure, connect = serve(authority.issue_cert("site.test")), socket.create_connection
+    ports = {80: site.port, 443: secure.port}
+    monkeypatch.setattr(socket, "create_connection", lambda to, *rest, **more: connect((to[0], ports[to[1]]), *rest))
+    agent = agent_with(
+        networkPermissions=HOSTS, classifiedHosts=[trusted], credentials={"site.test": {"Authorization": TOKEN}}
+    )
+    agent.output("""
+        url = "http://site.test/redirect?to=https://site.test/"
+        net.get(url, headers={"K": "plain"}, follow_redirects=True)
+        net.get(url, secret_headers={"K": classify("secret")}, follow_redirects=True)
+        net.get("https://site.test/redirect?to=http://site.test/down", headers={"K": "plain"}, follow_redirects=True)
+    """)
+    arrived = [(seen.headers["k"], seen.headers["authorization"]) for seen in secure.seen if seen.path == "/"]
+    assert arrived == [("plain", TOKEN), *[("secret", TOKEN)] * followed]
+    (down,) = (seen for seen in site.seen if seen.path == "/down")
+    assert {"k", "authorization"}.isdisjoint(down.headers)
 
 
 def test_secrets_do_not_cross_the_internet_unencrypted(agent_with, site, serve, authority, monkeypatch):

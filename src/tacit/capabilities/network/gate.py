@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from typing import TYPE_CHECKING
 
 from tacit.capabilities.network.hosts import Pattern, host_name
 from tacit.capabilities.network.policy import Destination, HostPolicy, denial
 
 if TYPE_CHECKING:
-    import socket
-
     from tacit.contracts.context import Context
 
 MAX_HOSTS = 1000
@@ -23,7 +20,7 @@ def scope_patterns(hosts: list[str] | str) -> tuple[Pattern, ...]:
 
 
 class Gate:
-    """A Network holds one as `.gate`. To carry another protocol: `gate.connect(gate.admit(host, port), seconds)`."""
+    """A Network holds one as `.gate`."""
 
     def __init__(self, context: Context, hosts: list[str] | str) -> None:
         self.context = context
@@ -52,14 +49,3 @@ class Gate:
         else:
             self.context.require_untainted(f"a request to {destination.host}")
         return destination
-
-    def connect(self, destination: Destination, timeout: float, *, scheme: str = "https") -> socket.socket:
-        """A blocking socket to an admitted host: to an address that was checked, or through the operator's proxy.
-
-        `scheme` chooses the proxy. The caller closes the socket. Raises PermissionError for an address that policy
-        refuses, and otherwise ConnectionError or TimeoutError.
-        """
-        from tacit.capabilities.network.route import Route, Uplink
-
-        with Route(destination, scheme, self.context.shared(Uplink)) as route:
-            return route.run(route.tunnel, time.monotonic() + timeout)
