@@ -1,6 +1,7 @@
 """What a command can see and change."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -77,6 +78,14 @@ def test_a_folders_entry_does_not_tell_whether_a_classified_write_failed(agent, 
     assert (project / ".env").read_text() == ("1" if divisor else "old")
 
 
+def test_the_disk_does_not_tell_how_much_classified_text_was_written(agent, agent_with, project):
+    look = "stat -f -c %f . 2>/dev/null; cat /proc/diskstats /proc/vmstat 2>/dev/null; ls /proc/fs"
+    assert agent.sh(look).split()[0].isdigit()
+    agent.printed("fs.write_classified('secrets/a', classify('a'))")
+    assert agent.sh(look) == ""
+    assert agent_with(secureOutput="../outside/log").sh(look) == ""
+
+
 def test_own_files_are_masked(project):
     settings = '{"safeMode": false, "recordPath": "log", "libraryConfig": {"strictMode": false, "secureOutput": "out"}}'
     lay_out(project, {"settings.json": settings, "out": SECRET})
@@ -143,7 +152,7 @@ def test_no_nested_user_namespace(agent, monkeypatch, only):
     if only == "seccomp":
         monkeypatch.setattr(bubblewrap, "_options", lambda program: options - {"--disable-userns"})
     elif only in options:  # bubblewrap 0.8 and later
-        monkeypatch.setattr(bubblewrap, "seccomp_program", lambda: None)
+        monkeypatch.setattr(bubblewrap, "seccomp_program", lambda *_: None)
     assert agent.sh("unshare --user true 2>/dev/null || echo refused") == "refused\n"
 
 
@@ -180,6 +189,18 @@ def test_a_pin_that_goes_astray_does_not_cost_the_others(agent_with, project, mo
     with agent.meanwhile(project, "true", first="mkdir z; touch z/.env"):
         monkeypatch.setattr(bubblewrap.Sandbox, "run", with_a_stray_pin)
         assert "busy" in agent.sh("mv data/prod data/open")
+
+
+def test_a_command_starts_though_another_has_just_removed_what_was_to_be_bound(agent, project, monkeypatch):
+    lay_out(project, {"clone/.git/config": ""})
+    run = bubblewrap.Sandbox.run
+
+    def after_the_removal(sandbox, *arguments):
+        shutil.rmtree(project / "clone", ignore_errors=True)
+        return run(sandbox, *arguments)
+
+    monkeypatch.setattr(bubblewrap.Sandbox, "run", after_the_removal)
+    assert agent.sh("echo ran >> log; cat log") == "ran\n"
 
 
 def test_protected_paths_are_read_only(agent, project):

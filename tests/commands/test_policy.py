@@ -1,21 +1,11 @@
 """commandPermissions, strictMode, and what the checker is told."""
 
-from fnmatch import fnmatchcase
-
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tacit.broker.user import Answer, User
 from tacit.capabilities.commands import Exec, rules
 from tacit.contracts.forecast import UNKNOWN, Use
 from tests.commands.helper import lay_out, needs_bubblewrap
-
-
-@settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.text("ab *", max_size=7), st.text("ab ", max_size=8))
-def test_globs_agree_with_fnmatch(pattern, line):
-    assert rules.matches(pattern, line) == fnmatchcase(line, pattern)
 
 
 def test_only_the_star_is_special_and_nothing_backtracks():
@@ -53,9 +43,9 @@ def test_command_permissions(agent_with, pattern, argv, allowed):
 
 
 def test_strict_mode_goes_by_base_name_in_any_case():
-    denied = "cat /bin/CAT Bash python3.12 python3.13t perl5.36.0 node curl git xargs env make vim.tiny ./anything"
+    denied = "cat /bin/CAT Bash python3.12 python3.13t perl5.36.0 node curl git xargs env npx vim.tiny ./anything"
     assert [name for name in denied.split() if not rules.strict_kind(name)] == []
-    allowed = "echo true date sort wc seq pytest ruff mypy cargo gcc go sha256sum"
+    allowed = "echo true date sort wc seq pytest ruff mypy cargo gcc go sha256sum make npm /bin/echo .venv/bin/pytest"
     assert [name for name in allowed.split() if rules.strict_kind(name)] == []
 
 
@@ -129,6 +119,18 @@ def test_a_granted_line_allows_that_line_alone(harness_with):
     assert len(asked) == 2 and "echo '*'" in asked[1]
     assert harness.execute(plan.format("['echo', '*']")).output == "*\n"
     assert "PermissionError" in harness.execute(plan.format("'echo other'.split()")).error
+
+
+@needs_bubblewrap
+def test_a_root_granted_once_is_masked_like_any_other_and_then_gone(harness_with, project):
+    lay_out(project.parent, {"a": "A", ".env": "secret", ".venv/pyvenv.cfg": "", ".venv/bin/x": "X"})
+    harness = harness_with(ask=True, libraryConfig={"strictMode": False})
+    plan = "with request_filesystem({!r}) as fs, request_exec(['cat']{}) as ex:\n    print(ex.output({}))"
+    look = ["cat", *(str(project.parent / name) for name in ("a", ".env", ".venv/bin/x"))]
+    once = User(ask=lambda question: Answer("once"))
+    for handed in ("", ", fs=fs"):
+        assert harness.execute(plan.format("..", handed, look), user=once).output == "AX\n"
+        assert harness.execute(plan.format(".", handed, look)).output == "\n"
 
 
 @needs_bubblewrap

@@ -66,6 +66,7 @@ def test_bad_input_names_its_cause_and_leaves_the_scope_usable(agent, project):
         "['true']": "PermissionError 'true' is outside this scope",
         "['echo'], shell=True": "ValueError there is no shell=True",
         "['echo'], timeout=float('nan')": "ValueError timeout must be",
+        "['echo'], timeout=0": "TimeoutError",
         "['echo'], cwd='absent'": "FileNotFoundError",
         "['echo'], cwd='plain.txt'": "NotADirectoryError",
         "['echo'], cwd='../outside'": "PermissionError cwd '../outside' is outside",
@@ -204,5 +205,5 @@ def test_unconfined_commands_warn_and_still_get_a_clean_environment(harness_with
     )
     agent = Agent(harness_with(safeMode=False, libraryConfig={"unconfinedCommands": True, "strictMode": False}))
     assert agent.sh("echo [$API_TOKEN]") == "[]\n"
-    assert "cannot set PATH" in agent.error("ex.run(['sh'], env={'PATH': '.'})")
+    assert agent.sh("sh -c 'echo ${PATH##*:}'", "env={'PATH': '.'}") == ".\n"
     assert "unconfinedCommands is set" in capfd.readouterr().err + caplog.text

@@ -198,6 +198,28 @@ def test_git_sees_no_change_in_a_masked_file(agent, project, init, version):
 
 
 @needs("git")
+def test_git_in_a_linked_worktree(agent_with, project, monkeypatch):
+    repository(project)
+    git("worktree", "add", "../outside/topic")
+    monkeypatch.chdir(topic := project.parent / "outside/topic")
+    lay_out(topic, {"b.txt": "changed\n"})
+    agent = agent_with()
+    assert agent.run(["git", "status", "--short"]) == " M b.txt\n"
+    assert agent.sh(f"ls -A {project}; touch {project}/.git/x 2>/dev/null", also=["git"]) == ".git\n"
+    assert "No such file" in agent.sh(f"ls {project}")
+    assert not (project / ".git/x").exists()
+
+
+@needs("git")
+@pytest.mark.parametrize("named", ["worktrees/other", "worktrees/mine"])
+def test_a_planted_worktree_brings_nothing_into_sight(agent_with, project, named):
+    root = project / "worktrees/mine"
+    lay_out(project, {"diary": SECRET, "worktrees/other/gitdir": "/elsewhere/.git"})
+    lay_out(root, {".git": f"gitdir: {project / named}", "gitdir": f"{root}/.git"})
+    assert "No such file" in agent_with(allowedRoots=[str(root)]).sh(f"cat {project}/diary", also=["git"])
+
+
+@needs("git")
 def test_the_manuals_settings_let_git_commit_and_nothing_more(agent_with, project):
     repository(project)
     settings = next(block for block in re.findall(r"```json\n(.*?)```", MANUAL, re.S) if "git commit" in block)

@@ -29,6 +29,8 @@ MAX_MOUNTS = 2000
 _HERE = os.path.dirname(os.path.realpath(__file__))
 # A mask is an empty file, not /dev/null or a closed one: those stop git, dotenv and every search of the tree.
 _BLANK = os.path.join(_HERE, "blank")
+# Like the free space, each of these shows how much has been written to a disk.
+_COUNTERS = ("/proc/diskstats", "/proc/fs", "/proc/vmstat", "/proc/zoneinfo")
 _INSTALL = "`sudo apt install bubblewrap` (or `dnf install`, `pacman -S`, `apk add`)"
 _OTHERWISE = "To run commands with no confinement instead, the user can set unconfinedCommands."
 
@@ -61,16 +63,16 @@ def _options(program: str) -> frozenset[str]:
 class Sandbox(ExitStack):
     """Collects bubblewrap's options, and keeps their descriptors open until it is closed."""
 
-    def __init__(self, program: str) -> None:
+    def __init__(self, program: str, *, hide_free_space: bool = False) -> None:
         super().__init__()
-        self._program = program
+        self._program, self._hides_free_space = program, hide_free_space
         self._descriptors: list[int] = []
         self._options = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--new-session", "--die-with-parent"]
         self._options += ["--hostname", "localhost", "--perms", "1777", "--tmpfs", "/tmp", "--tmpfs", HOME]
         self._last: list[str] = []
         if "--disable-userns" in _options(program):
             self._options.append("--disable-userns")
-        if filter_program := seccomp_program():
+        if filter_program := seccomp_program(hide_free_space):
             self._options += ["--seccomp", self._data(filter_program)]
 
     def lay_out(self, mounts: Mapping[str, Access], pins: Sequence[Collection[str]], links: Mapping[str, str]) -> None:
@@ -99,6 +101,8 @@ class Sandbox(ExitStack):
                 continue  # another command's, which has removed it since
         # Root would keep its right to write the kernel's settings in /proc, capabilities or not.
         self._options += ["--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc"]
+        for path in filter(os.path.exists, _COUNTERS if self._hides_free_space else ()):
+            self._mask(path)
         if "/" not in mounts:
             self._last += ["--remount-ro", "/"]
 

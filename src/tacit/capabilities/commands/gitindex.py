@@ -18,10 +18,10 @@ _ASSUME_UNCHANGED, _EXTENDED = 0x80, 0x40  # in the first byte of an entry's fla
 _STAT_SIZE = 40
 
 
-def marked_copy(repository: str, masked: tuple[bytes, ...]) -> bytes | None:
+def marked_copy(git: str, masked: tuple[bytes, ...]) -> bytes | None:
     """The index for a command that cannot write it. None if it needs no change."""
     try:
-        with _git_folder(repository) as folder:
+        with _git_folder(git) as folder:
             index, changed = _with_bit(_read(folder), masked, True)
     except OSError:
         return None
@@ -29,27 +29,27 @@ def marked_copy(repository: str, masked: tuple[bytes, ...]) -> bytes | None:
 
 
 @contextmanager
-def marked_in_place(repository: str, masked: tuple[bytes, ...], reports: list[str]) -> Iterator[None]:
+def marked_in_place(git: str, masked: tuple[bytes, ...], reports: list[str]) -> Iterator[None]:
     """For a command that may write the index: git replaces it by renaming, which a mount would stop."""
     changed: tuple[bytes, ...] = ()
     with suppress(OSError):  # git is at work, or this is no repository
-        changed = _rewrite(repository, masked, True)
+        changed = _rewrite(git, masked, True)
     try:
         yield
     finally:
         try:
-            _rewrite(repository, changed, False)
+            _rewrite(git, changed, False)
         except OSError as error:
             reports.append(
-                f"git's index in {repository} could not be put back ({error.strerror}): "
+                f"git's index in {git} could not be put back ({error.strerror}): "
                 f"run `git update-index --no-assume-unchanged` on {', '.join(map(os.fsdecode, masked))}"
             )
 
 
-def _rewrite(repository: str, paths: tuple[bytes, ...], on: bool) -> tuple[bytes, ...]:
+def _rewrite(git: str, paths: tuple[bytes, ...], on: bool) -> tuple[bytes, ...]:
     if not paths:
         return ()
-    with _git_folder(repository) as folder:
+    with _git_folder(git) as folder:
         if not _with_bit(_read(folder), paths, on)[1]:
             return ()
         with open(os.open("index.lock", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder), "wb") as lock:
@@ -67,8 +67,8 @@ def _rewrite(repository: str, paths: tuple[bytes, ...], on: bool) -> tuple[bytes
 
 
 @contextmanager
-def _git_folder(repository: str) -> Iterator[int]:
-    folder = open_exactly(os.path.join(repository, ".git"))
+def _git_folder(git: str) -> Iterator[int]:
+    folder = open_exactly(git)
     try:
         yield folder
     finally:

@@ -35,8 +35,8 @@ def parse(argv: Sequence[str | FileEntry], options: Mapping[str, Any]) -> Reques
     words = [_text(word) for word in argv]
     check_name(words[0])
     timeout = options.get("timeout", _DEFAULT_TIMEOUT)
-    if timeout is not None and not timeout > 0:
-        raise ValueError("timeout must be a positive number of seconds, or None")
+    if timeout is not None and math.isnan(timeout):
+        raise ValueError("timeout must be a number of seconds, or None")
     encoding, errors = codecs.lookup(options.get("encoding") or "utf-8").name, options.get("errors") or "replace"
     if encoding in ("punycode", "idna"):  # their time grows with the square of the text
         raise LookupError(f"{encoding} is no encoding for a command's output")

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 
+from tacit.capabilities.network.policy import denial
 from tacit.contracts.context import Environment
 from tacit.contracts.forecast import Grant, Refusal
 
@@ -21,7 +24,7 @@ _STRICT = {
     "a shell": "sh bash rbash zsh fish dash ash ksh mksh csh tcsh nu pwsh powershell cmd busybox toybox",
     "an interpreter": """
         python pythonw pypy ipython perl ruby irb node nodejs deno bun php lua luajit tclsh wish expect r rscript julia
-        java jshell scala scala-cli groovy guile osascript awk gawk mawk nawk sed gdb
+        jshell groovy guile osascript awk gawk mawk nawk sed gdb
         """,
     "a network tool": """
         curl wget aria2c http https ssh scp sftp rsync ftp tftp telnet nc ncat netcat socat nmap ping dig host nslookup
@@ -31,27 +34,15 @@ _STRICT = {
     "a command runner": """
         env xargs parallel nohup nice ionice chrt taskset timeout time watch setsid stdbuf flock script strace ltrace
         sudo su doas pkexec runuser setpriv chroot unshare nsenter bwrap docker podman systemd-run at crontab screen
-        tmux command exec eval make gmake just npm npx pnpm yarn uv uvx pip pipx ld.so
+        tmux command exec eval npx uvx pipx ld.so
         """,
 }
 _KINDS = {name: kind for kind, names in _STRICT.items() for name in names.split()}
 
 
 def matches(pattern: str, line: str) -> bool:
-    """`*` is any text. Each piece is taken at its first place, which is never wrong, so nothing backtracks."""
-    first, *pieces = pattern.split("*")
-    if not pieces:
-        return line == first
-    last = pieces.pop()
-    position, end = len(first), len(line) - len(last)
-    if position > end or not line.startswith(first) or not line.endswith(last):
-        return False
-    for piece in pieces:
-        position = line.find(piece, position, end)
-        if position < 0:
-            return False
-        position += len(piece)
-    return True
+    """`*` is the one wildcard."""
+    return fnmatchcase(line, re.sub(r"[?[]", r"[\g<0>]", pattern))
 
 
 def check_name(program: str) -> None:
@@ -66,7 +57,7 @@ def check_name(program: str) -> None:
 
 def enforce(refusal: Refusal | None) -> None:
     if refusal:
-        raise PermissionError(f"{refusal.message}. {refusal.help}")
+        raise denial(refusal)
 
 
 def strict_kind(program: str) -> str | None:
@@ -75,8 +66,9 @@ def strict_kind(program: str) -> str | None:
     for spelling in (name, name.rstrip("0123456789.-"), name.partition(".")[0].rstrip("0123456789")):
         if spelling in _KINDS:
             return _KINDS[spelling]
-    # Any file can be a script, or a link to a program on the list.
-    return "a program given by its path" if "/" in program else None
+    # Any other file can be a script, or a link to a program on the list.
+    is_installed = "/" not in program or os.path.basename(os.path.dirname(program)) in ("bin", "sbin", ".bin")
+    return None if is_installed else "a file outside a bin folder"
 
 
 def refuse_program(environment: Environment, program: str) -> Refusal | None:

@@ -36,6 +36,7 @@ _AUTHORITIES = (
 # Python knows stale bytecode by a source's size and second, and an agent can edit twice in one.
 _ENVIRONMENT = {"LANG": "C.UTF-8", "TERM": "dumb", "PYTHONDONTWRITEBYTECODE": "1"}
 _MAX_REPORTS = 10
+_RETRIES = 4
 
 
 class Runner:
@@ -51,15 +52,7 @@ class Runner:
 
     def run(self, request: Request) -> ProcessResult:
         reports: list[str] = []
-        with ExitStack() as stack:
-            stack.enter_context(self._policy.commands_running())
-            cwd = self._directory(request.cwd)
-            if self._writable:
-                stack.enter_context(self._context.shared(Sweeper).watching(self._roots[0], reports))
-            if self._bubblewrap:
-                outcome = self._confined(self._bubblewrap, request, cwd, stack, reports)
-            else:
-                outcome = self._unconfined(request, cwd, stack, reports)
+        outcome = self._with_retries(request, reports)
         if len(reports) > _MAX_REPORTS:
             reports[_MAX_REPORTS:] = ["and more of the same"]
         notes = "".join(f"tacit: {report}\n" for report in reports)
@@ -70,6 +63,25 @@ class Runner:
         stdout, stderr = (_decode(stream, request) for stream in (outcome.stdout, outcome.stderr))
         stderr += "\n" if notes and stderr and not stderr.endswith("\n") else ""
         return ProcessResult(outcome.returncode, stdout, stderr + notes, request.argv)
+
+    def _with_retries(self, request: Request, reports: list[str]) -> Outcome:
+        for _ in range(_RETRIES):
+            try:
+                return self._attempt(request, reports)
+            except bubblewrap.SetupError as error:  # another command may have moved what was to be bound
+                if not error.cause.startswith("bwrap: "):  # only then is it certain that nothing ran
+                    raise
+        return self._attempt(request, reports)
+
+    def _attempt(self, request: Request, reports: list[str]) -> Outcome:
+        with ExitStack() as stack:
+            stack.enter_context(self._policy.commands_running(self._context.time_left()))
+            cwd = self._directory(request.cwd)
+            if self._writable:
+                stack.enter_context(self._context.shared(Sweeper).watching(self._roots[0], reports))
+            if self._bubblewrap:
+                return self._confined(self._bubblewrap, request, cwd, stack, reports)
+            return self._unconfined(request, cwd, stack, reports)
 
     def _directory(self, cwd: str) -> str:
         if not self._roots:
@@ -98,7 +110,7 @@ class Runner:
             raise TimeoutError("time ran out while looking for the files to hide from a command")
 
     def _confined(self, program: str, request: Request, cwd: str, stack: ExitStack, reports: list[str]) -> Outcome:
-        toolchain = Toolchain(self._policy, self._roots)
+        toolchain = Toolchain(self._policy, self._roots, self._policy.usable_roots(self._context))
         path = toolchain.locate(request.argv[0], cwd)
         for name in self._programs:  # `make` may need the `cargo` that was requested with it
             if "/" not in name:
@@ -109,18 +121,20 @@ class Runner:
                 if (place := os.environ.get(name, "")).startswith("/"):
                     toolchain.show(place)
                     env[name] = place
+        worktrees = toolchain.show_worktrees() if "git" in map(os.path.basename, self._programs) else {}
         found, view = self._survey(request, self._roots, toolchain.folders)
-        sandbox = stack.enter_context(bubblewrap.Sandbox(program))
+        # The free space would give away the size of a classified value that was written or printed.
+        is_telling = self._policy.writes_secrets or bool(self._context.config.library_config.secure_output)
+        sandbox = stack.enter_context(bubblewrap.Sandbox(program, hide_free_space=is_telling))
         # A command that is still running could swap a folder of its own for a link, just as that is being pinned.
         settled = view.pins & self._context.shared(Sweeper).settled_folders() if view.pins else set()
         sandbox.lay_out(view.mounts, [settled, view.pins - settled], toolchain.links)
-        for repository in found.repositories:
-            _hide_masks_from_git(repository, view, sandbox, stack, reports)
+        for repository, git in ({each: os.path.join(each, ".git") for each in found.repositories} | worktrees).items():
+            _hide_masks_from_git(repository, git, view, sandbox, stack, reports)
         deadline = self._deadline(request)
         proxy = self._proxy(deadline, stack, reports)
-        env |= (proxy.environment(bubblewrap.PROXY_PORT) if proxy else {}) | request.env
-        # What agent code adds comes last, so that it cannot change what `#!/usr/bin/env node` means.
-        env["PATH"] = ":".join(filter(None, [*toolchain.path(), request.env.get("PATH")]))
+        env |= proxy.environment(bubblewrap.PROXY_PORT) if proxy else {}
+        env = _with_request(env, toolchain.path(), request)
         name = request.argv[0]
         # A program's messages start with the name that it was called by.
         first = name if "/" in name or toolchain.is_plainly_found(name, path) else path
@@ -129,12 +143,10 @@ class Runner:
 
     def _unconfined(self, request: Request, cwd: str, stack: ExitStack, reports: list[str]) -> Outcome:
         folders, name = host_path(self._policy.known_roots()), request.argv[0]
-        if "PATH" in request.env:
-            raise PermissionError("env cannot set PATH for an unconfined command. Leave it out.")
         if (path := name if "/" in name else search(name, folders)) is None:
             raise FileNotFoundError(errno.ENOENT, "No such program on the server's PATH", name)
         self._survey(request, self._policy.known_roots(), set())
-        env = {"HOME": os.path.expanduser("~"), **_ENVIRONMENT, "PATH": ":".join(folders)}
+        env = {"HOME": os.path.expanduser("~"), **_ENVIRONMENT}
         deadline = self._deadline(request)
         if proxy := self._proxy(deadline, stack, reports):
             listener = socket.create_server(("127.0.0.1", 0))
@@ -142,7 +154,9 @@ class Runner:
             env |= {name: os.environ[name] for name in _AUTHORITIES if name in os.environ}
             proxy.serve(listener)
         argv = [path, *request.argv[1:]]
-        return run_unconfined(Job(argv, cwd, env | request.env, request.input, deadline, self._context.on_stop))
+        return run_unconfined(
+            Job(argv, cwd, _with_request(env, folders, request), request.input, deadline, self._context.on_stop)
+        )
 
     def _deadline(self, request: Request) -> float:
         return time.monotonic() + min(request.timeout, self._context.time_left())
@@ -158,10 +172,15 @@ class Runner:
         return proxy
 
 
+def _with_request(env: dict[str, str], path: list[str], request: Request) -> dict[str, str]:
+    # What agent code adds comes last, so that it cannot change what `#!/usr/bin/env node` means.
+    return env | request.env | {"PATH": ":".join(filter(None, [*path, request.env.get("PATH")]))}
+
+
 def _hide_masks_from_git(
-    repository: str, view: View, sandbox: bubblewrap.Sandbox, stack: ExitStack, reports: list[str]
+    repository: str, git: str, view: View, sandbox: bubblewrap.Sandbox, stack: ExitStack, reports: list[str]
 ) -> None:
-    index = os.path.join(repository, ".git", "index")
+    index = os.path.join(git, "index")
     masked = tuple(
         os.fsencode(os.path.relpath(path, repository))
         for path, access in view.mounts.items()
@@ -169,8 +188,8 @@ def _hide_masks_from_git(
     )
     access = view.access(index)
     if masked and access is Access.WRITE:
-        stack.enter_context(gitindex.marked_in_place(repository, masked, reports))
-    elif masked and access is Access.READ and (copy := gitindex.marked_copy(repository, masked)):
+        stack.enter_context(gitindex.marked_in_place(git, masked, reports))
+    elif masked and access is Access.READ and (copy := gitindex.marked_copy(git, masked)):
         sandbox.replace(index, copy)
 
 

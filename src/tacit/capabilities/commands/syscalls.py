@@ -12,10 +12,11 @@ _AF_VSOCK = 40
 # The kernel's keyring holds the user's secrets, and io_uring would make sockets behind this filter's back.
 # The flags of clone3 are out of a filter's sight. Told that it is missing, the C library uses clone.
 _MISSING = ("add_key", "keyctl", "request_key", "io_uring_setup", "clone3", "syslog")
+_FREE_SPACE = ("statfs", "fstatfs", "statfs64", "fstatfs64", "ustat", "quotactl", "quotactl_fd")
 
 
 @functools.cache
-def seccomp_program() -> bytes | None:
+def seccomp_program(hide_free_space: bool = False) -> bytes | None:
     """The compiled filter, or None where the system has no seccomp."""
     try:
         import pyseccomp as seccomp
@@ -24,7 +25,7 @@ def seccomp_program() -> bytes | None:
     if not os.path.exists("/proc/sys/kernel/seccomp"):
         return None
     rules = seccomp.SyscallFilter(seccomp.ALLOW)
-    for name in _MISSING:
+    for name in (*_MISSING, *(_FREE_SPACE if hide_free_space else ())):
         rules.add_rule(seccomp.ERRNO(errno.ENOSYS), name)
     # In a user namespace of its own, a command could detach the mounts that pin folders.
     for name in ("unshare", "clone"):

@@ -1,7 +1,7 @@
 """Finds a command's program, and the folders that it needs in order to run.
 
 The operator's PATH is trusted. Nothing in a root is, since agent code can write there: a file in the project can
-bring a Python installation into sight, and nothing else.
+bring into sight a Python installation, or a repository that has the project as a worktree, and nothing else.
 """
 
 from __future__ import annotations
@@ -40,10 +40,11 @@ def search(name: str, folders: Collection[str]) -> str | None:
 
 
 class Toolchain:
-    """For one command, which sees `roots` and starts from the first."""
+    """For one command, which sees `roots` and starts from the first. Its snippet may use all of `usable`."""
 
-    def __init__(self, policy: PathPolicy, roots: Sequence[str]) -> None:
+    def __init__(self, policy: PathPolicy, roots: Sequence[str], usable: Sequence[str]) -> None:
         self._policy, self._roots, self._untrusted = policy, roots, policy.known_roots()
+        self._usable = usable
         self._home = os.path.realpath(os.path.expanduser("~"))
         self._host_path = host_path(self._untrusted)
         self.folders: set[str] = set()  # real paths, to be shown read-only
@@ -96,12 +97,28 @@ class Toolchain:
             self._add(on_host)
         return on_host
 
+    def show_worktrees(self) -> dict[str, str]:
+        """Show the repository of each root that is a linked worktree. Gives the folder with each one's index."""
+        found = {}
+        for root in self._roots:
+            marker = os.path.join(root, ".git")
+            git = _place_named_in(marker)
+            common, name = os.path.split(os.path.dirname(git))
+            if name != "worktrees" or self._policy.is_classified(f"{git}/gitdir"):
+                continue
+            # What agent code can have written vouches for nothing beyond the roots.
+            is_trusted = not inside(git, self._untrusted) or inside(common, self._usable)
+            if is_trusted and _place_named_in(f"{git}/gitdir") == marker:
+                self.folders.add(common)
+                found[root] = git
+        return found
+
     def is_plainly_found(self, name: str, path: str) -> bool:
         """Whether a search of the command's PATH is certain to end at `path`."""
         return not self._venv and search(name, self.path()) == path
 
     def _find_venv(self, start: str) -> str | None:
-        folders = (folder for folder in upwards(start) if inside(folder, self._policy.known_roots()))
+        folders = (folder for folder in upwards(start) if inside(folder, self._usable))
         for path in (os.path.join(folder, name) for folder in folders for name in _VENV_NAMES):
             is_real = os.path.realpath(f"{path}/bin") == f"{path}/bin"
             if is_real and os.path.isfile(f"{path}/pyvenv.cfg") and not self._policy.is_classified(path):
@@ -188,10 +205,15 @@ def _python_libraries(prefix: str) -> list[str]:
 
 def _head(path: str) -> str:
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb") as file:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK | os.O_NOFOLLOW)) as file:
             return os.fsdecode(file.read(1024) or b"")
     except OSError:
         return ""
+
+
+def _place_named_in(file: str) -> str:
+    text = _head(file).removeprefix("gitdir: ").rstrip("\r\n").partition("\0")[0]
+    return os.path.realpath(os.path.join(os.path.dirname(file), text))
 
 
 def _shebang(program: str) -> list[str]:

@@ -71,6 +71,7 @@ def write(scope: Scope, path: str, content: Classified[str], encoding: str, erro
     queued = context.shared(Queued)
     with scope.change(path, WRITE_CLASSIFIED) as place:
         _create_target(scope, place)
+        policy.writes_secrets = True
         target = queued.add(place.real)
     stored = False
 
