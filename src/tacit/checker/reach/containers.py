@@ -284,8 +284,10 @@ def reach(m: Machine, value: Value) -> set[Any]:
     while work:
         cell = work.pop()
         if cell.kind in CONTAINERS or cell.kind in BLOBS:
-            m.steps -= 1
-            for atom in elements(m, cell) | m.store.get(cell, KEYS):
+            reads = len(m.store.reads)
+            parts = elements(m, cell) | m.store.get(cell, KEYS)
+            m.spend(1 + (len(parts) + len(m.store.reads) - reads) // 12)
+            for atom in parts:
                 if atom not in found:
                     found.add(atom)
                     if type(atom) is Cell:

@@ -13,7 +13,7 @@ from tacit.checker.reach import (
     wrappers,
 )
 from tacit.checker.reach.machine import Machine
-from tacit.checker.reach.models.table import Model, define, models
+from tacit.checker.reach.models.table import TABLE, Model, define, models
 from tacit.checker.reach.values import (
     CALLABLES,
     CONTENT,
@@ -127,4 +127,5 @@ define("typing", "TypedDict", lambda *_: of(Lib("builtins.dict")))
 define("typing", "NamedTuple", lambda m, args, node: fields.named_tuple(m, args, node))
 define("collections", "namedtuple", lambda m, args, node: fields.named_tuple(m, args, node))
 define("dataclasses", "replace", lambda m, args, node: fields.replaced(m, args.at(0), args, node))
+define("copy", "replace", TABLE["dataclasses.replace"])
 define("dataclasses", "fields is_dataclass", lambda m, _, node: m.make("data", node, {}))
