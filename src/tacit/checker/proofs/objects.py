@@ -6,6 +6,7 @@ import ast
 import math
 
 from tacit.checker.proofs import (
+    containers,
     definitions,
     escape,
     expressions,
@@ -145,6 +146,8 @@ def load_attribute(m: Machine, target: Value, name: str, node: ast.AST) -> Value
             return _inherited(m, owner, receiver, name, node)
         case v.Null():
             m.require(name.startswith("__"))
+        case v.Box() if m.frame.sealed and heap.is_mapping(target):  # a contract reads a key as a field
+            return containers.read(m, target, v.constant(name), node)
         case v.Str() | v.Box() | v.Int() | v.Real() | v.Tuple():
             return v.Method(target, name)
         case v.Opaque(term):
