@@ -47,7 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
         if summary:
             print(f"    {one_line(summary)}", file=sys.stderr)
         settings = {key: value for key, value in msgspec.to_builtins(rule).items() if value and value != "reject"}
-        entries.append(f"\n  {json.dumps(tool.name)}: {json.dumps(settings)}")
+        if tool.name.strip() and "*" not in tool.name:  # as a pattern, it would expose other tools too
+            entries.append(f"\n  {json.dumps(tool.name)}: {json.dumps(settings)}")
     print(_ADVICE, file=sys.stderr, flush=True)
     snippets.write(f'{{"tools": {{{",".join(entries)}\n}}}}\n')
     return 0

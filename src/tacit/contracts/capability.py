@@ -64,6 +64,10 @@ class Capability(Declared):
     def release(self, failed: bool) -> None:
         """Called exactly once, when the scope ends. `failed` unless its block or an `ends` method finished."""
 
+    @classmethod
+    def _anticipate(cls, environment: Environment, code: str) -> None:
+        """Called while the class is late, before a snippet is checked. It may try briefly to complete the class."""
+
     def _await_methods(self) -> None:
         """Called before an operation of a late class is looked up. It returns once the class is complete."""
 

@@ -73,11 +73,14 @@ class Catalog:
         else:
             raise DeclarationError(f'{cls.__name__} needs a name to be requested by: Capability, request="request_..."')
 
+    def late_classes(self) -> list[Any]:
+        return [self.classes[handle.name] for handle in self.api.handles.values() if handle.late]
+
     def refresh(self) -> None:
         """Take in the operations of each late class that has got its methods. Other threads may be reading."""
-        for handle in [each for each in self.api.handles.values() if each.late]:
-            cls: Any = self.classes[handle.name]
+        for cls in self.late_classes():
             if not cls._late:
+                handle = self.api.handles[cls.__name__]
                 operations = self._operations(cls, handle.name)
                 self.api.handles[handle.name] = structs.replace(handle, operations=operations, late=False)
 

@@ -29,6 +29,8 @@ class Gate:
     def check(self, code: str, facts: Facts, once: tuple[Grant, ...] = ()) -> Verdict:
         config = self._conversation.config
         if config.safe_mode:
+            for cls in self._catalog.late_classes():
+                cls._anticipate(self._conversation, code)
             self._catalog.refresh()
             foresee = functools.partial(self._foresee, Approved(self._conversation, once))
             world = World(

@@ -34,7 +34,7 @@ class Channel:
     def link(self) -> Link:
         with self._lock:
             if not self._is_closed and (not self._links or self._links[-1].is_over):
-                link = Link(self._settings, self._report)
+                link = Link(self._settings, self._report, self._links[-1] if self._links else None)
                 self._links = [*(each for each in self._links if not each.join(0)), link]
                 link.tools.add_done_callback(lambda tools: tools.exception() or self._on_start(link))
             if not self._links:

@@ -27,7 +27,7 @@ class Link:
     `report` gets the real cause of an end that was not asked for.
     """
 
-    def __init__(self, settings: McpServer, report: Callable[[str], object]) -> None:
+    def __init__(self, settings: McpServer, report: Callable[[str], object], after: Link | None = None) -> None:
         self.tools: Future[dict[str, Tool]] = Future()
         self.born = time.monotonic()
         self.is_over = self.has_started = False
@@ -38,7 +38,7 @@ class Link:
         self._closing = asyncio.Event()
         self._lock = threading.RLock()
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._run, name=process.THREAD_NAME, daemon=True)
+        self._thread = threading.Thread(target=self._run, args=(after,), name=process.THREAD_NAME, daemon=True)
         self._thread.start()
 
     def call(self, tool: Tool, arguments: dict[str, Any]) -> Future[Any]:
@@ -64,7 +64,9 @@ class Link:
             self._thread.join(seconds)
         return not self._thread.is_alive()
 
-    def _run(self) -> None:
+    def _run(self, after: Link | None) -> None:
+        if after:
+            after.join(process.EXIT_SECONDS)  # its process may hold a lock or a port
         last_words, cause = bytearray(), "it ended"
         try:
             with asyncio.Runner(loop_factory=lambda: self._loop) as runner:

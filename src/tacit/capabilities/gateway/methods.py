@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from tacit.capabilities.gateway.names import python_names
 from tacit.capabilities.gateway.rules import Rules, reads
@@ -17,6 +17,7 @@ from tacit.contracts.capability import mark
 from tacit.contracts.context import Classified
 
 _FREE_FORM = "arguments"  # the one parameter of a tool that takes anything, and names nothing
+_LONGEST_DEFAULT = 500
 
 
 class BadRule(ValueError):
@@ -36,8 +37,8 @@ class _Argument(Struct, frozen=True):
 class Method:
     """What is sent for an argument that a rule reads is exactly what the rule saw, so no default can slip past."""
 
-    def __init__(self, tool: Tool, name: str, rules: Rules) -> None:
-        self.tool, self.name, self._rules = tool, name, rules
+    def __init__(self, tool: Tool, name: str, rules: Rules, blank: Callable[[Any], Any]) -> None:
+        self.tool, self.name, self._rules, self._blank = tool, name, rules, blank
         self._root = tool.input_schema
         fields = Reader(self._root).fields(self._root)
         names = python_names(fields)
@@ -50,9 +51,9 @@ class Method:
         self._is_free_form = not fields and bool(self._root.get("additionalProperties"))
         self.is_classified = "classified" in rules.labels
 
-    def functions(self, blank: Callable[[str], str]) -> Iterator[Callable[..., Any]]:
+    def functions(self) -> Iterator[Callable[..., Any]]:
         """The method, and where Python cannot spell the tool's own name, a twin for `getattr`."""
-        yield self._function(self.name, blank(self._doc()), listed=True)
+        yield self._function(self.name, self._blank(self._doc()), listed=True)
         if self.tool.name != self.name and not self.tool.name.startswith("_"):
             yield self._function(self.tool.name, "", listed=False)
 
@@ -88,6 +89,7 @@ class Method:
     def _argument(self, name: str, spelled: str, schema: Schema, required: bool, is_guarded: bool) -> _Argument:
         reader, empty = Reader(self._root), inspect.Parameter.empty
         default = next((each["default"] for each in reader.options(schema) if "default" in each), empty)
+        default = default if self._can_show(default) else empty
         takes_none = fits(None, schema, self._root)
         if not is_guarded:
             annotation = reader.annotation(schema, nullable=None if required else True)
@@ -98,6 +100,13 @@ class Method:
         if required or not fits(default, schema, self._root) or (default is None and not takes_none):
             default = empty
         return _Argument(name, schema, reader.annotation(schema, nullable=takes_none), default, True, takes_none)
+
+    def _can_show(self, default: Any) -> bool:
+        """A default goes to the model and into the sandbox, so it must be short, portable and no secret."""
+        try:
+            return len(msgpack.encode(default)) <= _LONGEST_DEFAULT and bool(self._blank(default) == default)
+        except (TypeError, OverflowError, ValueError):
+            return False
 
     def _function(self, name: str, doc: str, *, listed: bool) -> Callable[..., Any]:
         def call(capability: Any, /, **given: Any) -> Any:

@@ -18,7 +18,7 @@ THREAD_NAME = "tacit-gateway"
 _KEEPER = os.path.join(os.path.dirname(__file__), "keeper.py")
 _INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")  # as the SDKs' clients pass
 _LAST_WORDS = 2000
-_EXIT_SECONDS = 3
+EXIT_SECONDS = 3
 
 
 @contextlib.asynccontextmanager
@@ -50,7 +50,7 @@ async def running(settings: McpServer, last_words: bytearray) -> AsyncIterator[a
             process.stdin.close()
             lifeline.close()
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_EXIT_SECONDS):
+                async with asyncio.timeout(EXIT_SECONDS):
                     await asyncio.gather(_keep_end(process.stdout, bytearray()), listening, process.wait())
 
 

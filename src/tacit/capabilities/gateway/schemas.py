@@ -137,7 +137,7 @@ def outline(schema: Schema) -> dict[str, set[str]]:
 
 
 def _is_literal(value: Any) -> bool:
-    return value is None or type(value) in (str, int, bool)
+    return value is None or type(value) in (str, bool) or (type(value) is int and abs(value) < 2**63)
 
 
 def _without(schema: Schema, key: str) -> Schema:

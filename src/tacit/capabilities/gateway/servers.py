@@ -21,7 +21,7 @@ from tacit.contracts.capability import Capability, Declared
 from tacit.contracts.context import Classified, Context, Environment
 from tacit.contracts.forecast import Forecast, Use
 
-START_UP_SECONDS = 15.0  # a slower server goes on starting behind the harness
+START_UP_SECONDS = 8.0  # some clients give us 10. A slower server goes on starting behind the harness
 _SHORTEST_SECRET = 6
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh", ".php")
 
@@ -32,6 +32,8 @@ def server_classes(environment: Environment) -> list[type[Declared]]:
     deadline = time.monotonic() + START_UP_SECONDS
     for server, link in [(server, server.plain.link()) for server in servers]:
         server.await_start(link, deadline)
+        if server.bad_rule:
+            raise ConfigError(server.bad_rule)
     return [server.capability for server in servers]
 
 
@@ -61,7 +63,7 @@ class Server:
         # would show in the next plain call, and any of those can depend on the secret.
         self.sealed = Channel(name, settings, lambda text: environment.note(self._about(text)), lambda _: None)
         self._turn: Turn | None = None
-        self._bad_rule = ""
+        self.bad_rule = ""
         self._lock = threading.Lock()
         tokens = [value.split()[-1] for value in settings.headers.values() if " " in value]
         self._secrets = [each for each in (*environment.config.secrets(), *tokens) if len(each) >= _SHORTEST_SECRET]
@@ -75,13 +77,11 @@ class Server:
             self._warn("has not started yet")
         except ConnectionError:
             pass  # the link has said why
-        if self._bad_rule:
-            raise ConfigError(self._bad_rule)
 
     def await_methods(self, context: Context) -> None:
         self._learn(self.plain.tools(context))
-        if self._bad_rule:
-            context.warn(self._bad_rule)
+        if self.bad_rule:
+            context.warn(self.bad_rule)
             raise PermissionError(f"The server {self.name!r} cannot be used: the user has to correct its rules.")
 
     def call(self, context: Context, tool: Tool, arguments: dict[str, Any]) -> Any:
@@ -109,17 +109,19 @@ class Server:
 
     def _learn(self, tools: dict[str, Tool]) -> None:
         with self._lock:
-            if self._bad_rule or not self.capability._late:
+            if self.bad_rule or not self.capability._late:
                 return
             rules = {name: Rules(self._settings.tools, name) for name in tools}
             names = python_names(name for name in tools if rules[name].exposes)
             try:
-                methods = [Method(tool, names[name], rules[name]) for name, tool in tools.items() if name in names]
+                methods = [
+                    Method(tools[name], names[name], rules[name], self._blank) for name in tools if name in names
+                ]
             except BadRule as error:
                 source = self._environment.config.source
-                self._bad_rule = f"{source + ': ' if source else ''}libraryConfig.mcpServers.{self.name}.{error}"
+                self.bad_rule = f"{source + ': ' if source else ''}libraryConfig.mcpServers.{self.name}.{error}"
                 return
-            functions = [function for method in methods for function in method.functions(self._blank)]
+            functions = [function for method in methods for function in method.functions()]
             for number, function in enumerate(functions):
                 setattr(self.capability, f"tool_{number}", function)  # a tool's own name may be a hook's
             self.capability._late = False
@@ -170,6 +172,13 @@ class _ServerScope(Capability):
             return Forecast()
         name = use.arguments.get("name")
         return Forecast(effects=(f"server: {name}" if isinstance(name, str) else "server",))
+
+    @classmethod
+    def _anticipate(cls, environment: Environment, code: str) -> None:
+        if cls._server_name in code:
+            server = environment.shared(Servers).by_name[cls._server_name]
+            patience = min(START_UP_SECONDS, environment.config.execution_timeout_ms / 2000)
+            server.await_start(server.plain.link(), time.monotonic() + patience)
 
     def measure(self, record: Any, field: str) -> Any:
         return record.get(field) if isinstance(record, dict) else None

@@ -1,0 +1,38 @@
+import pytest
+
+from tests.agent.logs import keep_logging
+from tests.gateway.desk import Desk
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    monkeypatch.setattr("tacit.capabilities.gateway.servers.START_UP_SECONDS", 60)
+
+
+@pytest.fixture
+def desk(project):
+    return Desk(project.parent / "desk")
+
+
+@pytest.fixture
+def office(desk, harness_with):
+    """Makes a harness with the server "office". `server` has more of its settings."""
+
+    def make(tools=None, server=None, **config):
+        library = {"mcpServers": {"office": desk.settings(tools, **server or {})}} | config.pop("libraryConfig", {})
+        return harness_with(libraryConfig=library, **config)
+
+    return make
+
+
+@pytest.fixture(params=[True, False], ids=["checked", "unchecked"])
+def safe_mode(request):
+    return request.param
+
+
+@pytest.fixture
+def cli(monkeypatch):
+    from tacit.cli import main
+
+    keep_logging(monkeypatch)
+    return lambda *words: main([str(word) for word in words])

@@ -1,0 +1,71 @@
+"""The test's side of office.py."""
+
+import json
+import sys
+from pathlib import Path
+
+from tacit.broker.user import Answer, User
+
+RULES = {
+    "read_payroll": {"labels": ["private"]},
+    "read_key": {"labels": ["classified"]},
+    "get_*": {"labels": ["untrusted"]},
+    "post": {"labels": ["publishes"]},
+    "pay": {"requires": "0 < amount <= 500 and not saw_untrusted()", "otherwise": "ask"},
+}
+PLAIN = {name: {} for name in ("reply", "count", "die", "hang", "environment", "spawn", "erase_key")}
+
+
+class Desk:
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir()
+        self.put("key", "swordfish")
+
+    def settings(self, tools=None, **more):
+        arguments = ["-I", "-S", str(Path(__file__).with_name("office.py")), str(self.folder)]
+        return {"command": sys.executable, "args": arguments, "tools": tools or RULES | PLAIN, **more}
+
+    def put(self, name, text=""):
+        (self.folder / name).write_text(text)
+
+    def offer(self, *tools):
+        self.put("tools.json", json.dumps(tools))
+
+    def remove(self, name):
+        (self.folder / name).unlink()
+
+    def calls(self):
+        return [tuple(each) for each in self._read("calls")]
+
+    def pids(self):
+        return self._read("pids")
+
+    def _read(self, name):
+        file = self.folder / name
+        return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
+
+
+def plan(*lines):
+    return "\n    ".join(['with request_server("office") as office:', *lines])
+
+
+def value(harness, expression):
+    """What an expression over `office` gives, as a repr."""
+    result = harness.execute(plan(f"found = {expression}") + "\nprint(repr(found), end='')")
+    assert result.status == "ok", result
+    return result.output
+
+
+def codes(result):
+    return [diagnostic.code for diagnostic in result.diagnostics]
+
+
+class Person:
+    def __init__(self, *choices):
+        self.choices, self.questions, self.shown = list(choices), [], []
+        self.user = User(ask=self._answer, show=lambda text, _: self.shown.append(text))
+
+    def _answer(self, question):
+        self.questions.append(question)
+        return Answer(self.choices.pop(0))
