@@ -1,5 +1,6 @@
 import pytest
 
+import tacit.capabilities.gateway.protocol  # noqa: F401  The SDK loads now, and not within a test's short time limit.
 from tests.agent.logs import keep_logging
 from tests.gateway.desk import Desk
 

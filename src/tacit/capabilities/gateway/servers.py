@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import shutil
+import sys
 import threading
 import time
 import types
@@ -144,10 +146,13 @@ class Server:
     def _warn_of_script(self) -> None:
         roots = self._environment.config.library_config.allowed_roots
         roots = tuple(map(os.path.realpath, (".",) if roots is None else roots))
-        for word in (self._settings.command, *self._settings.args):
-            is_script = word.endswith(_SCRIPTS) and os.path.isfile(word)
-            if is_script and any(within(os.path.realpath(word), root) for root in roots):
-                self._warn(f"runs {word} unconfined, and the agent can write what that imports: move it elsewhere")
+        settings = self._settings
+        scripts = [word for word in settings.args if word.endswith(_SCRIPTS) and os.path.isfile(word)]
+        for program in filter(None, [shutil.which(settings.command, path=settings.env.get("PATH")), *scripts]):
+            folder = os.path.realpath(os.path.dirname(program))
+            is_protected = within(folder, os.path.realpath(sys.prefix))
+            if not is_protected and any(within(folder, root) for root in roots):
+                self._warn(f"runs {program} unconfined, and the agent can write what that imports: move it elsewhere")
 
     def _warn(self, text: str) -> None:
         self._environment.warn(self._about(text))

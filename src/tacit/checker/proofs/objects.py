@@ -147,7 +147,8 @@ def load_attribute(m: Machine, target: Value, name: str, node: ast.AST) -> Value
         case v.Null():
             m.require(name.startswith("__"))
         case v.Box() if m.frame.sealed and heap.is_mapping(target):  # a contract reads a key as a field
-            return containers.read(m, target, v.constant(name), node)
+            is_absent = containers.contains(m, target, v.constant(name), node) is False
+            return v.opaque() if is_absent else containers.read(m, target, v.constant(name), node)
         case v.Str() | v.Box() | v.Int() | v.Real() | v.Tuple():
             return v.Method(target, name)
         case v.Opaque(term):
