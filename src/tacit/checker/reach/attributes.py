@@ -21,8 +21,12 @@ from tacit.checker.reach.machine import Machine
 from tacit.checker.reach.values import (
     BLOBS,
     CALLABLES,
+    CONTENT,
     EMPTY,
+    FUNCTION,
+    ITEMS,
     ITERATORS,
+    NONE,
     NONE_ATOM,
     PLAIN,
     SELF,
@@ -40,6 +44,7 @@ from tacit.checker.reach.values import (
 
 _DESCRIPTIONS = frozenset({"__name__", "__qualname__", "__module__"})
 _LONGEST_PATH = 6
+_EXPOSED = {("dict", "default_factory"): FUNCTION, ("view", "mapping"): CONTENT, ("passing", "thing"): CONTENT}
 
 
 def _each(m: Machine, value: Value, name: str, node: Any, body: Callable[[Any], Value | None]) -> Value:
@@ -97,7 +102,11 @@ def native(m: Machine, cell: Cell, name: str, node: Any) -> Value:
     stored = m.store.get(cell, name) if cell.kind != "generator" else EMPTY
     if cell.kind in BLOBS:
         method = bound(m, cell, name, node) if name in methods.NAMES or cell.custom else EMPTY
+        if cell.custom and name == "data":  # of a UserDict or UserList
+            stored |= m.make("data", node, {ITEMS: containers.elements(m, cell)}, label="user")
         return stored | containers.elements(m, cell) | method
+    if slot := _EXPOSED.get((cell.kind, name)):
+        return stored | m.store.get(cell, slot) or NONE
     if cell.kind in ITERATORS and name not in iteration.METHODS:  # such as a reader's `fieldnames`
         iteration.items(m, of(cell), node, consume=False)
         return m.make("data", node, {})
@@ -144,6 +153,8 @@ def _call(m: Machine, atom: Any, name: str, args: Args, node: Any, native: bool)
     if atom.kind == "classified":
         return classified.call(m, atom, name, args, node)
     stored = m.store.get(atom, name) if atom.kind != "generator" and not native else EMPTY
+    if slot := _EXPOSED.get((atom.kind, name)):
+        stored |= m.store.get(atom, slot)
     if stored:
         return m.each((stored, None), lambda held: functions.call(m, held, args, node) if held else PLAIN)
     m.note_open(node, args)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tacit.checker.reach import classes, classified, containers, functions, handles, protocols
+from tacit.checker.reach import classes, classified, containers, functions, handles, library, protocols
 from tacit.checker.reach.machine import Exits, Machine
+from tacit.checker.reach.memory import RAISED
 from tacit.checker.reach.values import (
     BLOBS,
     CONTAINERS,
@@ -70,7 +71,19 @@ def _items(m: Machine, cell: Cell, node: Any, consume: bool) -> Value:
     if cell.custom and cell.kind == "object":
         by_index = m.gather(node, lambda: protocols.special(m, of(cell), "__getitem__", Args(INT), node))
         return by_index | _step(m, of(cell), node)
+    if cell.custom and cell.kind in BLOBS:
+        return _inherited(m, cell, node) | native_items(m, cell, node, consume)
     return native_items(m, cell, node, consume)
+
+
+def _inherited(m: Machine, cell: Cell, node: Any) -> Value:
+    """What a base such as `Sequence` or `Mapping` gets from the `__getitem__` of its subclass."""
+    if not classes.lookup(m, cell, "__getitem__"):
+        return EMPTY
+    return m.once(
+        (cell, "getitem"),
+        lambda: m.gather(node, lambda: protocols.special(m, of(cell), "__getitem__", Args(PLAIN), node)),
+    )
 
 
 def _step(m: Machine, iterators: Value, node: Any) -> Value:
@@ -111,6 +124,9 @@ def _generate(m: Machine, generator: Cell, node: Any) -> Value:
     handles.use(m, m.store.get(generator, _HELD), node, "is held by a generator that goes on")
     first_read = len(m.store.reads)
     result = functions.advance(m, generator, node)
+    if m.store.watchers and any(type(atom) is not Scalar for atom in m.store.get(generator, "$returned")):
+        stop = m.make("data", node, {"value": m.store.get(generator, "$returned")}, label="stop")
+        m.store.add(RAISED, stop)
     if m.open_scopes and not generator.detail.yields_in_with:
         read = EMPTY.union(*(value for _, value in m.store.reads[first_read:]))
         held = [
@@ -125,6 +141,10 @@ def _view(m: Machine, view: Cell, node: Any) -> Value:
     mappings = m.store.get(view, CONTENT)
     keys = union(containers.keys(m, each) for each in mappings) if view.detail != "values" else EMPTY
     values = union(containers.elements(m, each) for each in mappings) if view.detail != "keys" else EMPTY
+    for own in (each for each in mappings if each.custom and each.kind in BLOBS):
+        found = _items(m, own, node, True) if classes.lookup(m, own, "__iter__") else EMPTY
+        keys |= found if view.detail != "values" else EMPTY
+        values |= _inherited(m, own, node) if view.detail != "keys" else EMPTY
     return (
         containers.sequence(m, "tuple", m.variant(node, view.site), keys, values)
         if view.detail == "items"
@@ -306,6 +326,7 @@ def _parsed(m: Machine, cell: Cell, node: Any) -> Value:
     _sources(m, cell, node)
     row = m.allocate("data", node)
     m.store.set((row, COUNT), MANY)
+    m.store.add((row, ITEMS), library.tracked(m, m.store.get(cell, CONTENT)))
     return of(row)
 
 

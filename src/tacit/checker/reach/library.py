@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import pkgutil
+import importlib
 from typing import Any
 
 from tacit.checker import vocabulary
@@ -225,4 +225,4 @@ def _members(path: str) -> frozenset[str]:
     module, _, name = path.rpartition(".")
     if module not in vocabulary.STANDARD or module.startswith(("collections", "typing")):
         return frozenset()
-    return frozenset(dir(getattr(pkgutil.resolve_name(module), name, None)))
+    return frozenset(dir(getattr(importlib.import_module(module), name, None)))

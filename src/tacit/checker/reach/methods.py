@@ -23,6 +23,7 @@ from tacit.checker.reach import (
     wrappers,
 )
 from tacit.checker.reach.machine import Machine
+from tacit.checker.reach.memory import RAISED
 from tacit.checker.reach.values import (
     BLOBS,
     BOOL,
@@ -119,7 +120,11 @@ def of_cell(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Value:
     if kind in ITERATORS:
         if name == "send":
             m.fill(cell, {"$sent": args.at(0)})
+        elif name == "throw":
+            m.store.add(RAISED, frozenset(cells(args.at(0), "object", "data")))
         return of(cell) if name == "__iter__" else iteration.native_items(m, cell, node)
+    if kind == "passing" and name == "__enter__":
+        return m.store.get(cell, CONTENT)
     if kind == "stack":
         return contexts.stack_method(m, cell, name, args, node)
     if kind == "manager":
@@ -314,6 +319,8 @@ def _new(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
 def _initialize(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     if cell.kind in BLOBS:
         containers.add(m, cell, union(args.given()))  # such as the `args` of an exception
+        if any(path.startswith("collections.") for cls in m.store.get(cell, CLASS) for path in cls.detail.foreign):
+            _update(m, cell, args, node)  # UserDict and its like
         if cell.custom:
             _call_hooks(m, cell, "__init__", args, node)
     return NONE

@@ -313,10 +313,10 @@ def _handler(m: Machine, node: ast.ExceptHandler, statement: Any) -> None:
     if node.name:
         raised = m.store.get(*RAISED)
         if type(statement) is ast.TryStar:
-            caught = m.make("data", node, {ITEMS: raised})
+            caught = m.make("data", node, {ITEMS: frozenset(containers.reach(m, raised))})
         else:
             own = frozenset(atom for atom in raised if narrowing.is_instance(m, atom, wanted) is not False)
-            caught = own | m.make("data", node, {})
+            caught = own | m.make("data", node, {"__cause__": raised, "__context__": raised} if raised else {})
         variables.assign(m, node.name, caught, node)
     run(m, node.body)
     if node.name and m.store.live:

@@ -150,7 +150,7 @@ def _lazy(recipe: str, source: slice, function: int | None = None, keyword: str 
     def model(m: Machine, args: Args, node: Any) -> Value:
         given = args.named(keyword) if function is None else args.at(function, keyword)
         sources = args.spread()[source] or [args.named("iterable") or args.named("f") or args.more or EMPTY]
-        return iteration.lazy(m, recipe, sources, node, given, args.named("initial"))
+        return iteration.lazy(m, recipe, sources, node, given, args.named("initial") or args.named("restval"))
 
     return model
 
@@ -183,6 +183,7 @@ define("heapq", "nlargest nsmallest", lambda m, args, node: _sorted(m, args.rest
 define("random", "sample choices", lambda m, args, node: m.make("list", node, {ITEMS: _items(m, args, node)}))
 define("random", "choice", _items)
 define("secrets", "choice", _items)
+define("statistics", "median_low median_high mode", _extreme)
 define(
     "functools",
     "reduce",
@@ -226,7 +227,8 @@ def _bisect(m: Machine, args: Args, node: Any) -> Value:
 def _copy(m: Machine, args: Args, node: Any) -> Value:
     protocols.copied(m, args.at(0), node)
     shared = frozenset(atom for atom in args.at(0) if type(atom) is not Cell or atom.kind in (*CALLABLES, "classified"))
-    return union([shared, *(containers.copy(m, cell, node) for cell in args.at(0) - shared)])
+    own = protocols.special(m, args.at(0), "__copy__", Args(), node, sure=False)
+    return union([shared, own, *(containers.copy(m, cell, node) for cell in args.at(0) - shared)])
 
 
 @models("copy", "deepcopy")
