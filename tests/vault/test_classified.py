@@ -83,6 +83,7 @@ def log(project):
             "earlier.map(lambda price: Price.rate)",
             "2",
         ),
+        ("MISSING = object()", "secret.map(lambda t: {}.get(t, MISSING)).map(lambda found: found is MISSING)", "True"),
         (
             "shared = secret.map(list)",
             "shared.map(lambda mine: mine.clear()).zip(shared.map(len))",

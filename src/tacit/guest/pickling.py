@@ -7,6 +7,7 @@ import functools
 import io
 import itertools
 import marshal
+import os
 import pickle
 import re
 import struct
@@ -22,6 +23,9 @@ import cloudpickle
 _inherited: list[Any] = []
 _indexes: dict[int, int] = {}
 _filled: set[type] = set()
+# A bare `object()` is nothing but its identity, so it travels by a name.
+_sentinels: dict[bytes, object] = {}
+_sentinel_names: dict[object, bytes] = {}
 
 
 def inherit(*objects: Any) -> None:
@@ -172,6 +176,18 @@ def _rematch(pattern: re.Pattern[Any], text: Any, start: int, end: int, spans: A
     return next(match for match in pattern.finditer(text, start, end) if match.regs == spans)
 
 
+def _sentinel(name: bytes, new: object = None) -> object:
+    value = _sentinels.setdefault(name, new or object())
+    _sentinel_names[value] = name
+    return value
+
+
+def _reduce_sentinel(value: object) -> Any:
+    name = _sentinel_names.get(value) or os.urandom(16)
+    _sentinel(name, value)
+    return _sentinel, (name,)
+
+
 def _recache(function: Any, parameters: dict[str, Any]) -> Any:
     return functools.lru_cache(**parameters)(function)
 
@@ -183,6 +199,7 @@ def _reduce_cached(cached: Any) -> Any:
 
 
 _REDUCERS: dict[type, Callable[[Any], Any]] = {
+    object: _reduce_sentinel,
     re.Match: lambda match: (_rematch, (match.re, match.string, match.pos, match.endpos, match.regs)),
     type(functools.cache(len)): _reduce_cached,
     functools.cached_property: lambda each: (functools.cached_property, (each.func,), {"attrname": each.attrname}),
