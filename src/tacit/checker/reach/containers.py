@@ -25,6 +25,7 @@ from tacit.checker.reach.values import (
     Scalar,
     Value,
     cells,
+    in_order,
     is_only,
     join,
     of,
@@ -146,7 +147,7 @@ def get_item(m: Machine, value: Value, key: Value, node: Any) -> Value:
     if any(type(atom) is Cell for atom in key):
         protocols.hashed(m, key, node)
     result = EMPTY
-    for atom in value:
+    for atom in in_order(value):
         if type(atom) is Scalar:
             result |= STR if atom.kind == "str" else PLAIN if atom.value is not None else EMPTY
         elif type(atom) is Lib:
@@ -301,7 +302,7 @@ def clone(m: Machine, value: Value, node: Any) -> Value:
     work: list[Cell] = []
 
     def copied(part: Value) -> Value:
-        for atom in part:
+        for atom in in_order(part):
             if type(atom) is Cell and atom not in copies and atom.kind not in ("class", "function", "classified"):
                 original = m.originals.get(atom.site, atom)  # or copies of copies would never end
                 copies[atom] = m.allocate(atom.kind, node, atom.detail, label=original, custom=atom.custom)

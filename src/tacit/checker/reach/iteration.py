@@ -29,6 +29,7 @@ from tacit.checker.reach.values import (
     Temporary,
     Value,
     cells,
+    in_order,
     join,
     literal,
     of,
@@ -45,7 +46,7 @@ def items(m: Machine, value: Value, node: Any, *, consume: bool = True) -> Value
     """All that iterating over a value may give."""
     classified.refuse(m, value, node, "iterated over")
     result = EMPTY
-    for atom in value:
+    for atom in in_order(value):
         if type(atom) is Scalar:
             result |= (
                 STR if atom.kind == "str" else INT if atom.kind == "range" else EMPTY if atom.value is None else PLAIN

@@ -24,6 +24,7 @@ from tacit.checker.reach.values import (
     Temporary,
     Trace,
     Value,
+    in_order,
     join,
 )
 from tacit.checker.scopes import Scope, Survey
@@ -227,7 +228,7 @@ class Machine:
             return body(choice) or EMPTY
         self.spend(len(choices))
         mark, deltas, result = len(store.trail), [], EMPTY
-        for choice in choices:
+        for choice in in_order(choices):
             value = body(choice)
             if store.live:
                 deltas.append(store.since(mark))

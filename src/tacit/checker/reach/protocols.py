@@ -6,7 +6,7 @@ from typing import Any
 
 from tacit.checker.reach import classes, classified, containers, functions
 from tacit.checker.reach.machine import Machine
-from tacit.checker.reach.values import EMPTY, SESSION, STR, Args, Cell, Value, join, of
+from tacit.checker.reach.values import EMPTY, SESSION, STR, Args, Cell, Value, in_order, join, of
 
 _SHOWING = ("__repr__", "__str__", "__format__")
 _HASHING = ("__hash__", "__eq__")
@@ -20,7 +20,7 @@ IMPLICIT = frozenset((*_SHOWING, *_HASHING, *_ORDERING, *_CONVERTING, *_MEASURIN
 def special(m: Machine, value: Value, name: str, args: Args, node: Any, *, sure: bool = True) -> Value:
     """Call a special method on those atoms whose class defines it."""
     result = EMPTY
-    for atom in value:
+    for atom in in_order(value):
         if type(atom) is Cell and atom.custom and (method := classes.lookup(m, atom, name)):
             bound = args.after(of(atom))
             if sure and len(value) == 1:

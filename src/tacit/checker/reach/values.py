@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Collection
 from typing import Any
 
 from msgspec import Struct
@@ -67,10 +69,12 @@ class Cell:
     `custom` marks an instance of a class of the agent's. `vault` counts the `map` calls around its making.
     """
 
-    __slots__ = ("custom", "detail", "kind", "site", "tags", "vault")
+    __slots__ = ("custom", "detail", "kind", "number", "site", "tags", "vault")
+    _numbers = itertools.count()
 
     def __init__(self, kind: str, detail: Any, custom: bool, vault: int, site: object, tags: tuple[Any, ...]) -> None:
         self.kind, self.detail, self.custom, self.vault, self.site, self.tags = kind, detail, custom, vault, site, tags
+        self.number = next(self._numbers)
 
     def __repr__(self) -> str:
         return f"<{self.kind} {id(self):x}>"
@@ -183,8 +187,20 @@ def literal(value: Value) -> Any:
     return atom.value if type(atom) is Scalar and atom.is_constant else UNKNOWN
 
 
+def in_order(atoms: Collection[Any]) -> Collection[Any]:
+    """A set's own order follows addresses, and the first finding at a place is the one that the model reads."""
+    return atoms if len(atoms) < 2 else sorted(atoms, key=_rank)
+
+
+def _rank(atom: Any) -> tuple[int, str]:
+    if type(atom) is Cell:
+        return atom.number, ""
+    return -1, atom.path if type(atom) is Lib else atom.type if type(atom) is Handle else ""
+
+
 def cells(value: Value, *kinds: str) -> list[Cell]:
-    return [atom for atom in value if type(atom) is Cell and atom.kind in kinds]
+    found = [atom for atom in value if type(atom) is Cell and atom.kind in kinds]
+    return found if len(found) < 2 else sorted(found, key=_rank)
 
 
 def is_only(value: Value, *kinds: str) -> bool:
