@@ -1,0 +1,54 @@
+"""The long run of generated programs: `python -m benchmarks.generated_programs`. It fails if any property does."""
+
+import argparse
+import collections
+import contextlib
+import io
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from tests.evidence.programs.judge import VIOLATIONS, Judge, tally
+from tests.evidence.programs.writer import Program, generate
+
+_BATCH = 250
+
+
+def judge_shard(programs: list[Program]) -> list[set[str]]:
+    findings = []
+    with tempfile.TemporaryDirectory() as root:
+        with contextlib.redirect_stderr(io.StringIO()):  # the warning that safe mode is off
+            judge = Judge(Path(root).resolve())
+        with contextlib.closing(judge):
+            for start in range(0, len(programs), _BATCH):
+                batch = programs[start : start + _BATCH]
+                findings += judge.judge_all(batch)
+                for program, found in zip(batch, findings[start:], strict=True):
+                    if broken := found.intersection(VIOLATIONS):
+                        print(f"# {', '.join(broken)}\n{program}\n", flush=True)
+                print(f"{len(findings)} of a shard's {len(programs)}", file=sys.stderr)
+    return findings
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--programs", type=int, default=20_000, help="different programs, over all shards")
+    parser.add_argument("--shards", type=int, default=4, help="processes, each with a seed of its own")
+    parser.add_argument("--seed", type=int, default=1, help="the first shard's")
+    options = parser.parse_args()
+    start, taken, shards = time.monotonic(), set(), []
+    for number in range(options.shards):
+        shards.append(generate(options.seed + number, len(range(number, options.programs, options.shards)), taken))
+        taken.update(shards[-1])
+    with ProcessPoolExecutor(options.shards) as pool:
+        counts = sum(map(tally, pool.map(judge_shard, shards)), collections.Counter())
+    for name in (*(name for name, _ in counts.most_common() if name not in VIOLATIONS), *VIOLATIONS):
+        print(f"{counts[name]:7,} {counts[name] / counts['programs']:7.1%}  {name}")
+    print(f"{time.monotonic() - start:.0f} s")
+    return any(counts[name] for name in VIOLATIONS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
