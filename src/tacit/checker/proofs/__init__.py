@@ -6,6 +6,9 @@ This module runs on every snippet, so it only decides whether a proof could be o
 from __future__ import annotations
 
 import ast
+import operator
+from collections.abc import Callable
+from typing import Any
 
 from tacit.checker.calls import CallMap
 from tacit.checker.proofs.history import History
@@ -15,6 +18,18 @@ from tacit.contracts.diagnostics import Diagnostic
 from tacit.contracts.forecast import UNKNOWN, Use
 
 __all__ = ["prove"]
+
+
+def _getter(fields: list[str]) -> Callable[[ast.AST], Any]:
+    return operator.attrgetter(*fields) if fields[1:] else lambda node: [getattr(node, fields[0])]
+
+
+_FIELDS = {
+    kind: _getter(fields)
+    for base in (ast.AST, ast.expr, ast.stmt, ast.excepthandler, ast.pattern)
+    for kind in base.__subclasses__()
+    if (fields := [name for name in kind._fields if name not in ("ctx", "op", "ops", "kind", "type_comment")])
+}
 
 
 def prove(tree: ast.Module, world: World, calls: CallMap, facts: object | None) -> tuple[list[Diagnostic], object]:
@@ -38,18 +53,18 @@ def prove(tree: ast.Module, world: World, calls: CallMap, facts: object | None) 
 def _words(tree: ast.Module) -> set[str]:
     """The names in the snippet, and "Where" however it is spelled. This is several times as fast as ast.walk."""
     words: set[str] = set()
-    pending: list[object] = [*tree.body]
+    pending: list[Any] = [*tree.body]
     for node in pending:
         kind = type(node)
         if kind is ast.Name:
-            words.add(node.id)  # type: ignore[attr-defined]
+            words.add(node.id)
         elif kind is list:
-            pending += node  # type: ignore[arg-type]
+            pending += node
         elif kind is str:
-            if "Where(" in node or node == "Where":  # type: ignore[operator]
+            if "Where" in node and (node == "Where" or "Where(" in node):
                 words.add("Where")
-        elif isinstance(node, ast.AST):
-            pending += [vars(node).get(field) for field in node._fields if field != "ctx"]
+        elif kind in _FIELDS:
+            pending += _FIELDS[kind](node)
     return words
 
 

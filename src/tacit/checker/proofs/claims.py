@@ -78,9 +78,14 @@ def spell(node: ast.expr) -> str:
     return text
 
 
-def is_text(value: v.Opaque) -> Term:
-    """What is trusted of an unknown value that is declared as `str`. It may still be None."""
-    return t.or_(t.eq(t.kind(value.term), t.IS_TEXT), t.eq(t.kind(value.term), t.IS_NONE))
+def trusted(value: Value, declared: str) -> Term:
+    """What a declaration as `str` or `int` says of an unknown value. It may still be None, and an `int` a float."""
+    if isinstance(value, v.Either):
+        return t.ite(value.test, trusted(value.yes, declared), trusted(value.no, declared))
+    if not isinstance(value, v.Opaque) or declared not in ("str", "int"):
+        return True
+    kind = t.kind(value.term)
+    return t.le(kind, t.IS_FLOAT) if declared == "int" else t.or_(t.eq(kind, t.IS_TEXT), t.eq(kind, t.IS_NONE))
 
 
 def value_of(m: Machine, body: ast.expr, given: Mapping[str, Value]) -> Value:
@@ -105,37 +110,35 @@ class Wording:
 
     def __init__(self, m: Machine, body: ast.expr, given: Mapping[str, Value], texts: Mapping[str, ast.expr]) -> None:
         self._body, self._texts = body, texts if not m.foreign else {}
+        nodes = list(ast.walk(body))
+        called = {node.func for node in nodes if isinstance(node, ast.Call)}
+        fields = {node.value: node for node in nodes if isinstance(node, ast.Attribute) and node not in called}
+        self._names = [node for node in nodes if isinstance(node, ast.Name) and node.id in given]
         shown: dict[str, Value] = {}
-        parents = {child: node for node in ast.walk(body) for child in ast.iter_child_nodes(node)}
-        for node in [each for each in ast.walk(body) if isinstance(each, ast.Name) and each.id in given]:
-            value, parent = m.narrow(given[node.id]), parents.get(node)
-            if isinstance(parent, ast.Attribute) and not isinstance(parents.get(parent), ast.Call) and not m.state.dead:
+        for node in self._names:
+            value, written = m.narrow(given[node.id]), self._texts.get(node.id)
+            text = node.id if written is None or isinstance(written, ast.Constant) else spell(written)[:80]
+            if node in fields:
                 with m.using(state=m.state.copy()):
-                    shown[self._spelled(parent)] = value_of(m, parent, given)
-            elif isinstance(value, v.Box):
-                shown[f"len({self._spelled(node)})"] = v.Int(heap.stored_length(m, value.term))
-            elif not isinstance(self._texts.get(node.id), ast.Constant):
-                shown[self._spelled(node)] = value
-            else:
-                shown[node.id] = value
+                    shown[f"{text}.{fields[node].attr}"] = value_of(m, fields[node], given)
+            elif not isinstance(value, v.Box):
+                shown[text] = value
+            elif not called or any(getattr(each, "id", "") == "len" for each in called):
+                shown[f"len({text})"] = v.Int(heap.stored_length(m, value.term))
         self.shown = tuple(shown.items())
-        self.guard = self._spelled(body)
-        used = [self._texts.get(name) for name in given if any(getattr(each, "id", "") == name for each in parents)]
-        if all(v.literal(value) is not v.NOT_CONSTANT for value in shown.values()) and all(
-            isinstance(each, ast.Constant | ast.UnaryOp | None) for each in used
-        ):
-            self.fix = f"Pass values for which `{spell(body)}` holds."
-        elif any(
-            isinstance(node, ast.Call) and ast.unparse(node.func) not in _FUNCTIONS
-            for each in used
-            if each
-            for node in ast.walk(each)
-        ):
-            self.fix = (
-                f"Put the argument in a variable, and guard the call with a test of that variable: `if {self.guard}:`"
-            )
-        else:
-            self.fix = f"Guard the call with `if {self.guard}:`, or `assert` that before it."
+
+    def guard(self) -> str:
+        return self._spelled(self._body)
+
+    def fix(self) -> str:
+        used = [self._texts.get(node.id) for node in self._names]
+        parts = [node for each in used if each for node in ast.walk(each)]
+        constant = all(v.literal(value) is not v.NOT_CONSTANT for _, value in self.shown)
+        if constant and not any(isinstance(node, ast.Name) for node in parts):
+            return f"Pass values for which `{spell(self._body)}` holds."
+        if any(isinstance(node, ast.Call) and ast.unparse(node.func) not in _FUNCTIONS for node in parts):
+            return f"Put the argument in a variable, and guard the call with a test of it, like `if {self.guard()}:`"
+        return f"Guard the call with `if {self.guard()}:`, or `assert` that before it."
 
     def _spelled(self, node: ast.expr) -> str:
         texts = self._texts

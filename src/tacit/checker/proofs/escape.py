@@ -219,6 +219,16 @@ def fall_back(m: Machine, node: ast.AST, direct: bool = False) -> None:
             _run_any(m, found, node)
 
 
+def call_back(m: Machine, args: functions.Arguments, node: ast.AST) -> functions.Arguments:
+    """For a library call that is done with its callbacks when it returns. Gives the arguments less those."""
+    callbacks = [each for each in args.together().items if isinstance(each, v.Function)]
+    if callbacks:
+        _run_any(m, callbacks, node)
+    positional = [v.NULL if each in callbacks else each for each in args.positional]
+    keywords = {name: v.NULL if each in callbacks else each for name, each in args.keywords.items()}
+    return functions.Arguments(positional, keywords, args.open)
+
+
 def _run_any(m: Machine, codes: list[Any], node: ast.AST) -> None:
     def run(code: Any) -> None:
         if isinstance(code, Operation):

@@ -71,12 +71,13 @@ def bearing_on(goal: Term, context: Term, loops: Mapping[Node, Loop], solver: So
     return {marker: heads for marker, heads in found.items() if heads}
 
 
-def infer(loops: list[Loop], goals: list[Term], paths: list[Term], solver: Solver) -> None:
+def infer(loops: list[Loop], goals: list[Term], paths: list[Term], solver: Solver, quick: bool) -> None:
     """Give the solver the strongest invariants among the candidates. `loops` are in the order of their starts."""
-    sight = list(t.nodes_in(*goals, *paths, *(loop.back_path for loop in loops)))
+    sight = [] if quick else list(t.nodes_in(*goals, *paths, *(loop.back_path for loop in loops)))
     alive: dict[Loop, list[Term]] = {}
     for loop in loops:
-        alive[loop] = [each for each in dict.fromkeys(_candidates(loop, goals, sight)) if isinstance(each, Node)]
+        guesses = _first_guesses(loop) if quick else _candidates(loop, goals, sight)
+        alive[loop] = [each for each in dict.fromkeys(guesses) if isinstance(each, Node)]
         solver.invariants[loop.marker] = t.and_(*alive[loop])
     pending = [(loop, is_back) for loop in loops for is_back in (False, True)]
     while pending:
@@ -101,6 +102,19 @@ def _instances(candidates: list[Any], values: Mapping[Node, Term | None], start:
         # A variable that is not bound yet satisfies anything, but only once a round has run may that be relied on.
         found[candidate] = True if used else t.rewrite(candidate, lambda n: n if n.newest < start else None, done)
     return found
+
+
+def _first_guesses(loop: Loop) -> Iterator[Term]:
+    """The few candidates that most loops need: a number only grows or only shrinks, by at most one in a round."""
+    count = loop.heads[0].variable
+    for head in loop.heads[1:]:
+        if head.entry is not None and not head.is_identity:
+            if head.variable.sort == t.BOOL:
+                yield t.eq(head.variable, head.entry)
+            else:
+                change = t.sub(head.variable, head.entry)
+                yield from (t.le(head.variable, head.entry), t.le(head.entry, head.variable))
+                yield from (t.le(change, count), t.le(count, change))
 
 
 def _candidates(loop: Loop, goals: list[Term], sight: list[Node]) -> Iterator[Term]:

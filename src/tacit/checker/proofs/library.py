@@ -46,6 +46,7 @@ _SHAPES: dict[str, Callable[[], Value]] = {
 }
 _REPEATABLE = ("sum", "min", "max", "set", "all", "any")
 _ROUNDINGS: dict[str, Callable[[float], int]] = {"round": round, "math.floor": math.floor, "math.ceil": math.ceil}
+_EAGER_METHODS = ("map", "flat_map", "sort", "sub", "subn", "apply")
 _KINDS = {"int": t.IS_INT, "bool": t.IS_INT, "float": t.IS_FLOAT, "str": t.IS_TEXT}
 
 
@@ -70,6 +71,12 @@ def call(m: Machine, name: str, args: functions.Arguments, node: ast.AST) -> Val
 
 
 def _default(m: Machine, name: str, args: functions.Arguments, node: ast.AST) -> Value:
+    if name.startswith(("re.", "json.")):
+        args = escape.call_back(m, args, node)
+    elif name in ("operator.methodcaller", "operator.attrgetter"):
+        for each in args.positional[:1]:
+            for _, method in objects.methods_named(m, str(v.literal(each))):
+                escape.release(m, method)
     last, given = name.rpartition(".")[2], args.together()
     inert = all(
         isinstance(case, (*v.NUMBERS, v.Str, v.Null, v.Record)) for each in given.items for case in v.cases(each)
@@ -137,6 +144,11 @@ def _scalar(m: Machine, name: str, args: list[Value], keywords: dict[str, Value]
             return v.Tuple(tuple(arithmetic.binary(m, op, left, right, node) for op in (ast.FloorDiv(), ast.Mod())))
         case "pow", [left, right]:
             return arithmetic.binary(m, ast.Pow(), left, right, node)
+        case "math.sqrt", [v.Int(term)]:
+            root = v.any_float(may_be_nan=False)
+            m.require(t.le(0, term))
+            m.assume(t.and_(t.le(t.minimum(term, 1), root.term), t.le(root.term, term)))
+            return root
         case "random.random", []:
             fraction = v.any_float(may_be_nan=False)
             m.assume(t.and_(t.le(0, fraction.term), t.lt(fraction.term, 1)))
@@ -261,6 +273,8 @@ def is_instance(m: Machine, value: Value, kind: Value) -> Term:
 
 def call_method(m: Machine, receiver: Value, name: str, args: functions.Arguments, node: ast.AST) -> Value:
     m.may_raise()
+    if isinstance(receiver, v.Opaque) and name in _EAGER_METHODS:
+        args = escape.call_back(m, args, node)
     given, found = args.positional, None
     if isinstance(receiver, v.Box | v.Opaque) and name in syntax.MUTATING_METHODS:
         if name == "sort" and isinstance(receiver, v.Box):

@@ -39,7 +39,7 @@ class Obligation(Struct, frozen=True, eq=False):
     path: Path
     goal: Term
     message: str
-    help: str
+    help: str | Callable[[], str]
     shown: tuple[tuple[str, Value], ...] = ()  # what a counterexample should mention
     premise: Term = True  # the conversation's flags as they are now
     excuse: Term = False  # if the goal holds given this, the failure is better told by `excused`
@@ -220,7 +220,7 @@ class Machine:
         lines = dict.fromkeys(str(getattr(site, "lineno", 1)) for site in reversed(self.sites))
         return f" (reached from line {', '.join(lines)})" if lines else ""
 
-    def owe(self, code: Code, node: ast.AST, goal: Term, message: str, help: str, **details: Any) -> None:
+    def owe(self, code: Code, node: ast.AST, goal: Term, message: str, help: Any, **details: Any) -> None:
         if not self.state.dead and (goal := self.state.decide(goal)) is not True:
             path = self.state.path
             self.obligations.append(Obligation(code, self.site(node), path, goal, message, help, **details))

@@ -264,7 +264,12 @@ def _require(
             if flag != TAINTED and _cause(m, flag):
                 message += f"; {flag}() may be true, after {_cause(m, flag)}"
         is_protocol = any(isinstance(each, ast.Name) and each.id == "self" for each in ast.walk(body))
-        fix = requirement.help if is_protocol and requirement.help else f"{requirement.help} {wording.fix}".strip()
+
+        def fix() -> str:
+            return (
+                requirement.help if is_protocol and requirement.help else f"{requirement.help} {wording.fix()}".strip()
+            )
+
         details: dict[str, Any] = {"shown": wording.shown, "premise": m.premise}
         if TAINTED in flags:
             tainted, m.state.store[s.FLAG, TAINTED] = _flag(m, TAINTED), v.FALSE

@@ -145,12 +145,14 @@ def _demand(
     if WHERE not in m.owing or m.state.dead:
         return
     with m.using(state=m.state.copy()):
-        true, defined = holds(m, where, value, bound)
+        goal = m.decide(t.and_(*holds(m, where, value, bound)))
+        if goal is True:
+            return
         given = {name: bound[name] for name in where.parameters[1:] if name in bound} | {where.parameters[0]: value}
         wording = claims.Wording(m, where.body, given, texts)
-        fix = f"Return it only if `{wording.guard}`, or weaken the Where." if returning else wording.fix
+        fix = (lambda: f"Return it only if `{wording.guard()}`, or weaken the Where.") if returning else wording.fix
         message = f"{lead} `{claims.spell(where.body)}`{m.route()}"
-        m.owe("refinement", node, t.and_(true, defined), message, fix, shown=wording.shown)
+        m.owe("refinement", node, goal, message, fix, shown=wording.shown)
 
 
 def check_arguments(
@@ -172,8 +174,7 @@ def check_arguments(
             lead = f"cannot prove that `{name}` of {title}() satisfies"
             with m.using(state=m.state.copy()):
                 if name not in packed:
-                    if isinstance(value, v.Opaque) and typehints.as_hint(hints.get(name)).base == "str":
-                        m.assume(claims.is_text(value))
+                    m.assume(claims.trusted(value, typehints.as_hint(hints.get(name)).base))
                     _demand(m, where, value, bound, node, lead, spelled)
                     continue
                 held = (
@@ -217,6 +218,12 @@ def call(m: Machine, function: v.Function, bound: dict[str, Value], node: ast.AS
         # The proof of the body is about integers.
         with m.using(active={**m.active, function.node: None}):
             return _run_checked(m, function, bound, node)
+    for _, case in given:
+        # The proof of the body must allow for what a callback can change.
+        if isinstance(case, v.Method | v.Partial | v.Lazy) or (
+            isinstance(case, v.Function) and escape.Reach.of(m, case.node, case.frame).has_effects
+        ):
+            escape.release(m, case)
     if WHERE in m.owing:
         verify(m, function, node)
     with m.using(owing=m.owing - {WHERE}):
@@ -247,6 +254,7 @@ def _run_checked(m: Machine, function: v.Function, bound: dict[str, Value], node
         if not isinstance(at, ast.Return):
             lead = f"{function.name}() can reach its end without a `return`, and None must then satisfy"
         for where in typehints.wheres_of(hint):
+            m.assume(claims.trusted(value, typehints.as_hint(hint).base))
             _demand(m, where, value, bound, at, lead, {where.parameters[0]: written}, returning=True)
         if (
             typehints.wheres_of(hint)

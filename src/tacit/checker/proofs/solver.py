@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +15,8 @@ from tacit.checker.proofs.terms import BOOL, INT, REAL, Node, Term
 QUERY_RLIMIT = 2_000_000  # Z3's own count of steps, which does not depend on the machine or its load
 CHECK_RLIMIT = 12_000_000  # for all of a check's queries, and their text
 _STEPS_A_BYTE = 4
+_WARM_SHARE = 10
+_RETIREMENT = 50 * CHECK_RLIMIT
 _CASES = 400
 
 _PRELUDE = f"""(set-option :rlimit {QUERY_RLIMIT})(set-logic QF_UFLIRA)(declare-const none Int)
@@ -26,6 +29,9 @@ _PRELUDE = f"""(set-option :rlimit {QUERY_RLIMIT})(set-logic QF_UFLIRA)(declare-
 (declare-fun quotient (Int Int) Int)(declare-fun remainder (Int Int) Int)"""
 _AFFIXES = ("startswith", "endswith", "contains")
 _TOKEN = re.compile(r"[()]|[^\s()]+")
+
+
+_idle: list[tuple[Any, int]] = []
 
 
 class Undecided(Exception):
@@ -61,14 +67,25 @@ def _given(formula: Term, values: dict[Node, Term]) -> Term:
 
 
 class Solver:
-    """One check's Z3 context. It is made at first need and never shared, so that no verdict depends on another."""
+    """One check's use of Z3, which is loaded at first need.
 
-    def __init__(self, background: Mapping[int, tuple[Term, ...]]) -> None:
+    A new context takes longer to make than most proofs, but a used one may count steps differently and pick other
+    models. So a `warm` solver borrows a used one with a small part of the budget, and is believed only when it proves
+    everything. Any other verdict comes from a new context.
+    """
+
+    def __init__(self, background: Mapping[int, tuple[Term, ...]], warm: bool) -> None:
         self.background = background  # what earlier snippets established, by the variables that it mentions
         self.invariants: dict[Node, Term] = {}  # what each loop's marker stands for
         self.mentions: dict[Term | None, set[Node]] = {}
+        self._warm, self._budget = warm, CHECK_RLIMIT // _WARM_SHARE if warm else CHECK_RLIMIT
         self._context: Any = None
-        self._spent = self._sent = 0
+        self._count = self._sent = 0  # the context's steps so far, and this check's bytes
+
+    def hand_on(self) -> None:
+        """Leave the context to a later check."""
+        if self._context is not None and not _idle and self._count < _RETIREMENT:
+            _idle.append((self._context, self._count))
 
     def model(self, formula: Term, wanted: Sequence[Term] = ()) -> list[Any] | None:
         """The values of `wanted` in a world where the formula holds, or None if there is none."""
@@ -102,13 +119,13 @@ class Solver:
             self._run("(pop)")
 
     def _check_budget(self) -> None:
-        if self._spent + _STEPS_A_BYTE * self._sent > CHECK_RLIMIT:
+        if self._count + _STEPS_A_BYTE * self._sent > self._budget:
             raise Undecided
 
     def _solve(self, script: str, names: Sequence[str]) -> list[Any] | None:
         self._check_budget()
         reply = self._run(f"(push){script}(check-sat)(get-info :rlimit)").split()
-        self._spent = int(reply[-1].rstrip(")"))
+        self._count = int(reply[-1].rstrip(")"))
         try:
             if reply[0] == "unsat":
                 return None
@@ -123,15 +140,18 @@ class Solver:
         import z3
 
         self._sent += len(script)
+        if self._context is None and self._warm:
+            with contextlib.suppress(IndexError):
+                self._context, self._count = _idle.pop()
+                self._budget += self._count
         if self._context is None:
-            self._context = z3.Context()
-            script = _PRELUDE + script
+            self._context, script = z3.Context(), _PRELUDE + script
         try:
             return str(z3.Z3_eval_smtlib2_string(self._context.ref(), script))
         except z3.Z3Exception as error:
             if "resource limit" not in str(error) and "canceled" not in str(error):
                 raise
-            self._spent = CHECK_RLIMIT + 1
+            self._budget = -1
             raise Undecided from None
 
 
@@ -318,5 +338,7 @@ def _rounding_axioms(result: Node, operator: str, a: Term, b: Term) -> Iterator[
                 yield t.implies(t.and_(t.le(0, one), t.le(1, other)), t.le(t.minimum(one, 2**53), result))
         else:
             yield t.implies(t.and_(t.le(a, b), t.lt(0, b)), t.le(result, 1))
+            if operator == "Div":
+                yield t.implies(t.and_(t.le(1, a), t.lt(0, b), t.le(b, 2**53)), t.lt(0, result))
     elif operator == "Mod":
         yield t.implies(t.lt(0, b), t.le(0, result))

@@ -20,7 +20,6 @@ _MAX_DIAGNOSTICS = 10
 
 
 def discharge(m: Machine) -> list[Diagnostic]:
-    solver = Solver(m.session.background)
     failures: list[tuple[Obligation, Term]] = []
     found: dict[tuple[Code, int, int, str], Diagnostic] = {}
 
@@ -34,12 +33,15 @@ def discharge(m: Machine) -> list[Diagnostic]:
         context = t.and_(owed.premise, owed.path.formula())
         if owed.only_if_certain:
             if refutes(t.and_(context, owed.goal)) and not refutes(context):
-                report(owed, owed.code, owed.message, owed.help)
+                report(owed, owed.code, owed.message, _help(owed))
         elif not refutes(broken := t.and_(context, t.not_(owed.goal))):
             if owed.code == "linear":
-                report(owed, owed.code, owed.message, owed.help)
+                report(owed, owed.code, owed.message, _help(owed))
             else:
                 failures.append((owed, broken))
+    if failures and _all_hold(m, failures):
+        failures = []
+    solver = Solver(m.session.background, warm=False)
     try:
         failures = _after_invariants(m, solver, failures)
     except Undecided:
@@ -51,8 +53,24 @@ def discharge(m: Machine) -> list[Diagnostic]:
                     report(owed, *told)
             except Undecided:
                 message = f"{owed.message}: the proof ran out of resources"
-                report(owed, owed.code, message, f"Simplify the conditions that lead here. {owed.help}")
+                report(owed, owed.code, message, f"Simplify the conditions that lead here. {_help(owed)}")
     return sorted(found.values(), key=lambda each: (each.line, each.column))[:_MAX_DIAGNOSTICS]
+
+
+def _help(owed: Obligation) -> str:
+    return owed.help() if callable(owed.help) else owed.help
+
+
+def _all_hold(m: Machine, failures: list[tuple[Obligation, Term]]) -> bool:
+    solver = Solver(m.session.background, warm=True)
+    if any(_is_plainly_possible(solver, broken) for _, broken in failures):
+        return False
+    try:
+        proved = all(solver.model(broken) is None for _, broken in _after_invariants(m, solver, failures))
+    except Undecided:
+        return False
+    solver.hand_on()
+    return proved
 
 
 def _after_invariants(
@@ -74,7 +92,12 @@ def _after_invariants(
         structs.replace(loop, heads=[loop.heads[0], *(head for head in loop.heads if head in heads[loop.marker])])
         for loop in sorted((known[marker] for marker in heads), key=lambda loop: loop.start)
     ]
-    invariants.infer(loops, [owed.goal for owed, _ in hard], [broken for _, broken in hard], solver)
+    for quick in (True, False):
+        if hard:
+            invariants.infer(loops, [owed.goal for owed, _ in hard], [broken for _, broken in hard], solver, quick)
+        if quick:
+            settled.update(owed for owed, broken in hard if solver.model(broken) is None)
+            hard = [pair for pair in hard if pair[0] not in settled]
     return [pair for pair in failures if pair[0] not in settled]
 
 
@@ -97,7 +120,7 @@ def _explain(solver: Solver, owed: Obligation, broken: Term) -> tuple[Code, str,
             return owed.excused
     model = dict(zip(wanted, values, strict=False))
     example = [text for name, value in owed.shown if (text := _describe(name, value, model))]
-    return owed.code, owed.message + (f": it fails when {' and '.join(example)}" if example else ""), owed.help
+    return owed.code, owed.message + (f": it fails when {' and '.join(example)}" if example else ""), _help(owed)
 
 
 def _is_plainly_possible(solver: Solver, formula: Term) -> bool:
