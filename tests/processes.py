@@ -31,6 +31,11 @@ def template_of(harness):
     return harness._pool.start().pid
 
 
+def worker_of(session):
+    """Its pid as the machine knows it. The worker's own `getpid` counts in a namespace."""
+    return session._namespace._group._runner.pid
+
+
 def group_of(pid, harness):
     def group(each):
         try:

@@ -2,10 +2,11 @@
 
 import os
 import socket
+import threading
 
 import pytest
 
-from tests.processes import eventually, group_of
+from tests.processes import eventually, group_of, worker_of
 
 RAW = """
 import ctypes, os
@@ -75,23 +76,23 @@ def test_a_session_cannot_fork_without_a_permit(harness_with):
     with harness.session() as session:
         session.execute(RAW)
         assert session.execute("libc.fork()").status == "timeout"
-        pid = int(session.execute("os.getpid()").value)
-        assert eventually(lambda: len(group_of(pid, harness)) == 2)
+        assert eventually(lambda: len(group_of(worker_of(session), harness)) == 2)
 
 
 def test_a_checkpoint_that_will_not_exit_is_killed(unchecked):
     with unchecked.session() as session:
         session.execute("import os, signal\nos._exit = lambda _: None\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)")
         for _ in range(5):
-            pid = int(session.execute("os.getpid()").value)
-        assert eventually(lambda: len(group_of(pid, unchecked)) == 2)
+            session.execute("pass")
+        assert eventually(lambda: len(group_of(worker_of(session), unchecked)) == 2)
 
 
 def test_the_environment_and_memory_hold_none_of_the_servers(harness_with, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "from-the-server")
     harness = harness_with(safeMode=False)
     with harness.session() as session:
-        pid = session.execute("import os\nos.getpid()").value
+        session.execute("import os")
+        pid = worker_of(session)
         assert "from-the-server" not in session.execute("dict(os.environ)").value
         with open(f"/proc/{pid}/environ", "rb") as start:
             assert b"from-the-server" not in start.read()
@@ -100,7 +101,8 @@ def test_the_environment_and_memory_hold_none_of_the_servers(harness_with, monke
 def test_a_worker_holds_only_its_socket_and_its_lifeline(unchecked, project):
     with open(project / "inherited.txt", "w") as file, unchecked.session() as session:
         os.set_inheritable(file.fileno(), True)
-        pid = session.execute("import os\nos.getpid()").value
+        session.execute("import os")
+        pid = worker_of(session)
 
         def kinds():
             return sorted(os.path.realpath(each.path).split("/")[-1].split(":")[0] for each in os.scandir(folder))
@@ -123,5 +125,17 @@ def test_the_broker_serves_no_source_but_the_standard_library(unchecked):
     assert unchecked.execute(ask.format("module", "json.tool")).value == "False"
 
 
-def test_no_layer_is_missing_here(unchecked):
-    assert unchecked._missing_layers() == []
+def test_a_workers_pid_does_not_show_what_else_has_started(harness_with):
+    def pids(threads):
+        harness = harness_with(safeMode=False)
+        if harness._missing_layers():
+            pytest.skip("needs pid namespaces")
+        for _ in range(threads):
+            threading.Thread().start()
+        return [harness.execute("import os\nos.getpid()").value for _ in range(4)]
+
+    assert pids(0) == pids(20)
+
+
+def test_no_layer_is_missing_here(harness):
+    assert harness._missing_layers() == []

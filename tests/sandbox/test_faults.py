@@ -1,5 +1,6 @@
 """Processes are killed at awkward moments. The harness answers, and leaves nothing behind."""
 
+import contextlib
 import os
 import select
 import signal
@@ -12,9 +13,9 @@ import pytest
 from tacit import Config, Harness
 from tacit.broker.classified import Store
 from tacit.broker.user import Signal, User
-from tests.processes import descendants, eventually, is_running, template_of
+from tests.processes import descendants, eventually, is_running, template_of, worker_of
 
-SPIN = "import os\nprint(os.getpid())\nwhile True: pass"
+SPIN = "print()\nwhile True: pass"
 
 
 def kill(*pids):
@@ -36,13 +37,13 @@ def session(unchecked):
 
 
 def test_a_worker_killed_mid_call_costs_that_call(session):
-    result = session.execute(SPIN, user=User(show=lambda text, _: kill(int(text))))
+    result = session.execute(SPIN, user=User(show=lambda *_: kill(worker_of(session))))
     assert "was killed" in result.error
     assert session.execute("kept").value == "7"
 
 
 def test_a_worker_killed_while_idle_costs_nothing(session):
-    pid = int(session.execute("os.getpid()").value)
+    pid = worker_of(session)
     assert select.select([session._namespace._group._checkpoint.channel.socket], [], [], 30)[0]  # it has started
     kill(pid)
     assert session.execute("kept").value == "7"
@@ -58,10 +59,16 @@ def test_a_session_killed_whole_says_so_and_starts_again(harness):
         assert session.execute("1 + 1").value == "2"
 
 
-def test_killed_spares_cost_nothing(unchecked):
+@pytest.mark.parametrize("which", [slice(-2, None), slice(None)], ids=["the spares", "all below the template"])
+def test_killed_spares_cost_nothing(unchecked, which):
     unchecked.execute("1")
-    assert eventually(lambda: len(descendants(template_of(unchecked))) == 2)
-    kill(*descendants(template_of(unchecked)))
+    for spare in unchecked._pool._spares:
+        spare.await_start()
+    spares = [spare._group for spare in unchecked._pool._spares]
+    doomed = [*descendants(template_of(unchecked)) - set(spares), *spares][which]
+    for pid in doomed:
+        with contextlib.suppress(ProcessLookupError):
+            kill(pid)
     assert unchecked.execute("1 + 1").value == "2"
 
 

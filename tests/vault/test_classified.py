@@ -5,6 +5,7 @@ import stat
 import pytest
 
 from tacit.broker.user import User
+from tests.processes import worker_of
 
 SECRETS = ("apple-1", "Blueberry_22")
 READ = "with request_filesystem('.') as fs:\n    secret = fs.read_classified('.env')\n"
@@ -189,7 +190,8 @@ def test_values_past_the_memory_limit_fail_quietly(unchecked, log):
 
 def test_the_secret_never_enters_the_workers_memory(unchecked, project):
     with unchecked.session() as session:
-        pid = session.execute(READ + "print(secret.map(str.title), secret)\nimport os\nos.getpid()").value
+        session.execute(READ + "print(secret.map(str.title), secret)")
+        pid = worker_of(session)
         assert session.execute("marker = '-'.join(['findable', '1'])").status == "ok"
         memory = b""
         with open(f"/proc/{pid}/maps") as maps, open(f"/proc/{pid}/mem", "rb", buffering=0) as file:

@@ -167,6 +167,8 @@ ToGuest = Run | Prepare | Checkpoint | Compute | Reply | Raised
 
 # Between the broker and the template.
 class Setup(_Message):
+    """Comes with a lifeline for all that the template will fork."""
+
     api: Api
     safe_mode: bool
     packages: tuple[str, ...]
@@ -209,7 +211,9 @@ class Channel:
             raise ValueError(f"one call can carry at most {MAX_FRAME // 2**20} MiB")
         header = len(body).to_bytes(4, "big")
         if descriptors:
-            socket.send_fds(self.socket, [header + body], descriptors)
+            sent = socket.send_fds(self.socket, [header + body], descriptors)
+            if sent < 4 + len(body):
+                self.socket.sendall(body[sent - 4 :], socket.MSG_NOSIGNAL)
         elif len(body) < _CHUNK:
             self.socket.sendall(header + body, socket.MSG_NOSIGNAL)
         else:

@@ -7,6 +7,7 @@ import errno
 import fcntl
 import os
 import resource
+import select
 import signal
 from typing import Any
 
@@ -14,6 +15,7 @@ from typing import Any
 LIFELINE = 63
 
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 4, 36, 38
+_NEW_USER, _NEW_PID = 0x10000000, 0x20000000
 _SET_MODE_FILTER, _NEW_LISTENER = 1, 8
 _FORK_FLAGS = 0x01200000 | signal.SIGCHLD  # CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID, as glibc's fork passes them
 _PRIVATE_FUTEX_CALLS = (128, 129, 137, 393)  # wait, wake, and waits with a deadline; the others name processes
@@ -38,6 +40,24 @@ def adopt_orphans() -> None:
     """A checkpoint outlives its parent. It becomes this process's child, and is reaped as it dies."""
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+
+def number_children_apart(lifeline: int) -> bool:
+    """Put later children in a pid namespace, if the system allows one.
+
+    On the machine's own numbering, a worker's pid would show how many threads classified work had started.
+    """
+    if _libc.unshare(_NEW_PID) != 0 and _libc.unshare(_NEW_USER | _NEW_PID) != 0:
+        return False
+    if os.fork() == 0:
+        # The namespace's first process. It reaps orphans, and when it exits the kernel kills all the others.
+        try:
+            os.dup2(lifeline, 0)
+            os.closerange(1, os.sysconf("SC_OPEN_MAX"))
+            select.select([0], [], [])
+        finally:
+            os._exit(0)
+    return True
 
 
 def hold_lifeline(pipe: int) -> None:

@@ -15,7 +15,7 @@ from tacit.sandbox.group import LOST, Group
 from tacit.sandbox.library import Library
 
 _SPARES = 2
-_ATTEMPTS = _SPARES + 3
+_ATTEMPTS = _SPARES + 6
 
 
 class SandboxError(RuntimeError):
@@ -23,16 +23,16 @@ class SandboxError(RuntimeError):
 
 
 class _Template:
-    def __init__(self, setup: wire.Setup, warn: Callable[[str], None]) -> None:
+    def __init__(self, setup: wire.Setup, lifeline: int, warn: Callable[[str], None]) -> None:
         self.pid, connection = launch.template()
         self.channel = wire.Channel(connection, wire.FROM_TEMPLATE)
         self.ready: wire.Ready | None = None
-        self._started = threading.Thread(target=self._start, args=(setup, warn), name="tacit-template", daemon=True)
+        self._started = threading.Thread(target=self._start, args=(setup, lifeline, warn), daemon=True)
         self._started.start()
 
-    def _start(self, setup: wire.Setup, warn: Callable[[str], None]) -> None:
+    def _start(self, setup: wire.Setup, lifeline: int, warn: Callable[[str], None]) -> None:
         with contextlib.suppress(*LOST):
-            self.channel.send(setup)
+            self.channel.send(setup, [lifeline])
             self.ready = ready = self.channel.receive()
             for message in filter(None, (*ready.missing, ready.failure)):
                 warn(message)
@@ -78,6 +78,7 @@ class Pool:
         self._template: _Template | None = None
         self._spares: deque[Group] = deque()
         self._taken: set[Group] = set()
+        self._lifeline: tuple[int, int] | None = None  # it outlasts a template, as sessions do
         self._closed = False
         self.library = Library({})
         self.missing: list[str] = []
@@ -91,7 +92,8 @@ class Pool:
             if self._closed:
                 raise SandboxError("the harness is closed")
             if self._template is None:
-                self._template = _Template(self._setup, self._warn)
+                self._lifeline = self._lifeline or os.pipe()
+                self._template = _Template(self._setup, self._lifeline[0], self._warn)
                 linux_parent.allow_many_descriptors()
             return self._template
 
@@ -128,8 +130,13 @@ class Pool:
             for group in (*self._spares, *self._taken):
                 group.close()
             template, self._template = self._template, None
+            lifeline, self._lifeline = self._lifeline, None
+        if lifeline:
+            os.write(lifeline[1], b"\0")
         if template:
             template.stop(gently=True)
+        for end in lifeline or ():
+            os.close(end)
 
     def _next(self, template: _Template, checkpoints: bool) -> Group:
         ready = template.await_ready()

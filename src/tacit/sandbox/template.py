@@ -28,9 +28,9 @@ def main(descriptor: int) -> NoReturn:
             request = control.receive(with_descriptors=True)
             connection, lifeline = control.descriptors[:2]
             del control.descriptors[:2]
-            with contextlib.suppress(OSError):  # the broker sees the socket close
-                if os.fork() == 0:
-                    _become_sandbox(control, connection, lifeline, confinement, request.checkpoints)
+            # If this fails, the template ends, and the broker starts another.
+            if os.fork() == 0:
+                _become_sandbox(control, connection, lifeline, confinement, request.checkpoints)
             os.close(connection)
             os.close(lifeline)
     # The server has gone or is closing, and has cut the lifelines. This returns when the last child has died.
@@ -58,6 +58,13 @@ def _prepare(control: wire.Channel) -> linux.Confinement:
     confinement.measure()
     namespace.prepare(setup)
     gc.freeze()  # a collection in a child would otherwise copy every page
+    lifeline = control.descriptors.pop()
+    if not linux.number_children_apart(lifeline) and not setup.safe_mode:
+        confinement.missing.append(
+            "pid namespaces are not available, so unchecked code can learn a little about classified work from its "
+            "own process id. Allow unprivileged user namespaces, or keep safe mode on."
+        )
+    os.close(lifeline)
     control.send(wire.Ready(confinement.missing, packages))
     return confinement
 
