@@ -150,8 +150,8 @@ class Writer:
 
     def helper(self):
         name = f"helper{len(self.helpers)}"
-        header, *body = self.nested(f"def {name}(depth):", 2, in_function=True)
-        recursion = ["    if 0 < depth < 3:", f"        {name}(depth - 1)"] * (self.rng.random() < 0.3)
+        header, *body = self.nested(f"def {name}(depth):", self.any(1, 1, 2), in_function=True)
+        recursion = ["    if 0 < depth < 3:", f"        {name}(depth - 1)"] * (len(body) < 4)
         self.helpers.append(name)
         return [header, "    global a, b, c, xs, ys, cell, other", *body, *recursion, "    return 0"]
 

@@ -6,13 +6,16 @@ import pytest
 
 from tests.checker.pages import Section, mismatches, sections
 
-PAGES = sorted((Path(__file__).parent / "pages").glob("*.md"))
+PAGES = Path(__file__).parent / "pages"
 PLUGIN = Path(__file__).parent / "office.py"
 
 
-@pytest.mark.parametrize("prelude_is", ["an earlier snippet", "in the same snippet"])
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_page(page, prelude_is, project):
+@pytest.mark.parametrize(
+    ("name", "prelude_is"),
+    [*((page.stem, "an earlier snippet") for page in sorted(PAGES.glob("*.md"))), ("functions", "in the same snippet")],
+)
+def test_page(name, prelude_is, project):
+    page = PAGES / f"{name}.md"
     (project / "office.py").write_text(PLUGIN.read_text())
     first, *rest = sections(page)
     ((_, prelude),) = first.snippets

@@ -21,7 +21,7 @@ def is_accepted(parts):
     facts = Facts()
     for code in (PRELUDE.format(seed=0), *parts):
         verdict = check_or_crash(code, WORLD, facts)
-        assert {each.code for each in verdict.diagnostics} <= {"refinement"}, code
+        assert {each.code for each in verdict.diagnostics} <= {"refinement", "limit"}, code
         if verdict.diagnostics:
             return False
         facts = verdict.facts

@@ -181,7 +181,7 @@ class Machine:
         test = self.state.decide(test)
         if not isinstance(test, Node):
             return (yes if test else no)() or v.NULL
-        self.step(1 + len(self.state.store) // 50)
+        self.step(4 + len(self.state.store) // 25 + min(self.state.path.depth, 300) // 20)
         other = self.state.copy()
         self.assume(test)
         first = yes() or v.NULL
