@@ -63,6 +63,11 @@ def test_a_proof_that_runs_out_of_resources_is_a_rejection(harness):
     assert "ran out of resources" in diagnostic.message
 
 
+def test_a_long_plan_stays_within_the_budget(harness):
+    guarded = "".join(f"n{k} = random.randint(-9, 9)\nif n{k} > 0:\n    divide(1, n{k})\n" for k in range(200))
+    assert harness.check(DIVIDE + guarded).status == "ok"
+
+
 def test_the_budget_covers_all_of_a_check(harness, monkeypatch):
     code = DIVIDE + "n = random.randint(1, 9)\n" + "divide(1, n - 10)\n" * 30
     assert harness.check(code).status == "ok"

@@ -32,7 +32,7 @@ class Loop(Struct, frozen=True, eq=False):
     back_path: Term
 
 
-def _variables(term: Term | None, solver: Solver) -> set[Node]:
+def variables(term: Term | None, solver: Solver) -> set[Node]:
     """Those that the term mentions, itself or through their definitions."""
     if term not in solver.mentions:
         found: set[Node] = set()
@@ -49,13 +49,13 @@ def bearing_on(goal: Term, context: Term, loops: Mapping[Node, Loop], solver: So
     """By marker, the variables of loops that are linked to the goal by some chain of conditions and assignments."""
     formulas, behind = [context], dict[Node, Loop]()
     for formula in formulas:
-        for marker in [node for node in _variables(formula, solver) if node in loops and node not in behind]:
+        for marker in [node for node in variables(formula, solver) if node in loops and node not in behind]:
             behind[marker] = loops[marker]
             formulas += (loops[marker].entry_path, loops[marker].back_path)
     if not behind:
         return {}
-    links = [_variables(part, solver) for formula in formulas for part in t.conjuncts(formula)]
-    wanted = set(_variables(goal if isinstance(goal, Node) else context, solver))
+    links = [variables(part, solver) for formula in formulas for part in t.conjuncts(formula)]
+    wanted = set(variables(goal if isinstance(goal, Node) else context, solver))
     size = -1
     while size != len(wanted):
         size = len(wanted)
@@ -65,7 +65,7 @@ def bearing_on(goal: Term, context: Term, loops: Mapping[Node, Loop], solver: So
         for loop in behind.values():
             for head in loop.heads[1:]:
                 if head.variable in wanted:
-                    wanted |= _variables(head.entry, solver) | _variables(head.back, solver)
+                    wanted |= variables(head.entry, solver) | variables(head.back, solver)
                     wanted.update(other.variable for other in loop.heads if other.entry is not None)
     found = {marker: [head for head in loop.heads[1:] if head.variable in wanted] for marker, loop in behind.items()}
     return {marker: heads for marker, heads in found.items() if heads}
@@ -88,7 +88,7 @@ def infer(loops: list[Loop], goals: list[Term], paths: list[Term], solver: Solve
         if len(kept) < len(alive[loop]):
             alive[loop], solver.invariants[loop.marker] = kept, t.and_(*kept)
             for other, back in itertools.product(loops, (False, True)):
-                relies = loop.marker in _variables(other.back_path if back else other.entry_path, solver)
+                relies = loop.marker in variables(other.back_path if back else other.entry_path, solver)
                 if relies and (other, back) not in ((loop, is_back), *pending):
                     pending.append((other, back))
 
@@ -125,13 +125,13 @@ def _candidates(loop: Loop, goals: list[Term], sight: list[Node]) -> Iterator[Te
 
 
 def _guesses(loop: Loop, goals: list[Term], sight: list[Node]) -> Iterator[Term]:
-    variables = {head.variable for head in loop.heads}
+    own_variables = {head.variable for head in loop.heads}
     count = loop.heads[0].variable
 
     def is_visible(term: Term) -> bool:
         inner = t.nodes_in(term, into=lambda node: node.newest >= loop.start)
         return all(
-            node in variables
+            node in own_variables
             for node in inner
             if not node.args[1:] and node.newest >= loop.start and node.op in ("var", "object", "invariant")
         )
@@ -144,7 +144,7 @@ def _guesses(loop: Loop, goals: list[Term], sight: list[Node]) -> Iterator[Term]
     own = [term for term in (*goals, *atoms) if getattr(term, "newest", 0) >= loop.start and is_visible(term)][
         :_MAX_ATOMS
     ]
-    wanted = {node for node in sight if node in variables}
+    wanted = {node for node in sight if node in own_variables}
     for term in own:
         for claim in (term, t.not_(term)):
             yield claim

@@ -17,10 +17,12 @@ from tacit.checker.proofs.values import Value
 from tacit.contracts.diagnostics import Code, Diagnostic
 
 _MAX_DIAGNOSTICS = 10
+_LONG_PATH, _NEAREST = 60, 6
 
 
 def discharge(m: Machine) -> list[Diagnostic]:
     failures: list[tuple[Obligation, Term]] = []
+    nearby = Solver(m.session.background, warm=False)
     found: dict[tuple[Code, int, int, str], Diagnostic] = {}
 
     def report(owed: Obligation, code: Code, message: str, help: str) -> None:
@@ -30,6 +32,8 @@ def discharge(m: Machine) -> list[Diagnostic]:
         )
 
     for owed in (*m.verifications, *m.obligations):
+        if owed.path.depth > _LONG_PATH and not owed.only_if_certain and _holds_nearby(owed, nearby):
+            continue
         context = t.and_(owed.premise, owed.path.formula())
         if owed.only_if_certain:
             if refutes(t.and_(context, owed.goal)) and not refutes(context):
@@ -59,6 +63,17 @@ def discharge(m: Machine) -> list[Diagnostic]:
 
 def _help(owed: Obligation) -> str:
     return owed.help() if callable(owed.help) else owed.help
+
+
+def _holds_nearby(owed: Obligation, solver: Solver) -> bool:
+    """Whether the first and last conditions that share a variable with the goal prove it. In a long plan most do."""
+    wanted = invariants.variables(owed.goal, solver)
+    related = [term for term in owed.path.since() if not wanted.isdisjoint(invariants.variables(term, solver))]
+    broken = t.and_(owed.premise, *related[:_NEAREST], *related[-_NEAREST:], t.not_(owed.goal))
+    try:
+        return refutes(broken) or (owed.code != "linear" and solver.model(broken) is None)
+    except Undecided:
+        return False
 
 
 def _all_hold(m: Machine, failures: list[tuple[Obligation, Term]]) -> bool:
