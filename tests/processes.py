@@ -31,9 +31,14 @@ def template_of(harness):
     return harness._pool.start().pid
 
 
+def processes_of(session):
+    session._namespace.settle()
+    return session._namespace._group
+
+
 def worker_of(session):
     """Its pid as the machine knows it. The worker's own `getpid` counts in a namespace."""
-    return session._namespace._group._runner.pid
+    return processes_of(session)._runner.pid
 
 
 def group_of(pid, harness):

@@ -13,7 +13,7 @@ import pytest
 from tacit import Config, Harness
 from tacit.broker.classified import Store
 from tacit.broker.user import Signal, User
-from tests.processes import descendants, eventually, is_running, template_of, worker_of
+from tests.processes import descendants, eventually, is_running, processes_of, template_of, worker_of
 
 SPIN = "print()\nwhile True: pass"
 
@@ -44,7 +44,7 @@ def test_a_worker_killed_mid_call_costs_that_call(session):
 
 def test_a_worker_killed_while_idle_costs_nothing(session):
     pid = worker_of(session)
-    assert select.select([session._namespace._group._checkpoint.channel.socket], [], [], 30)[0]  # it has started
+    assert select.select([processes_of(session)._checkpoint.channel.socket], [], [], 30)[0]  # it has started
     kill(pid)
     assert session.execute("kept").value == "7"
 
@@ -52,8 +52,8 @@ def test_a_worker_killed_while_idle_costs_nothing(session):
 def test_a_session_killed_whole_says_so_and_starts_again(harness):
     with harness.session() as session:
         session.execute("kept = 7")
-        os.killpg(session._namespace._group._group, signal.SIGKILL)
-        assert eventually(lambda: not session._namespace._group.is_alive())
+        os.killpg(processes_of(session)._group, signal.SIGKILL)
+        assert eventually(lambda: not processes_of(session).is_alive())
         assert "empty again" in session.execute("kept").error
         assert session.execute("kept").status == "rejected"
         assert session.execute("1 + 1").value == "2"
@@ -152,7 +152,7 @@ def test_cancelling_while_the_checkpoint_is_being_made_keeps_the_session(session
     session.execute("ballast = b'x' * 2**28")
     for _ in range(10):
         assert session.execute("kept").value == "7"
-        session._namespace._group.interrupt()  # what a cancellation does, at the earliest moment
+        processes_of(session).interrupt()  # what a cancellation does, at the earliest moment
 
 
 def test_cancelling_while_classified_writes_wait_is_not_reported_as_ok(session, monkeypatch):
@@ -169,16 +169,18 @@ def interrupt(*_):
 
 def test_an_interrupt_as_the_snippet_starts_keeps_the_session(session, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(threading.Thread, "start", interrupt)
+        patch.setattr("tacit.broker.threads.Threads.start", interrupt)
         session.execute("kept = 8")
     assert session.execute("kept").value == "7"
 
 
 def test_an_interrupt_before_a_fork_is_permitted_does_not_hang_the_next_snippet(harness_with, monkeypatch):
     with harness_with(executionTimeoutMs=20_000).session() as session:
+        session.execute("1")
+        processes_of(session)
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr("tacit.sandbox.linux_parent.permit_fork", interrupt)
-            session.execute("1")
+            session.execute("1 / 0")
         assert session.execute("1").status != "timeout"
         assert session.execute("1").value == "1"
 

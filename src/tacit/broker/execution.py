@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import math
 import queue
@@ -18,6 +19,7 @@ from tacit.broker.classified import Store
 from tacit.broker.conversation import Conversation
 from tacit.broker.dispatch import Dispatcher
 from tacit.broker.printing import cut
+from tacit.broker.threads import Threads
 from tacit.broker.user import Answer, Question, Signal, User
 from tacit.contracts.declare import Catalog
 from tacit.contracts.forecast import Grant
@@ -52,6 +54,7 @@ class Namespace:
         self._store = Store(conversation.config.memory_limit_mb * 2**20)
         self._scope_numbers = itertools.count(1)
         self._group: Group | None = None
+        self._committed: threading.Event | None = None
         self.closing = Signal()
         self.is_empty = True
 
@@ -59,11 +62,13 @@ class Namespace:
         """Let a worker compile the snippet while it is being checked. Nothing runs, and nothing is waited for."""
         if len(code) > _MAX_PREPARED or not (self._group or self._pool.is_warm):
             return
+        self.settle()
         with contextlib.suppress(SandboxError, OSError):  # `run` will meet it again
             self._group = self._group or self._pool.take(checkpoints=self._lasting)
             self._group.offer(wire.Prepare(wire.Run(wire.encode_text(code), mirrors(self._conversation, user))))
 
     def run(self, code: str, once: Iterable[Grant], user: User) -> Outcome:
+        self.settle()
         had_state = not self.is_empty
         if self._group and not self._group.is_alive() and not self._roll_back() and had_state:
             return Outcome("error", error="The session's process has been killed." + _RESET)
@@ -96,12 +101,18 @@ class Namespace:
                 self._discard()
             elif outcome.status == "ok":
                 self.is_empty = False
-                group.commit()
+                self._committed = self._conversation.shared(Threads).start(group.commit)
             elif not self._roll_back():
                 outcome.error = (outcome.error or "") + _RESET
         return outcome
 
+    def settle(self) -> None:
+        """The last snippet's reply did not wait for its checkpoint. All else that touches the group must."""
+        if self._committed:
+            self._committed.wait()
+
     def close(self) -> None:
+        self.settle()
         self._discard()
         self._store.abandon()
 
@@ -126,7 +137,7 @@ class _Snippet:
         self.call = Call(conversation, once, store, user, self._ask)
         self._user = user
         self._events: queue.SimpleQueue[wire.Done | str | _Asking] = queue.SimpleQueue()
-        self._thread: threading.Thread | None = None
+        self._served: threading.Event | None = None
         self._group: Group | None = None  # while the snippet runs
         self._timed_out = self.cancelled = False
 
@@ -138,8 +149,8 @@ class _Snippet:
     def supervise(self, group: Group, dispatcher: Dispatcher, code: str) -> wire.Done | str:
         """The worker's last word, or why there is none."""
         clock, self._group = self.call.clock, group
-        self._thread = threading.Thread(target=self._serve, args=(group.channel, dispatcher, code), daemon=True)
-        self._thread.start()
+        threads = self.call.shared(Threads)
+        self._served = threads.start(functools.partial(self._serve, group.channel, dispatcher, code))
         while True:
             try:
                 event = self._events.get(timeout=min(clock.time_left(), threading.TIMEOUT_MAX))
@@ -191,12 +202,12 @@ class _Snippet:
             self.call.store.wait(_GRACE)
 
     def _interrupt(self) -> None:
-        if self._group and self._thread:
+        if self._group:
             self.call.clock.stopped.fire()
             self._group.interrupt()
             self._group = None
-            if self._thread.is_alive():  # a KeyboardInterrupt can come before it starts
-                self._thread.join(_GRACE)
+            if self._served:  # a KeyboardInterrupt can come before it starts
+                self._served.wait(_GRACE)
 
     def _serve(self, channel: wire.Channel, dispatcher: Dispatcher, code: str) -> None:
         ending: wire.Done | str

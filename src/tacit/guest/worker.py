@@ -8,16 +8,15 @@ import decimal
 import gc
 import mmap
 import os
-import random
 import socket
 import sys
+from collections.abc import Callable
 from types import CodeType
 from typing import Any, NoReturn
 
 from tacit.guest import classified, link, output, pickling, proxies, refinements, tracebacks, wire
 
 _MAX_SHOWN = 2**20
-_fork = os.fork
 # Address space to report a MemoryError in. Never touched, so it costs nothing.
 _reserve = mmap.mmap(-1, 2**22, mmap.MAP_PRIVATE)
 # The statements, and the last expression, whose value a notebook would show.
@@ -28,7 +27,7 @@ def connect(descriptor: int) -> None:
     link.channel = wire.Channel(socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, descriptor), wire.TO_GUEST)
 
 
-def serve() -> NoReturn:
+def serve(fork: Callable[[], int]) -> NoReturn:
     vars(os)["fork"] = _refuse_fork
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()  # or every process would repeat the template's numbers
@@ -42,7 +41,7 @@ def serve() -> NoReturn:
             link.channel.send(_run(message, prepared[1] if prepared and prepared[0] == message else None))
             prepared = None
         elif isinstance(message, wire.Checkpoint):
-            _checkpoint(link.channel.descriptors.pop())
+            _checkpoint(fork, link.channel.descriptors.pop())
         else:
             link.channel.send(wire.Computed(_compute(message)))
             os._exit(0)
@@ -53,19 +52,14 @@ def _refuse_fork() -> NoReturn:
     raise PermissionError("a snippet cannot start a process: use request_exec")
 
 
-def _checkpoint(descriptor: int) -> None:
+def _checkpoint(fork: Callable[[], int], descriptor: int) -> None:
     """The copy waits on a socket of its own, until the broker kills it or gives it the next snippet."""
-    numbers = random.getstate()
-    try:
-        if _fork() == 0:
-            random.setstate(numbers)
-            link.channel.socket.close()
-            connect(descriptor)
-            link.channel.send(wire.Hello())
-            return
-    except OSError:
-        pass  # the broker sees the socket close
-    os.close(descriptor)
+    if fork() != 0:
+        os.close(descriptor)  # so if the fork has failed, the broker sees the socket close
+        return
+    link.channel.socket.close()
+    connect(descriptor)
+    link.channel.send(wire.Hello())
 
 
 def _run(message: wire.Run, compiled: _Compiled | None) -> wire.Done:

@@ -9,6 +9,7 @@ import os
 import resource
 import select
 import signal
+from collections.abc import Callable
 from typing import Any
 
 # Above every other descriptor of a sandbox, so that one comparison keeps it from being closed.
@@ -30,6 +31,8 @@ _ALLOWED = (
 )
 
 _libc = ctypes.CDLL(None, use_errno=True)
+# For checkpoints. os.fork would reseed `random` in the copy, and touch many pages to mend threads that do not exist.
+fork_exactly: Callable[[], int] = ctypes.PyDLL(None).fork
 
 
 class _Program(ctypes.Structure):

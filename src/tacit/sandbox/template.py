@@ -86,6 +86,6 @@ def _become_sandbox(
         if gate is not None:
             os.close(gate)
         confinement.seal(checkpoints=checkpoints)
-        worker.serve()
+        worker.serve(linux.fork_exactly)
     finally:
         os._exit(1)
