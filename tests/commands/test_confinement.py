@@ -60,6 +60,16 @@ def test_a_secret_that_appears_later_is_masked(agent, project):
     assert agent.sh("cat a/b/.env") == ""
 
 
+def test_what_a_link_has_once_classified_stays_masked(agent_with, project):
+    lay_out(project, {"store/keys/k": SECRET})
+    agent = agent_with(classifiedPaths=["data/keys"])
+    agent.sh("sleep 0.1")  # old enough to be remembered
+    (project / "data").symlink_to("store")
+    assert "PermissionError" in agent.error("fs.read_text('store/keys/k')")
+    (project / "data").unlink()
+    assert SECRET not in agent.sh("cat store/keys/k")
+
+
 def test_an_unchanged_folder_is_not_listed_again(agent, project, monkeypatch):
     lay_out(project, {"a/b/c.txt": "c"})
     agent.sh("sleep 0.1")

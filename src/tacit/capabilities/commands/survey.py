@@ -83,13 +83,16 @@ class Surveyor:
         self._lock = threading.Lock()
         self._listings: dict[tuple[str, bool], dict[str, _Listing]] = {}
         self._roots: tuple[str, ...] = ()
+        self._revision = 0
 
     def survey(self, installed: Iterable[str] = (), check_time: Callable[[], None] = lambda: None) -> Findings:
         """All of every root, since a link anywhere can label a file, and the top of the `installed` folders."""
         with self._lock:
             self._policy.usable_roots()
-            if (roots := self._policy.known_roots()) != self._roots:  # a new root brings new rules
-                self._roots, self._listings = roots, {}
+            self._policy.labels("/")  # the first use counts as a revision
+            if (revision := self._policy.revision) != self._revision:
+                self._revision, self._listings = revision, {}
+            self._roots = roots = self._policy.known_roots()
             found = Findings(roots)
             listings: dict[str, _Listing] = {}
             for top in _outermost(roots):

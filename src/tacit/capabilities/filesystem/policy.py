@@ -55,6 +55,7 @@ class PathPolicy:
         self._installation = {_absolute(path) for path in programs}
         self._granted: frozenset[str] = frozenset()
         self._labeller: Labeller | None = None
+        self.revision = 0  # grows whenever labels may have changed
         self._anchored: set[Source] = set()  # of the rules with a fixed start
         # Held from the check of a change to its end, so that no rename comes between them.
         self.changing = threading.Condition()
@@ -177,6 +178,7 @@ class PathPolicy:
             configured += [Rule(*source, fixed=True) for source in self._anchored.union(linked) - anchored]
             self._labeller = labeller = Labeller(self._rules(configured))
             self._anchored = self._anchored.union(linked, anchored)
+            self.revision += 1
         return labeller
 
     def _configured_rules(self) -> Iterator[Rule]:
