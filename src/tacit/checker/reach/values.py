@@ -192,10 +192,12 @@ def in_order(atoms: Collection[Any]) -> Collection[Any]:
     return atoms if len(atoms) < 2 else sorted(atoms, key=_rank)
 
 
-def _rank(atom: Any) -> tuple[int, str]:
+def _rank(atom: Any) -> tuple[int, str, int]:
     if type(atom) is Cell:
-        return atom.number, ""
-    return -1, atom.path if type(atom) is Lib else atom.type if type(atom) is Handle else ""
+        return atom.number, "", 0
+    if type(atom) is Handle:
+        return -1, atom.type, -atom.ended.line if atom.ended else 0
+    return -1, atom.path if type(atom) is Lib else "", 0
 
 
 def cells(value: Value, *kinds: str) -> list[Cell]:
