@@ -66,7 +66,7 @@ def main():
     tree, world, calls = ast.parse(PLAIN), World(Catalog().api, lambda use: Forecast()), CallMap()
     print(f"first proof, with imports:                {first:7.1f} ms")
     print(f"25 lines, 5 obligations, the whole check: {checked:7.1f} ms (target {TARGET_MS})")
-    print(f"25 lines that owe nothing, this pass:     {median_ms(lambda: prove(tree, world, calls, None)):7.2f} ms")
+    print(f"25 lines that owe nothing, this pass:     {median_ms(lambda: prove(tree, (), world, calls, None)):7.2f} ms")
     sys.exit(checked > TARGET_MS)
 
 

@@ -98,7 +98,7 @@ def test_a_long_session_keeps_what_is_live_and_no_more(harness):
     opening = DIVIDE + "k = random.randint(-9, 9)\nassert k > 3\nrows = {'a': [1]}"
     for code in (opening, *["junk = [[n] for n in range(20)]"] * 60):
         facts = harness._gate.check(code, facts).facts
-    assert facts.proofs.content.size < 1000
+    assert facts.proofs.backlog.session.size < 1000
     assert not harness._gate.check("divide(1, k - 3), divide(1, len(rows['a']))", facts).diagnostics
     assert harness._gate.check("divide(1, k - 4)", facts).diagnostics
 

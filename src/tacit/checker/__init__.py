@@ -46,5 +46,5 @@ def check_or_crash(source: str, world: World, facts: Facts) -> Verdict:
     effects = tuple(findings.effects)
     if findings:
         return Verdict(findings.diagnostics(), facts, effects, findings.grants())
-    unproved, proved = prove(tree, world, calls, facts.proofs)
+    unproved, proved = prove(tree, survey.module.bound, world, calls, facts.proofs)
     return Verdict(tuple(unproved), facts if unproved else Facts(memory, proved), effects)

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from tacit.checker.calls import CallMap
-from tacit.checker.proofs.history import History
+from tacit.checker.proofs.history import Backlog, History, Snippet
 from tacit.checker.verdict import World
 from tacit.contracts.api import TAINTED, Api, Operation
 from tacit.contracts.diagnostics import Diagnostic
@@ -32,27 +32,33 @@ _FIELDS = {
 }
 
 
-def prove(tree: ast.Module, world: World, calls: CallMap, facts: object | None) -> tuple[list[Diagnostic], object]:
+def prove(
+    tree: ast.Module, bound: Collection[str], world: World, calls: CallMap, facts: object | None
+) -> tuple[list[Diagnostic], object]:
     """The snippet's unproved obligations, and the session's proof facts once it has run."""
-    before = facts if isinstance(facts, History) else None
-    words = _words(tree)
-    after = History(before, tree, calls, "Where" in words or bool(before and before.is_refined))
+    before = facts if isinstance(facts, History) else History(Backlog(), is_refined=False)
+    words, stored = _words(tree)
+    is_refined = "Where" in words or before.is_refined
     reached = {target for found in (calls.direct, calls.indirect) for targets in found.values() for target in targets}
     operations = [target for target in reached if isinstance(target, Operation)]
     named = [world.api.functions[name] for name in words.intersection(world.api.functions)]
     strict = any(_is_bound(operation, world.api) for operation in (*operations, *named))
-    if not (strict or after.is_refined or _may_publish_tainted(operations, world)):
-        return [], after
+    if not (strict or is_refined or _may_publish_tainted(operations, world)):
+        return [], History(before.backlog.then(Snippet(tree, calls, bound, stored)), is_refined)
 
     from tacit.checker.proofs.analysis import analyse
 
-    diagnostics, after.content = analyse(tree, world, calls, before, strict)
-    return diagnostics, after
+    diagnostics, session = analyse(tree, world, calls, before, strict)
+    return diagnostics, History(Backlog(session), is_refined)
 
 
-def _words(tree: ast.Module) -> set[str]:
-    """The names in the snippet, and "Where" however it is spelled. This is several times as fast as ast.walk."""
+def _words(tree: ast.Module) -> tuple[set[str], set[str]]:
+    """The names in the snippet, with "Where" however it is spelled, and the attributes that it may assign.
+
+    This is several times as fast as ast.walk.
+    """
     words: set[str] = set()
+    stored: set[str] = set()
     pending: list[Any] = [*tree.body]
     for node in pending:
         kind = type(node)
@@ -65,7 +71,11 @@ def _words(tree: ast.Module) -> set[str]:
                 words.add("Where")
         elif kind in _FIELDS:
             pending += _FIELDS[kind](node)
-    return words
+            if kind is ast.Attribute and (type(node.ctx) is not ast.Load or node.attr == "__setattr__"):
+                stored.add(node.attr)
+    if "setattr" in words or "delattr" in words or "__setattr__" in stored:
+        stored.update(each for each in pending if type(each) is str)
+    return words, stored
 
 
 def _is_bound(operation: Operation, api: Api) -> bool:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 from msgspec import structs
@@ -12,7 +14,7 @@ from tacit.checker.proofs import escape, functions, linear, operations, refined,
 from tacit.checker.proofs import state as s
 from tacit.checker.proofs import terms as t
 from tacit.checker.proofs import values as v
-from tacit.checker.proofs.history import History
+from tacit.checker.proofs.history import DEFINITIONS, Backlog, History, names_defined
 from tacit.checker.proofs.machine import Machine, Session, TooComplex
 from tacit.checker.proofs.terms import Node
 from tacit.checker.proofs.values import Value
@@ -23,7 +25,7 @@ _SLACK = 200
 
 
 def analyse(
-    tree: ast.Module, world: World, calls: CallMap, before: History | None, strict: bool
+    tree: ast.Module, world: World, calls: CallMap, before: History, strict: bool
 ) -> tuple[list[Diagnostic], Session]:
     """Unless `strict`, the broker decides whatever the analysis cannot."""
     session = _catch_up(before, world)
@@ -40,21 +42,31 @@ def analyse(
         ], session
 
 
-def _catch_up(history: History | None, world: World) -> Session:
-    pending = []
-    content = history.content if history else Session()
-    while isinstance(content, tuple):
-        before, tree, calls = content
-        pending.append((tree, calls))
-        content = before.content if before else Session()
-    for tree, calls in reversed(pending):
+def _catch_up(history: History, world: World) -> Session:
+    backlog = history.backlog
+    session = backlog.session or Session()
+    if backlog.is_abridged:
+        session = _forget(session, backlog.binders, backlog.binders, backlog.stored_attributes)
+    abridged = [(_definitions(tree, backlog), CallMap()) for tree in dict.fromkeys(backlog.binders.values()) if tree]
+    for tree, calls in [*abridged, *((snippet.tree, snippet.calls) for snippet in backlog.whole)]:
         try:
-            content = _keep(_run(tree, world, calls, content, owing=False))
+            session = _keep(_run(tree, world, calls, session, owing=False))
         except (TooComplex, RecursionError):
-            content = _give_up(tree, content)
-    if history:
-        history.content = content
-    return content
+            session = _give_up(tree, session)
+    history.backlog = Backlog(session)
+    return session
+
+
+def _definitions(tree: ast.Module, backlog: Backlog) -> ast.Module:
+    """Those of an abridged snippet that still stand: nothing else, in it or after it, binds their names."""
+    bindings = Counter(syntax.bound_names(ast.walk(tree)))
+    body: list[ast.stmt] = [
+        each
+        for each in tree.body
+        if isinstance(each, DEFINITIONS)
+        and all(backlog.binders.get(name) is tree and bindings[name] == 1 for name in names_defined(each))
+    ]
+    return ast.Module(body, [])
 
 
 def _run(tree: ast.Module, world: World, calls: CallMap, session: Session, owing: bool) -> Machine:
@@ -135,16 +147,20 @@ def _collect(session: Session) -> None:
 
 
 def _give_up(tree: ast.Module, session: Session) -> Session:
-    """Forget every variable but the definitions that the snippet cannot have replaced."""
-    session = session.copy()
     bound = set(syntax.bound_names(ast.walk(tree)))
-    session.stored_attributes |= syntax.stored_attributes(tree)
+    return _forget(session, bound, syntax.summary(tree).names, syntax.stored_attributes(tree))
+
+
+def _forget(session: Session, bound: Collection[str], made: Collection[str], stored: Collection[str]) -> Session:
+    """Forget every variable but the definitions that code which binds these names cannot have replaced."""
+    session = session.copy()
+    session.stored_attributes |= set(stored)
     for key, value in list(session.store.items()):
         if isinstance(key[0], Node):
             del session.store[key]
         elif key[1] in bound or not isinstance(value, v.Function | v.Class | v.Hint | v.Library | v.Where):
             session.store[key] = v.opaque()
-    session.store.update({(s.GLOBALS, name): v.opaque() for name in sorted(syntax.summary(tree).names)})
+    session.store.update({(s.GLOBALS, name): v.opaque() for name in sorted(made)})
     return session
 
 
