@@ -78,7 +78,7 @@ def _number(name: str, result: Value) -> Model:
         if name in ("abs", "round", "pow") and any(type(atom) is Cell for atom in args.at(0)):
             return library.default(m, args, node, kind="package" if cells(args.at(0), "package") else "data")
         if name == "slice" and (held := frozenset(atom for atom in union(args.given()) if type(atom) is not Scalar)):
-            return result | m.make("data", node, {ITEMS: held})
+            return result | m.make("data", node, dict.fromkeys(("start", "stop", "step"), held))
         return result
 
     return model
