@@ -108,7 +108,7 @@ def test_a_request_selects_its_handle_by_its_first_argument():
 def test_the_second_pass_learns_what_each_call_may_run(monkeypatch):
     facts = after("def earlier(entry):\n    return entry.size()\nclass Box:\n    def __init__(self): pass")
     seen = []
-    monkeypatch.setattr(checker, "prove", lambda tree, world, calls, facts: (seen.append(calls) or [], None))
+    monkeypatch.setattr(checker, "prove", lambda tree, bound, world, calls, facts: (seen.append(calls) or [], None))
     after('with request_filesystem(".") as fs:\n    Box(), sorted([fs.root], key=earlier)', facts=facts)
     (calls,) = seen
 

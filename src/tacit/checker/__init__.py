@@ -47,4 +47,4 @@ def check_or_crash(source: str, world: World, facts: Facts) -> Verdict:
     if findings:
         return Verdict(findings.diagnostics(), facts, effects, findings.grants())
     unproved, proved = prove(tree, survey.module.bound, world, calls, facts.proofs)
-    return Verdict(tuple(unproved), facts if unproved else Facts(memory, proved), effects)
+    return Verdict(tuple(map(findings.in_characters, unproved)), facts if unproved else Facts(memory, proved), effects)

@@ -32,8 +32,12 @@ class Findings:
             return
         self._grants[grant] = None
         if len(self._found) < _MOST_SHOWN:
-            before = self._lines[line - 1].encode()[:offset]  # `ast` counts bytes
-            self._found[key] = Diagnostic(code, line, len(before.decode(errors="ignore")) + 1, message, help)
+            self._found[key] = self.in_characters(Diagnostic(code, line, offset + 1, message, help))
+
+    def in_characters(self, found: Diagnostic) -> Diagnostic:
+        """`ast` counts columns in bytes."""
+        before = "".join(self._lines[found.line - 1 : found.line]).encode()[: found.column - 1]
+        return Diagnostic(found.code, found.line, len(before.decode(errors="ignore")) + 1, found.message, found.help)
 
     def is_full(self) -> bool:
         return len(self._found) >= _MOST_SHOWN

@@ -254,14 +254,18 @@ def _instance(m: Machine, sample: v.Sample | v.Growing) -> tuple[Value, Term]:
     if not sample.born:
         return sample.value, t.and_(*path.since(path.shared_with(m.state.path)))
     rename = _renamer(sample.born)
-    return _renamed(sample.value, rename), rename(path.formula())
+    known = path.before(min(span.start for span in sample.born)).shared_with(m.state.path)
+    conditions = path.since(known)
+    m.step(len(conditions) // 2)
+    return _renamed(sample.value, rename), rename(t.and_(*conditions))
 
 
 def detached(value: Value, path: s.Path, born: tuple[range, ...]) -> v.Sample:
     """A sample with variables of its own, since those of a loop go on to stand for the loop's last round."""
     start, rename = t.serial(), _renamer(born)
-    value, condition = _renamed(value, rename), rename(path.formula())
-    return v.Sample(value, s.Path(condition, s.ROOT), (range(start, t.serial()),))
+    older = path.before(min(span.start for span in born))
+    value, condition = _renamed(value, rename), rename(t.and_(*path.since(older)))
+    return v.Sample(value, s.Path(condition, older), (range(start, t.serial()),))
 
 
 def _renamer(born: tuple[range, ...]) -> Callable[[Term], Term]:

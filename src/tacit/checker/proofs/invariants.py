@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -45,7 +45,9 @@ def variables(term: Term | None, solver: Solver) -> set[Node]:
     return solver.mentions[term]
 
 
-def bearing_on(goal: Term, context: Term, loops: Mapping[Node, Loop], solver: Solver) -> dict[Node, list[Head]]:
+def bearing_on(
+    goal: Term, context: Term, loops: Mapping[Node, Loop], solver: Solver, step: Callable[[int], None]
+) -> dict[Node, list[Head]]:
     """By marker, the variables of loops that are linked to the goal by some chain of conditions and assignments."""
     formulas, behind = [context], dict[Node, Loop]()
     for formula in formulas:
@@ -54,11 +56,14 @@ def bearing_on(goal: Term, context: Term, loops: Mapping[Node, Loop], solver: So
             formulas += (loops[marker].entry_path, loops[marker].back_path)
     if not behind:
         return {}
-    links = [variables(part, solver) for formula in formulas for part in t.conjuncts(formula)]
+    parts = [part for formula in formulas for part in t.conjuncts(formula)]
+    step(len(parts) // 30)
+    links = [variables(part, solver) for part in dict.fromkeys(parts)]
     wanted = set(variables(goal if isinstance(goal, Node) else context, solver))
     size = -1
     while size != len(wanted):
         size = len(wanted)
+        step(len(links) // 30)
         for link in links:
             if not wanted.isdisjoint(link):
                 wanted |= link

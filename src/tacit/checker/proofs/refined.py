@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tacit.checker.proofs import (
@@ -140,7 +140,7 @@ def _demand(
     node: ast.AST,
     lead: str,
     texts: Mapping[str, ast.expr],
-    returning: bool = False,
+    advice: Callable[[claims.Wording], str] = claims.Wording.fix,
 ) -> None:
     if WHERE not in m.owing or m.state.dead:
         return
@@ -150,9 +150,8 @@ def _demand(
             return
         given = {name: bound[name] for name in where.parameters[1:] if name in bound} | {where.parameters[0]: value}
         wording = claims.Wording(m, where.body, given, texts)
-        fix = (lambda: f"Return it only if `{wording.guard()}`, or weaken the Where.") if returning else wording.fix
         message = f"{lead} `{claims.spell(where.body)}`{m.route()}"
-        m.owe("refinement", node, goal, message, fix, shown=wording.shown)
+        m.owe("refinement", node, goal, message, lambda: advice(wording), shown=wording.shown)
 
 
 def check_arguments(
@@ -253,9 +252,17 @@ def _run_checked(m: Machine, function: v.Function, bound: dict[str, Value], node
         lead = f"cannot prove that the result of {function.name}() satisfies"
         if not isinstance(at, ast.Return):
             lead = f"{function.name}() can reach its end without a `return`, and None must then satisfy"
+
+        def advice(wording: claims.Wording) -> str:
+            if not isinstance(at, ast.Return):
+                return "End every path with a `return` or a `raise`."
+            if isinstance(written, ast.Constant):
+                return "Return a value for which that holds on this path, or raise, or weaken the Where."
+            return f"Return it only if `{wording.guard()}`, or weaken the Where."
+
         for where in typehints.wheres_of(hint):
             m.assume(claims.trusted(value, typehints.as_hint(hint).base))
-            _demand(m, where, value, bound, at, lead, {where.parameters[0]: written}, returning=True)
+            _demand(m, where, value, bound, at, lead, {where.parameters[0]: written}, advice)
         if (
             typehints.wheres_of(hint)
             and typehints.as_hint(hint).base == "int"

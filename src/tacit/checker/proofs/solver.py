@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -38,7 +38,7 @@ class Undecided(Exception):
     """The solver ran out of resources."""
 
 
-def refutes(formula: Term) -> bool:
+def refutes(formula: Term, step: Callable[[int], None]) -> bool:
     """Whether the formula is false whatever its atoms mean. False also if there are too many cases to try."""
     pending, budget = [formula], _CASES
     while pending:
@@ -55,15 +55,17 @@ def refutes(formula: Term) -> bool:
             if not t.is_connective(atom):
                 units[atom] = atom is part
         if units:
-            pending.append(_given(formula, units))
+            pending.append(_given(formula, units, step))
         else:
             atom = next(node for node in t.nodes_in(formula) if not t.is_connective(node))
-            pending += (_given(formula, {atom: value}) for value in (True, False))
+            pending += (_given(formula, {atom: value}, step) for value in (True, False))
     return True
 
 
-def _given(formula: Term, values: dict[Node, Term]) -> Term:
-    return t.rewrite(formula, lambda node: None if t.is_connective(node) else node, dict(values))
+def _given(formula: Term, values: dict[Node, Term], step: Callable[[int], None]) -> Term:
+    simplified = t.rewrite(formula, lambda node: None if t.is_connective(node) else node, values)
+    step(len(values) // 10)
+    return simplified
 
 
 class Solver:

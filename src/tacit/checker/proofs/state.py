@@ -46,11 +46,19 @@ class Frame:
 class Path:
     """The conditions under which a point is reached, newest first."""
 
-    __slots__ = ("depth", "parent", "term")
+    __slots__ = ("depth", "newest", "parent", "term")
 
     def __init__(self, term: Term = True, parent: Path | None = None) -> None:
         self.term, self.parent = term, parent
         self.depth: int = parent.depth + 1 if parent else 0
+        self.newest: int = max(getattr(term, "newest", 0), parent.newest) if parent else 0
+
+    def before(self, serial: int) -> Path:
+        """The longest beginning that mentions only variables older than `serial`."""
+        path = self
+        while path.parent and path.newest >= serial:
+            path = path.parent
+        return path
 
     def since(self, ancestor: Path | None = None) -> list[Term]:
         found, path = [], self
@@ -104,7 +112,8 @@ class State:
             return term
         known: dict[Node, Term] = {}
         path = self.path
-        while path.parent and len(known) < _RECALL:
+        oldest = min(node.newest for node in t.nodes_in(term, into=t.is_connective))
+        while path.parent and path.newest >= oldest and len(known) < _RECALL:
             stated: Any = path.term
             if stated.op == "not":
                 known[stated.args[0]] = False

@@ -12,7 +12,8 @@ from tacit.checker.proofs.terms import Term
 from tacit.checker.proofs.values import Value
 
 _SHORTENING = ("strip", "lstrip", "rstrip", "removeprefix", "removesuffix")
-_LENGTHENING = ("lower", "upper", "title", "capitalize", "casefold", "swapcase", "center", "ljust", "rjust", "zfill")
+_PADDING = ("center", "ljust", "rjust", "zfill")
+_LENGTHENING = ("lower", "upper", "title", "capitalize", "casefold", "swapcase", *_PADDING)
 _SPLITTING = ("split", "rsplit", "splitlines")
 _FOLDED = (*_SHORTENING, *_SPLITTING, "lower", "upper", "title", "capitalize")
 
@@ -42,6 +43,8 @@ def call_method(
             m.assume(t.eq(t.kind(result), t.kind(text)))
         before, after = t.text_length(text), t.text_length(result)
         m.assume(t.le(after, before) if name in _SHORTENING else t.le(before, after))
+        if name in _PADDING and args and isinstance(width := args[0], v.Int):
+            m.assume(t.eq(after, t.maximum(before, width.term)))
         if name in _SHORTENING[:3] and not args and t.known_start(text).strip():
             m.assume(t.lt(0, after))
         return type(receiver)(result)

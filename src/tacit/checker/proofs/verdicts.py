@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import structs
@@ -11,69 +13,70 @@ from tacit.checker.proofs import invariants
 from tacit.checker.proofs import terms as t
 from tacit.checker.proofs import values as v
 from tacit.checker.proofs.machine import Machine, Obligation
+from tacit.checker.proofs.nearby import LONG_PATH, Nearby
 from tacit.checker.proofs.solver import Solver, Undecided, refutes
 from tacit.checker.proofs.terms import Node, Term
 from tacit.checker.proofs.values import Value
 from tacit.contracts.diagnostics import Code, Diagnostic
 
 _MAX_DIAGNOSTICS = 10
-_LONG_PATH, _NEAREST = 60, 6
+_BATCH = 24
 
 
 def discharge(m: Machine) -> list[Diagnostic]:
-    failures: list[tuple[Obligation, Term]] = []
-    nearby = Solver(m.session.background, warm=False)
+    """Goals go to the solver in batches, and the first batch with a fault is the last."""
+    solver = Solver(m.session.background, warm=False)
     found: dict[tuple[Code, int, int, str], Diagnostic] = {}
+    unsettled = _unsettled(m)
+    is_first = True
+    while not found and (batch := list(itertools.islice(unsettled, _BATCH))):
+        faults = [(owed, (owed.code, owed.message, _help(owed))) for owed, broken in batch if broken is None]
+        doubts = [(owed, broken) for owed, broken in batch if broken is not None]
+        # What a warm solver proves varies, so it must not decide how much of the budget a later batch has.
+        if doubts and not (is_first and len(batch) < _BATCH and _all_hold(m, doubts)):
+            faults += itertools.islice(_faults(m, solver, doubts), _MAX_DIAGNOSTICS * 2)
+        for owed, (code, message, help) in faults:
+            line, column = getattr(owed.site, "lineno", 1), getattr(owed.site, "col_offset", 0) + 1
+            key = (code, line, column, owed.message.partition(" (reached")[0])
+            found.setdefault(key, Diagnostic(code, line, column, message, help))
+        is_first = False
+    return sorted(found.values(), key=lambda each: (each.line, each.column))[:_MAX_DIAGNOSTICS]
 
-    def report(owed: Obligation, code: Code, message: str, help: str) -> None:
-        line, column = getattr(owed.site, "lineno", 1), getattr(owed.site, "col_offset", 0) + 1
-        found.setdefault(
-            (code, line, column, owed.message.partition(" (reached")[0]), Diagnostic(code, line, column, message, help)
-        )
 
+def _unsettled(m: Machine) -> Iterator[tuple[Obligation, Term | None]]:
+    """Each goal that no quick proof settles, with the formula of its failure, or None if it needs no solver to fail."""
+    nearby = Nearby(m)
     for owed in (*m.verifications, *m.obligations):
-        if owed.path.depth > _LONG_PATH and not owed.only_if_certain and _holds_nearby(owed, nearby):
+        if owed.path.depth > LONG_PATH and not owed.only_if_certain and nearby.holds(owed):
             continue
+        m.step(owed.path.depth // 30)
         context = t.and_(owed.premise, owed.path.formula())
         if owed.only_if_certain:
-            if refutes(t.and_(context, owed.goal)) and not refutes(context):
-                report(owed, owed.code, owed.message, _help(owed))
-        elif not refutes(broken := t.and_(context, t.not_(owed.goal))):
-            if owed.code == "linear":
-                report(owed, owed.code, owed.message, _help(owed))
-            else:
-                failures.append((owed, broken))
-    if failures and _all_hold(m, failures):
-        failures = []
-    solver = Solver(m.session.background, warm=False)
+            if refutes(t.and_(context, owed.goal), m.step) and not refutes(context, m.step):
+                yield owed, None
+        elif not refutes(broken := t.and_(context, t.not_(owed.goal)), m.step):
+            yield owed, None if owed.code == "linear" else broken
+
+
+def _faults(
+    m: Machine, solver: Solver, doubts: list[tuple[Obligation, Term]]
+) -> Iterator[tuple[Obligation, tuple[Code, str, str]]]:
     try:
-        failures = _after_invariants(m, solver, failures)
+        doubts = _after_invariants(m, solver, doubts)
     except Undecided:
         solver.invariants = {}
-    for owed, broken in failures:
-        if len(found) < _MAX_DIAGNOSTICS:
-            try:
-                if told := _explain(solver, owed, broken):
-                    report(owed, *told)
-            except Undecided:
-                message = f"{owed.message}: the proof ran out of resources"
-                report(owed, owed.code, message, f"Simplify the conditions that lead here. {_help(owed)}")
-    return sorted(found.values(), key=lambda each: (each.line, each.column))[:_MAX_DIAGNOSTICS]
+    for owed, broken in doubts:
+        try:
+            if told := _explain(m, solver, owed, broken):
+                yield owed, told
+        except Undecided:
+            code, _, help = owed.excused if owed.excused and owed.excuse is True else (owed.code, "", _help(owed))
+            message = f"{owed.message}: the proof ran out of resources"
+            yield owed, (code, message, f"Simplify the conditions that lead here, or split the snippet. {help}")
 
 
 def _help(owed: Obligation) -> str:
     return owed.help() if callable(owed.help) else owed.help
-
-
-def _holds_nearby(owed: Obligation, solver: Solver) -> bool:
-    """Whether the first and last conditions that share a variable with the goal prove it. In a long plan most do."""
-    wanted = invariants.variables(owed.goal, solver)
-    related = [term for term in owed.path.since() if not wanted.isdisjoint(invariants.variables(term, solver))]
-    broken = t.and_(owed.premise, *related[:_NEAREST], *related[-_NEAREST:], t.not_(owed.goal))
-    try:
-        return refutes(broken) or (owed.code != "linear" and solver.model(broken) is None)
-    except Undecided:
-        return False
 
 
 def _all_hold(m: Machine, failures: list[tuple[Obligation, Term]]) -> bool:
@@ -96,7 +99,7 @@ def _after_invariants(
     hard: list[tuple[Obligation, Term]] = []
     heads: dict[Node, list[invariants.Head]] = {}
     for owed, broken in failures if known else ():
-        if bearing := invariants.bearing_on(owed.goal, broken, known, solver):
+        if bearing := invariants.bearing_on(owed.goal, broken, known, solver, m.step):
             if solver.model(broken) is None:
                 settled.add(owed)
                 continue
@@ -116,7 +119,7 @@ def _after_invariants(
     return [pair for pair in failures if pair[0] not in settled]
 
 
-def _explain(solver: Solver, owed: Obligation, broken: Term) -> tuple[Code, str, str] | None:
+def _explain(m: Machine, solver: Solver, owed: Obligation, broken: Term) -> tuple[Code, str, str] | None:
     """None if the goal holds after all."""
     wanted = [term for _, value in owed.shown for term in _terms(value) if isinstance(term, Node)]
     if _is_plainly_possible(solver, broken) and (not wanted or owed.excuse is True):
@@ -131,7 +134,7 @@ def _explain(solver: Solver, owed: Obligation, broken: Term) -> tuple[Code, str,
         return None
     if owed.excused:
         otherwise = t.and_(broken, t.not_(owed.excuse))
-        if refutes(otherwise) or solver.model(otherwise) is None:
+        if refutes(otherwise, m.step) or solver.model(otherwise) is None:
             return owed.excused
     model = dict(zip(wanted, values, strict=False))
     example = [text for name, value in owed.shown if (text := _describe(name, value, model))]
