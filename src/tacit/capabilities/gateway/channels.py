@@ -53,6 +53,16 @@ class Channel:
             link = self.link()
             return self.reply(context, link, link.call(tool, arguments), tool)
 
+    def send(self, tool: Tool, arguments: dict[str, Any]) -> tuple[Link, Future[Any]]:
+        """A call whose reply is asked for later. Its time limit holds meanwhile."""
+        link = self.link()
+        reply = link.call(tool, arguments)
+        expiry = threading.Timer(min(self._settings.timeout_ms / 1000, threading.TIMEOUT_MAX), self._give_up, [link])
+        expiry.daemon = True
+        expiry.start()
+        reply.add_done_callback(lambda _: expiry.cancel())
+        return link, reply
+
     def reply(self, context: Context, link: Link, reply: Future[T], tool: Tool) -> T:
         try:
             return self.wait(context, link, reply, f" The call of {tool.name!r} may have been carried out.")
@@ -74,11 +84,14 @@ class Channel:
                 doubt = doubt if link.has_started and not isinstance(error, NotSent) else ""
                 raise type(error)(f"{server} {error}.{doubt} The next call starts it again.") from None
         if timed_out and (link.has_started or time.monotonic() - link.born >= limit):
-            self._report("did not answer in time, so it is started again")
-            link.close()
+            self._give_up(link)
         if link.has_started:
             raise TimeoutError(f"{server} did not answer in time.{doubt} The next call starts it again.")
         raise TimeoutError(f"{server} has not started yet.")
+
+    def _give_up(self, link: Link) -> None:
+        self._report("did not answer in time, so it is started again")
+        link.close()
 
     def close(self) -> None:
         with self._lock:

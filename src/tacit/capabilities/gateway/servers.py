@@ -98,8 +98,7 @@ class Server:
     def call_classified(self, context: Context, tool: Tool, arguments: dict[str, Any]) -> Classified[Any]:
         self._await_turn(context)
         # It is sent now. From the queue, whether and when the server got it would depend on the work before it.
-        link = self.sealed.link()
-        reply = link.call(tool, arguments)
+        link, reply = self.sealed.send(tool, arguments)
         self._turn = Turn(reply)
         result = context.later(lambda: self._blank(self.sealed.reply(context, link, reply, tool)), sink=True)
         context.finally_later(reply.cancel)  # the queue skips the work of a snippet that has been stopped
