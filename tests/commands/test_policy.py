@@ -78,13 +78,24 @@ def test_a_request_lists_its_effect_and_what_can_never_run(harness):
     assert [refusal.grant.description for refusal in forecast.refusals] == ["run git with any arguments"]
 
 
-@pytest.mark.parametrize("ask", [True, False])
-def test_a_single_line_is_foreseen_only_when_it_can_be_asked_for(harness_with, ask):
-    environment = harness_with(ask=ask, libraryConfig={"commandPermissions": ["git status"]})._conversation
-    lines = [["git", "push", "a b"], ["git", "status"], ["git", UNKNOWN], ["rm", "x"], []]
-    forecasts = [Exec.foresee(environment, Use("Exec", "run", {"argv": argv})) for argv in lines]
+def test_a_literal_line_is_foreseen_unless_its_request_is_refused_already(harness_with):
+    environment = harness_with(libraryConfig={"commandPermissions": ["git status"]})._conversation
+    lines = [["git", "push", "a b"], ["git", "status"], ["git", UNKNOWN], ["rm", "x"], ["mv", "x"], []]
+    scope = request(["git", "rm", UNKNOWN])
+    forecasts = [Exec.foresee(environment, Use("Exec", "run", {"argv": argv}, scope)) for argv in lines]
     targets = [refusal.grant.target for forecast in forecasts for refusal in forecast.refusals]
-    assert targets == (["git push 'a b'"] if ask else [])
+    assert targets == ["git push 'a b'", "mv x"]
+
+
+@needs_bubblewrap
+def test_a_plan_with_a_line_that_can_never_run_is_rejected_unless_it_expects_that(harness_with, project):
+    harness = harness_with(libraryConfig={"commandPermissions": ["git status"]})
+    start = "with request_filesystem() as fs, request_exec(['git']) as ex:\n    fs.write_text('a', '')\n    "
+    result = harness.execute(start + "ex.run(['git', 'push'])")
+    assert [diagnostic.code for diagnostic in result.diagnostics] == ["policy"]
+    assert not (project / "a").exists()
+    expecting = "try: ex.run(['git', 'push'])\n    except PermissionError: print('denied')"
+    assert harness.execute(start + expecting).output == "denied\n"
 
 
 def test_taint_is_foreseen_from_what_the_command_would_see(harness_with, project):

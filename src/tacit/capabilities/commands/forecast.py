@@ -26,8 +26,7 @@ def describe(environment: Environment) -> str:
 
 
 def foresee_scope(environment: Environment, use: Use) -> Forecast:
-    commands = use.arguments["commands"]
-    items = commands if isinstance(commands, list) else [commands]
+    items = _named(use)
     programs = list(dict.fromkeys(item for item in items if isinstance(item, str)))
     names = [*map(shlex.quote, programs), *{"chosen at run time" for item in items if not isinstance(item, str)}]
     fs, net = use.arguments["fs"], use.arguments["net"]
@@ -42,11 +41,16 @@ def foresee_scope(environment: Environment, use: Use) -> Forecast:
 
 def foresee_run(environment: Environment, use: Use) -> Forecast:
     argv, refusal = use.arguments.get("argv"), None
-    is_literal = isinstance(argv, list) and argv and all(isinstance(word, str) for word in argv)
-    # A program that is refused outright is reported where it is requested.
-    if environment.config.ask and is_literal and isinstance(argv, list):
-        refusal = None if rules.refuse_program(environment, argv[0]) else rules.refuse_line(environment, argv)
+    if isinstance(argv, list) and argv and all(isinstance(word, str) for word in argv):
+        # A program that is refused outright has been reported already, if the request spells it out.
+        is_reported = use.receiver and argv[0] in _named(use.receiver) and rules.refuse_program(environment, argv[0])
+        refusal = None if is_reported else rules.refuse_line(environment, argv)
     return Forecast(refusals=(refusal,) if refusal else (), taints=_taints(environment, use.receiver))
+
+
+def _named(request: Use) -> list[object]:
+    commands = request.arguments.get("commands")
+    return commands if isinstance(commands, list) else [commands]
 
 
 def _taints(environment: Environment, scope: Use | None) -> bool | None:
