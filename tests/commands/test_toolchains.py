@@ -211,6 +211,16 @@ def test_git_in_a_linked_worktree(agent_with, project, monkeypatch):
 
 
 @needs("git")
+def test_git_sees_no_change_in_the_masked_files_of_a_submodule_or_an_inner_worktree(agent, project):
+    repository(project)
+    git("worktree", "add", "topic")
+    git("-c", "protocol.file.allow=always", "submodule", "add", str(project), "module")
+    lay_out(project, {"topic/b.txt": "changed\n", "module/b.txt": "changed\n"})
+    for folder in ("topic", "module"):
+        assert agent.run(["git", "diff", "--name-only"], f"cwd={folder!r}") == "b.txt\n"
+
+
+@needs("git")
 @pytest.mark.parametrize("named", ["worktrees/other", "worktrees/mine"])
 def test_a_planted_worktree_brings_nothing_into_sight(agent_with, project, named):
     root = project / "worktrees/mine"

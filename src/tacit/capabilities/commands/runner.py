@@ -17,7 +17,7 @@ from tacit.capabilities.commands.process import STREAM_LIMIT, Job, Outcome, Stre
 from tacit.capabilities.commands.request import Request
 from tacit.capabilities.commands.survey import Findings, Surveyor
 from tacit.capabilities.commands.sweep import Sweeper
-from tacit.capabilities.commands.toolchain import Toolchain, host_path, search
+from tacit.capabilities.commands.toolchain import Toolchain, git_folder, host_path, search
 from tacit.capabilities.commands.view import Access, View
 from tacit.capabilities.filesystem import FileSystem
 from tacit.capabilities.filesystem.patterns import within
@@ -36,6 +36,7 @@ _AUTHORITIES = (
 # Python knows stale bytecode by a source's size and second, and an agent can edit twice in one.
 _ENVIRONMENT = {"LANG": "C.UTF-8", "TERM": "dumb", "PYTHONDONTWRITEBYTECODE": "1"}
 _MAX_REPORTS = 10
+_LAST_WORDS = 2000  # of each stream, to show where a command hung
 _RETRIES = 4
 
 
@@ -56,11 +57,12 @@ class Runner:
         if len(reports) > _MAX_REPORTS:
             reports[_MAX_REPORTS:] = ["and more of the same"]
         notes = "".join(f"tacit: {report}\n" for report in reports)
+        stdout, stderr = (_decode(stream, request) for stream in (outcome.stdout, outcome.stderr))
         if outcome.returncode is None:
             line = shlex.join(request.argv)[:200]
             when = f"after {request.timeout:g} seconds" if self._context.time_left() > 0 else "with its snippet"
-            raise TimeoutError(f"Command {line!r} timed out {when}, and was killed.\n{notes}".strip())
-        stdout, stderr = (_decode(stream, request) for stream in (outcome.stdout, outcome.stderr))
+            said = filter(None, (text.strip()[-_LAST_WORDS:] for text in (stdout, stderr, notes)))
+            raise TimeoutError("\n".join([f"Command {line!r} timed out {when}, and was killed.", *said]))
         stderr += "\n" if notes and stderr and not stderr.endswith("\n") else ""
         return ProcessResult(outcome.returncode, stdout, stderr + notes, request.argv)
 
@@ -121,7 +123,8 @@ class Runner:
                 if (place := os.environ.get(name, "")).startswith("/"):
                     toolchain.show(place)
                     env[name] = place
-        worktrees = toolchain.show_worktrees() if "git" in map(os.path.basename, self._programs) else {}
+        if "git" in map(os.path.basename, self._programs):
+            toolchain.show_worktrees()
         found, view = self._survey(request, self._roots, toolchain.folders)
         # The free space would give away the size of a classified value that was written or printed.
         is_telling = self._policy.writes_secrets or bool(self._context.config.library_config.secure_output)
@@ -129,8 +132,8 @@ class Runner:
         # A command that is still running could swap a folder of its own for a link, just as that is being pinned.
         settled = view.pins & self._context.shared(Sweeper).settled_folders() if view.pins else set()
         sandbox.lay_out(view.mounts, [settled, view.pins - settled], toolchain.links)
-        for repository, git in ({each: os.path.join(each, ".git") for each in found.repositories} | worktrees).items():
-            _hide_masks_from_git(repository, git, view, sandbox, stack, reports)
+        for repository in found.repositories:
+            _hide_masks_from_git(repository, view, sandbox, stack, reports)
         deadline = self._deadline(request)
         proxy = self._proxy(deadline, stack, reports)
         env |= proxy.environment(bubblewrap.PROXY_PORT) if proxy else {}
@@ -178,8 +181,9 @@ def _with_request(env: dict[str, str], path: list[str], request: Request) -> dic
 
 
 def _hide_masks_from_git(
-    repository: str, git: str, view: View, sandbox: bubblewrap.Sandbox, stack: ExitStack, reports: list[str]
+    repository: str, view: View, sandbox: bubblewrap.Sandbox, stack: ExitStack, reports: list[str]
 ) -> None:
+    git = git_folder(repository)
     index = os.path.join(git, "index")
     masked = tuple(
         os.fsencode(os.path.relpath(path, repository))

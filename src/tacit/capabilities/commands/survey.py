@@ -189,7 +189,7 @@ class Surveyor:
                     listing.channels.append(path)
                 elif path not in _KERNEL_FOLDERS:
                     listing.folders.append(path)
-                    listing.is_repository |= entry.name == ".git"
+                listing.is_repository |= entry.name == ".git"
                 if is_notable:
                     listing.notable.append((path, labels))
         return listing

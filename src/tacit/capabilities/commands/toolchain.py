@@ -39,6 +39,12 @@ def search(name: str, folders: Collection[str]) -> str | None:
     return next(filter(_is_program, (os.path.join(folder, name) for folder in folders)), None)
 
 
+def git_folder(checkout: str) -> str:
+    """Where its index is. In a submodule or a linked worktree, `.git` is a file that names the place."""
+    marker = os.path.join(checkout, ".git")
+    return _place_named_in(marker) if os.path.isfile(marker) else marker
+
+
 class Toolchain:
     """For one command, which sees `roots` and starts from the first. Its snippet may use all of `usable`."""
 
@@ -97,12 +103,10 @@ class Toolchain:
             self._add(on_host)
         return on_host
 
-    def show_worktrees(self) -> dict[str, str]:
-        """Show the repository of each root that is a linked worktree. Gives the folder with each one's index."""
-        found = {}
+    def show_worktrees(self) -> None:
+        """Show the repository of each root that is a linked worktree."""
         for root in self._roots:
-            marker = os.path.join(root, ".git")
-            git = _place_named_in(marker)
+            marker, git = os.path.join(root, ".git"), git_folder(root)
             common, name = os.path.split(os.path.dirname(git))
             if name != "worktrees" or self._policy.is_classified(f"{git}/gitdir"):
                 continue
@@ -110,8 +114,6 @@ class Toolchain:
             is_trusted = not inside(git, self._untrusted) or inside(common, self._usable)
             if is_trusted and _place_named_in(f"{git}/gitdir") == marker:
                 self.folders.add(common)
-                found[root] = git
-        return found
 
     def is_plainly_found(self, name: str, path: str) -> bool:
         """Whether a search of the command's PATH is certain to end at `path`."""
