@@ -21,6 +21,13 @@ def test_glob_agrees_with_pathlib(project, agent):
             assert paths == list(map(str, sorted(set(getattr(project, method)(pattern))))), (method, pattern)
 
 
+def test_a_glob_can_go_up_a_folder(project, agent):
+    lay_out(project, dict.fromkeys(TREE, ""))
+    found = agent.value("[[e.name for e in fs.access('a').glob(p)] for p in ('../*.md', 'deep/er/../*.txt')]")
+    assert found == [["README.md"], ["c.txt"]]
+    assert agent.errors("fs.root.glob('*/../a.py')", "fs.root.glob('a/../../*')") == ["ValueError", "PermissionError"]
+
+
 def test_find_matches_the_name_or_the_path_below_its_folder(project, agent):
     lay_out(project, dict.fromkeys(TREE, ""), {"a/link.py": "b.py", "a/folder.py": "deep", "a/broken.py": "none"})
     for glob, wanted in {

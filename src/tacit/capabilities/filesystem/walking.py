@@ -10,7 +10,7 @@ from stat import S_IFDIR, S_IFLNK, S_IFMT, S_IFREG
 from typing import NamedTuple
 
 from tacit.capabilities.filesystem.boundary import MAX_PATH, PEEK, READ, Scope
-from tacit.capabilities.filesystem.globs import MAX_PATTERN, Glob, expand_braces
+from tacit.capabilities.filesystem.globs import MAX_PATTERN, Glob, expand_braces, is_literal
 from tacit.capabilities.filesystem.ignoring import MAX_IGNORE_BYTES, IgnoreFile
 from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, join, within
 from tacit.capabilities.filesystem.places import os_error
@@ -99,8 +99,11 @@ def glob(scope: Scope, top: str, pattern: str, *, ignore_case: bool) -> list[str
     _check_glob(pattern)
     if not pattern or pattern.startswith("/"):
         raise ValueError(f"Unacceptable pattern: {pattern!r}. It must be relative, and not empty.")
-    while pattern.startswith("../"):
-        top, pattern = scope.spell(top + "/.."), pattern[3:]
+    way, dots, rest = f"/{pattern}".rpartition("/../")
+    if dots:
+        if not is_literal(way):
+            raise ValueError(f"Unacceptable pattern: {pattern!r}. No wildcard may come before '..'.")
+        top, pattern = scope.spell(f"{top}{way}/.."), rest
     if kind_of(scope, top) != S_IFDIR:
         return []
     # To pathlib, "docs/**" includes docs.
