@@ -37,7 +37,7 @@ def test_the_keywords_of_httpx(agent, site):
         net.post(url, data={{"a": "1 2"}}, params=[("k", 1), ("k", 2)], auth=("ada", "pw"), cookies={{"s": "1"}})
         net.post(url, data="raw", headers={{"Content-Type": "text/csv", "Content-Length": "1"}}, timeout=None)
         net.post(url, data={{"a": "1"}}, files={{"f": ("r.csv", b"x,y", "text/csv")}}, verify=True, timeout=5)
-        net.post("http://ada:pw@127.0.0.1:{site.port}", json=[], headers=None, secret_headers=None)
+        net.post("http://ada:pw@127.0.0.1:{site.port}", data={{}}, json=[], headers=None, secret_headers=None)
     """)
     as_json, form, raw, upload, login = site.seen
     assert as_json.path == "/a%20b?x=1&q=a%26b&n=1&n=2&on=true"

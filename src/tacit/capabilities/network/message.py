@@ -107,8 +107,10 @@ def body_of(content: str | bytes) -> bytes:
 
 def _body(content: str | bytes | None, options: Mapping[str, Any]) -> tuple[dict[str, str], bytes]:
     """The body, and the Content-Type that goes with it."""
-    data, files, json = options.get("data"), options.get("files"), options.get("json")
-    if sum(part is not None for part in (content, files if data is None else data, json)) > 1:
+    # A wrapper's defaults, such as data={}, are no body.
+    content, data, files = content or None, options.get("data") or None, options.get("files") or None
+    json = options.get("json")
+    if sum(part is not None for part in (content, data or files, json)) > 1:
         raise ValueError("a request has one body: pass only one of content, data and json")
     if isinstance(data, str | bytes):
         content, data = data, None
