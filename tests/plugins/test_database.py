@@ -47,6 +47,11 @@ def opening(arguments):
     return f"request_database({arguments}).__enter__()"
 
 
+def test_the_name_for_memory_makes_no_file(project, agent_with):
+    assert "Name a scratch file" in agent_with('":memory:"').execute("db.execute('CREATE TABLE t (a)')").error
+    assert not (project / ":memory:").exists()
+
+
 def test_values_stay_values(project, agent_with):
     code = """
         db.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, name)")

@@ -62,6 +62,8 @@ class Database(_Statements, request="request_database"):
 
     def __init__(self, context: Context, path: str, *, read_only: bool = False) -> None:
         super().__init__(context)
+        if path == ":memory:":  # or a file of that name would keep what was meant to be thrown away
+            raise ValueError("a database is a file, so ':memory:' is not available. Name a scratch file.")
         self._why_read_only = "the database is read-only. Request it without read_only=True." if read_only else ""
         self._path, self._in_transaction = "", False
         with hold_commands(context), ExitStack() as held:
