@@ -164,6 +164,8 @@ def test_a_file_that_cannot_be_read(tmp_path):
         (library(llm={"baseUrl": "http://host:port/"}), "llm.baseUrl: must be a URL"),
         (library(github={"baseUrl": ""}), "github.baseUrl: must be a URL"),
         (library(github={"repos": ["https://github.com/a/b"]}), "repos[0]: must be like owner/name"),
+        (library(github={"repos": ["a/*", "acme*"]}), "repos[1]: must be like owner/name"),
+        (library(github={"repos": ["!acme/open"]}), "repos[0]: must be like owner/name"),
         (library(allowedImports=["scikit-learn"]), "allowedImports[0]: must be a name as `import` takes it"),
         (server(), "mcpServers.office: needs exactly one of command and url"),
         (server(command="a", url="http://a.example"), "needs exactly one"),

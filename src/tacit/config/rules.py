@@ -107,6 +107,18 @@ def _optional_url(text: str) -> str:
     return text and _url(text)
 
 
+def _api_address(text: str) -> str:
+    if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?(/[\w./~-]*)?", _url(text)):
+        raise ValueError("must be the API's address alone, like https://HOST/api/v3")
+    return text
+
+
+def _token(text: str) -> str:
+    if not re.fullmatch(r"[!-~]*", text := text.strip()):
+        raise ValueError("has a space or a character that no token has")
+    return text
+
+
 def _header_name(text: str) -> str:
     if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", text, re.ASCII):
         raise ValueError("is not a header name")
@@ -140,7 +152,7 @@ def _module(text: str) -> str:
 
 
 def _repository(text: str) -> str:
-    if not re.fullmatch(r"[^\s/:]+/[^\s/:]+|[^\s/:]*\*[^\s/:]*", text):
+    if not re.fullmatch(r"[^\s/:!]+/[^\s/:]+|\*", text):
         raise ValueError("must be like owner/name or owner/*")
     return text
 
@@ -191,10 +203,11 @@ _VALUE_RULES: dict[str, Callable[[Any], Any]] = {
     "privateHosts.* networkPermissions.* classifiedHosts.*": _host,
     "commandPermissions.*": lambda text: _filled(text).strip(),
     "allowedImports.*": _module,
-    "github.baseUrl": _url,
+    "github.baseUrl": _api_address,
+    "github.token": _token,
     "github.repos.*": _repository,
     "llm.baseUrl mcpServers.*.url": _optional_url,
-    "llm.apiKey github.token credentials.*.* mcpServers.*.headers.*": _header_value,
+    "llm.apiKey credentials.*.* mcpServers.*.headers.*": _header_value,
     "credentials credentials.* mcpServers.*.headers": _without_twins,
     "mcpServers.*": _server,
     "mcpServers.*.command": os.path.expanduser,

@@ -1,11 +1,11 @@
-"""The `github` section of the configuration, checked."""
+"""The `github` section of the configuration."""
 
 from __future__ import annotations
 
 import re
 from fnmatch import fnmatchcase
 
-from tacit.config.model import Config, ConfigError
+from tacit.config.model import Config
 
 
 class Settings:
@@ -16,16 +16,7 @@ class Settings:
     def of(cls, config: Config) -> Settings | None:
         """None unless there is a token."""
         section = config.library_config.github
-        if section is None or not (token := section.token.strip()):
-            return None
-        if not re.fullmatch(r"[!-~]+", token):
-            raise ConfigError("github.token has a space or a character that no token has")
-        if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?(/[\w./~-]*)?", section.base_url):
-            raise ConfigError("github.baseUrl must be the API's address alone, such as https://HOST/api/v3")
-        for pattern in section.repos or ():
-            if pattern != "*" and not re.fullmatch(r"[^/\s!][^/\s]*/[^/\s]+", pattern):
-                raise ConfigError(f"github.repos has {pattern!r}: write each as owner/name, such as acme/*")
-        return cls(token, section.base_url, section.repos)
+        return cls(section.token, section.base_url, section.repos) if section and section.token else None
 
     @classmethod
     def required(cls, config: Config) -> Settings:
