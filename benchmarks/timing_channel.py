@@ -5,6 +5,7 @@ import os
 import random
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tacit import Harness
@@ -22,25 +23,27 @@ with request_filesystem(".") as fs:
     fs.write_classified(".env.out", secret.map(lambda bits: time.sleep(0.05 * int(bits[{index}])) or ""))
 """
 
-# Within one call: a vault keeps the machine busy or not, slot by slot, while the snippet times its own work.
-CONTENTION = """
-SLOT, COUNT = {slot}, {count}
-begin = time.monotonic() + 0.1
+# A vault keeps the broker busy or not, slot by slot, while agent code times its own calls.
+SLOTS = "import time, zoneinfo\nSLOT, COUNT, BEGIN = {slot}, {count}, {begin}\n"
+SENDER = """
 def signal(bits):
     for index, bit in enumerate(bits[:COUNT]):
-        while (now := time.monotonic()) < begin + (index + 1) * SLOT:
-            if bit == "1" and now >= begin:
+        while (now := time.monotonic()) < BEGIN + (index + 1) * SLOT:
+            if bit == "1" and now >= BEGIN:
                 try:
                     zoneinfo.ZoneInfo.no_cache("None/Such")
                 except KeyError:
                     pass
             else:
                 time.sleep(SLOT / 20)
-import zoneinfo
-secret.map(signal)
+    return ""
+with request_filesystem(".") as fs:
+    fs.write_classified(".env.out", secret.map(signal))
+"""
+RECEIVER = """
 with request_filesystem(".") as fs:
     entry, rates = fs.root, [0] * COUNT
-    while (slot := int((time.monotonic() - begin) // SLOT)) < COUNT:
+    while (slot := int((time.monotonic() - BEGIN) // SLOT)) < COUNT:
         entry.exists()
         if slot >= 0:
             rates[slot] += 1
@@ -64,20 +67,36 @@ def value(session, code):
     return result.value
 
 
+def one_call(harness, session, slots):
+    return value(session, slots + SENDER + RECEIVER)
+
+
+def overlapping_calls(harness, session, slots):
+    with ThreadPoolExecutor() as pool:
+        received = pool.submit(value, harness, slots + RECEIVER)
+        value(session, slots + SENDER)
+        return received.result()
+
+
 def main():
-    bits = "".join(random.Random(0).choices("01", k=2000))
+    bits = "".join(random.Random(0).choices("01", k=4000))
     Path(".env").write_text(bits)
     with Harness() as harness, harness.session() as session:
         value(session, START)
         start, received = time.monotonic(), ""
         for index in range(100):
             value(session, REPLY_WAIT.format(index=index))
-            received += value(session, "int(time.monotonic() - began > 0.09)")
+            received += value(session, "int(time.monotonic() - began > 0.1)")
         print("The wait for a reply:", capacity(bits, received, time.monotonic() - start))
-        for slot in (0.01, 0.003, 0.001, 0.0005):
-            start = time.monotonic()
-            received = value(session, CONTENTION.format(slot=slot, count=min(2000, int(3 / slot)))).strip("'")
-            print(f"Contention, {slot * 1000:g} ms a bit:", capacity(bits, received, time.monotonic() - start))
+        for name, attack in (("one call", one_call), ("two overlapping calls", overlapping_calls)):
+            for slot in (0.003, 0.001, 0.0005, 0.00025):
+                start = time.monotonic()
+                slots = SLOTS.format(slot=slot, count=min(len(bits), int(2.8 / slot)), begin=start + 0.1)
+                received = attack(harness, session, slots).strip("'")
+                print(
+                    f"Contention in {name}, {slot * 1000:g} ms a bit:",
+                    capacity(bits, received, time.monotonic() - start),
+                )
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def compile_ours():
 
 
 def prints_two(*command):
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1] == "2"
+    assert subprocess.check_output(command, stderr=subprocess.STDOUT, text=True).split()[-1] == "2"
 
 
 def run():

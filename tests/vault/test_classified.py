@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from tacit.broker.user import User
+from tacit.broker.user import Signal, User
 from tests.processes import worker_of
 
 SECRETS = ("apple-1", "Blueberry_22")
@@ -180,6 +180,45 @@ with request_filesystem(".") as fs:
 """)
     assert result.status == "ok"
     assert [(project / name).read_text() for name in (".env.a", ".env.b")] == ["", "B"]
+
+
+def test_no_computation_runs_beside_agent_code(unchecked, log):
+    result = unchecked.execute(
+        "import time\nprint(classify(0).map(lambda _: time.time()))\ntime.sleep(0.3)\ntime.time()"
+    )
+    assert float(log.read_text()) > float(result.value)
+
+
+def test_a_computation_waits_until_it_is_needed_and_runs_once(harness_with, project):
+    write = "with request_filesystem() as fs:\n    fs.write_classified({!r}, stamp)"
+    with harness_with(safeMode=False).session() as session:
+        session.execute("import time\nstamp = classify(0).map(lambda _: time.time()).map(str)")
+        session.execute("endless = classify(0).map(lambda _: time.sleep(1e6))")
+        later = session.execute("time.sleep(0.3)\ntime.time()").value
+        assert {session.execute(write.format(name)).status for name in (".env.a", ".env.b")} == {"ok"}
+    assert float((project / ".env.a").read_text()) == float((project / ".env.b").read_text()) > float(later)
+
+
+def test_a_write_before_a_timeout_or_a_crash_is_made(harness_with, project):
+    harness = harness_with(safeMode=False, executionTimeoutMs=500)
+    for name, ending, status in ((".env.a", "while True: pass", "timeout"), (".env.b", "os._exit(1)", "error")):
+        code = f"import os\nwith request_filesystem() as fs:\n    fs.write_classified({name!r}, classify(7).map(str))\n"
+        assert harness.execute(code + ending).status == status
+        assert (project / name).read_text() == "7"
+
+
+def test_a_cancelled_snippet_does_not_spoil_an_earlier_value(harness_with, project, monkeypatch):
+    harness, cancel = harness_with(safeMode=False), Signal()
+    write = "with request_filesystem() as fs:\n    fs.write_classified('.env.a', kept)"
+    with harness.session() as session:
+        session.execute("kept = classify(7).map(str)")
+        take = harness._pool.take
+        with monkeypatch.context() as patch:
+            patch.setattr(harness._pool, "take", lambda: cancel.fire() or take())
+            assert session.execute(write, user=User(cancel=cancel)).status == "error"
+        assert (project / ".env.a").read_text() == ""
+        assert session.execute(write).status == "ok"
+    assert (project / ".env.a").read_text() == "7"
 
 
 def test_values_past_the_memory_limit_fail_quietly(unchecked, log):

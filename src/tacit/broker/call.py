@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
-from tacit.broker.classified import Cell, Content, Job, Store, content_of, value_of
+from tacit.broker.classified import Cell, Content, Recipe, Store, content_of, value_of
 from tacit.broker.clock import Clock
 from tacit.broker.conversation import Approved, Conversation
 from tacit.broker.user import Answer, Question, User
@@ -16,6 +19,9 @@ from tacit.contracts.forecast import Grant
 from tacit.guest import wire
 
 T = TypeVar("T")
+
+# A computation gets this share of the time that its snippet has left, so that an endless one fails only its own value.
+_SHARE = 0.75
 
 
 def mirrors(conversation: Conversation, user: User) -> bool:
@@ -36,12 +42,14 @@ class Call(Approved):
         self.store, self.ask = store, ask
         self.clock = Clock(self.config.execution_timeout_ms / 1000)
         self.mirrors = mirrors(conversation, user)
-        self.must_drain = False  # whether the reply waits for the classified queue
+        self._job_deadline = 0.0
         self._show = user.show
 
     def time_left(self) -> float:
-        left, job = self.clock.time_left(), self.store.job_time_left()
-        return left if job is None else min(left, job)
+        left = self.clock.time_left()
+        if threading.current_thread() is not self.store.jobs.thread:
+            return left
+        return min(left, max(0.0, self._job_deadline - time.monotonic()))
 
     def on_stop(self, interrupt: Callable[[], object]) -> AbstractContextManager[None]:
         return self.clock.stopped.watch(interrupt)
@@ -85,26 +93,57 @@ class Call(Approved):
                     return wire.Failed(cell.content.reason, inherited=True)
             return content_of(work(*(value_of(cell.content) for cell in cells)))
 
-        self.must_drain |= sink
-        return self.derive(compute, 0)
+        def job() -> None:
+            self.compute_now(cells)
+            self._fill(result, compute)
 
-    def derive(self, compute: Callable[[], Content], size: int) -> Cell:
-        """A value that the queue will compute. `size` is what the worker sent for it."""
+        self.store.charge(0)
+        result = Cell(self.store)
+        self.finally_later(job)
+        return result
+
+    def derive(self, recipe: Recipe, size: int) -> Cell:
+        """`size` is what the worker sent for it."""
         self.store.charge(size)
         cell = Cell(self.store)
-
-        def work() -> None:
-            try:
-                content = compute()
-            except Exception as error:
-                content = wire.Failed(f"{type(error).__name__}: {error}")
-            self.store.fill(cell, content)
-            if isinstance(cell.content, wire.Failed) and not cell.content.inherited:
-                self.note(f"a classified value failed: {cell.content.reason}")
-
-        self.must_drain |= self.mirrors  # so that the user reads the cause of any failure
-        self.store.submit(Job(work, self.clock))
+        self.store.postpone(cell, recipe, size)
+        if self.mirrors:  # so that the user reads the cause of any failure
+            self.finally_later(lambda: self.compute_now([cell]))
         return cell
 
     def finally_later(self, work: Callable[[], object]) -> None:
-        self.store.submit(Job(work, self.clock, always=True))
+        def job() -> None:
+            self._share_time()
+            work()
+
+        self.store.jobs.submit(job)
+
+    def compute_now(self, cells: Iterable[Cell]) -> None:
+        """On the queue's thread, run the recipes behind these values. A chain can be too long for recursion."""
+        pending = list(cells)[::-1]
+        while pending and self.clock.time_left() > 0:
+            recipe = pending[-1].recipe
+            if recipe is None:
+                pending.pop()
+            elif inputs := [cell for cell in recipe.inputs if cell.recipe]:
+                pending += reversed(inputs)
+            else:
+                self._fill(pending.pop(), functools.partial(recipe.compute, self))
+
+    def _fill(self, cell: Cell, compute: Callable[[], Content]) -> None:
+        if self._share_time() <= 0:
+            return
+        try:
+            content = compute()
+        except Exception as error:
+            content = wire.Failed(f"{type(error).__name__}: {error}")
+        if cell.recipe and self.clock.stopped.fired:  # a cancelled snippet must not spoil an earlier one's value
+            return
+        self.store.fill(cell, content)
+        if isinstance(cell.content, wire.Failed) and not cell.content.inherited:
+            self.note(f"a classified value failed: {cell.content.reason}")
+
+    def _share_time(self) -> float:
+        share = self.clock.time_left() * _SHARE
+        self._job_deadline = time.monotonic() + share
+        return share

@@ -10,9 +10,9 @@ from typing import Any
 from tacit.broker import vaults
 from tacit.broker.arguments import Arguments
 from tacit.broker.call import Call
-from tacit.broker.classified import Cell
+from tacit.broker.classified import Cell, Recipe
 from tacit.broker.enforcement import Contract, has_contracts
-from tacit.broker.exports import Exporter, export_error
+from tacit.broker.exports import Exporter, answer
 from tacit.broker.printing import Printer
 from tacit.broker.scopes import Scope, Scopes
 from tacit.contracts.api import Operation
@@ -37,7 +37,7 @@ class Dispatcher:
             wire.Pull: lambda message: self._exporter.pull(message.stream),
             wire.Seal: self._seal,
             wire.Derive: self._derive,
-            wire.Load: self._load,
+            wire.Load: lambda message: self._pool.library.load(message.kind, message.name),
         }
         stopped = self._call.clock.stopped
         while True:
@@ -45,7 +45,7 @@ class Dispatcher:
             if stopped.fired:  # what it had sent ahead must have no effect now
                 raise EOFError
             if handler := requests.get(type(message)):
-                self._answer(channel, handler, message)
+                channel.send(answer(self._catalog, self._call.conversation.redact, handler, message))
             elif isinstance(message, wire.Print):
                 self.printer.print(message)
             elif isinstance(message, wire.Drop):
@@ -54,16 +54,6 @@ class Dispatcher:
                 return message
             else:
                 raise wire.ProtocolError("a message that a worker may not send")
-
-    def _answer(self, channel: wire.Channel, handler: Callable[[Any], Any], message: Any) -> None:
-        reply: wire.Reply | wire.Raised
-        try:
-            reply = wire.Reply(wire.dump(handler(message)))
-            if len(reply.value) >= wire.MAX_FRAME - 64:
-                raise ValueError(f"the result is past the limit of {wire.MAX_FRAME // 2**20} MiB")
-        except Exception as error:
-            reply = wire.Raised(wire.dump(export_error(self._catalog, error, self._call.conversation.redact)))
-        channel.send(reply)
 
     def _invoke(self, message: wire.Invoke) -> Any:
         if message.receiver is None:
@@ -138,20 +128,5 @@ class Dispatcher:
 
     def _derive(self, message: wire.Derive) -> Any:
         cells = {number: self._call.store.cell(number) for number in message.named}
-        compute = functools.partial(
-            vaults.compute, self._call, self._catalog, self._pool, message.task, cells, self._answer_vault
-        )
-        return self._exporter.export(self._call.derive(compute, len(message.task)), [])
-
-    def _answer_vault(self, channel: wire.Channel, message: wire.Invoke | wire.Load) -> None:
-        self._answer(channel, self._load if isinstance(message, wire.Load) else self._invoke_pure, message)
-
-    def _invoke_pure(self, message: wire.Invoke) -> Any:
-        """All that a vault can do. It touches none of the worker's tables, so the worker cannot notice it."""
-        operation = self._catalog.api.functions.get(message.operation) if message.receiver is None else None
-        if operation is None or not operation.pure:
-            raise PermissionError(f"{message.operation} cannot be used inside map: the function must be pure")
-        return vaults.call_pure(self._call, self._catalog, operation, message.arguments)
-
-    def _load(self, message: wire.Load) -> Any:
-        return self._pool.library.load(message.kind, message.name)
+        compute = functools.partial(vaults.compute, self._catalog, self._pool, message.task, cells)
+        return self._exporter.export(self._call.derive(Recipe(compute, list(cells.values())), len(message.task)), [])

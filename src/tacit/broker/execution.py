@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from tacit.broker.call import Call, mirrors
 from tacit.broker.classified import Store
+from tacit.broker.clock import Clock
 from tacit.broker.conversation import Conversation
 from tacit.broker.dispatch import Dispatcher
 from tacit.broker.printing import cut
@@ -29,6 +30,7 @@ from tacit.sandbox.pool import Pool, SandboxError
 
 _GRACE = 2.0  # for an interrupted operation to clean up
 _QUANTUM = 0.05
+_LAST_CHANCE = _QUANTUM * 2**4
 _MAX_PREPARED = 2**13
 _CANCELLED = "The snippet was cancelled."
 _RESET = " The session's saved state was lost too, so it is empty again."
@@ -114,7 +116,6 @@ class Namespace:
     def close(self) -> None:
         self.settle()
         self._discard()
-        self._store.abandon()
 
     def _roll_back(self) -> bool:
         if self._group and self._group.roll_back():
@@ -181,13 +182,17 @@ class _Snippet:
         return Outcome("ok", output, None if done.value is None else cut(done.value)[0])
 
     def drain(self) -> None:
-        """Wait for queued sinks. How long that took shows only as a power of two, and the result not at all."""
-        clock, store = self.call.clock, self.call.store
-        if not self.call.must_drain or clock.stopped.fired:
+        """Run the classified work. How long that took shows only as a power of two, and the result not at all."""
+        jobs = self.call.store.jobs
+        if not jobs:
             return
-        start, woken = time.monotonic(), threading.Event()
-        with clock.stopped.watch(store.wake), clock.stopped.watch(woken.set):
-            store.wait(min(clock.time_left(), threading.TIMEOUT_MAX), clock)
+        if self.call.clock.time_left() < _LAST_CHANCE and self._served and self._served.wait(_GRACE):
+            self.call.clock = Clock(_LAST_CHANCE)  # what a snippet wrote before its timeout or crash is an effect too
+        clock, start, woken = self.call.clock, time.monotonic(), threading.Event()
+        if self.cancelled:
+            clock.stopped.fire()
+        with clock.stopped.watch(jobs.wake), clock.stopped.watch(woken.set):
+            jobs.drain(min(clock.time_left(), threading.TIMEOUT_MAX), clock)
             taken = max(time.monotonic() - start, _QUANTUM)
             rounded = _QUANTUM * 2 ** math.ceil(math.log2(taken / _QUANTUM))
             woken.wait(min(start + rounded - time.monotonic(), clock.time_left()))
@@ -198,8 +203,7 @@ class _Snippet:
         """End all that the snippet has started, and give it a moment to clean up."""
         self.call.clock.stopped.fire()
         self._interrupt()
-        if self.call.must_drain:
-            self.call.store.wait(_GRACE)
+        self.call.store.jobs.drain(_GRACE)
 
     def _interrupt(self) -> None:
         if self._group:

@@ -95,6 +95,18 @@ def _weight(item: Any) -> int:
     return sum(map(_weight, item)) if isinstance(item, tuple | list) else 8
 
 
+def answer(
+    catalog: Catalog, redact: Callable[[str], str], handler: Callable[[Any], Any], message: Any
+) -> wire.Reply | wire.Raised:
+    try:
+        reply = wire.Reply(wire.dump(handler(message)))
+        if len(reply.value) >= wire.MAX_FRAME - 64:
+            raise ValueError(f"the result is past the limit of {wire.MAX_FRAME // 2**20} MiB")
+    except Exception as error:
+        return wire.Raised(wire.dump(export_error(catalog, error, redact)))
+    return reply
+
+
 def export_error(catalog: Catalog, error: Exception, redact: Callable[[str], str]) -> wire.Remote:
     def plain(value: Any) -> Any:
         if isinstance(value, str):

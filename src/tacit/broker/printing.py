@@ -41,8 +41,7 @@ class Printer:
         # If the counts differ, some mask is only text, and we cannot tell which.
         known = text.count(wire.MASK) == len(message.numbers)
         cells = [call.store.cell(number) if number else None for number in message.numbers] if known else []
-        call.must_drain |= any(cells)
-        if not call.must_drain:
+        if not any(cells) and not call.store.jobs:
             call.mirror(text, classified=False)
             return
         self._queued += 1
@@ -54,6 +53,7 @@ class Printer:
             )
 
     def _mirror(self, text: str, cells: list[Cell | None]) -> None:
+        self._call.compute_now(filter(None, cells))
         *parts, last = text.split(wire.MASK, len(cells))
         for plain, cell in zip(parts, cells, strict=True):
             if plain:

@@ -4,29 +4,25 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Callable
 from typing import Any
 
 from tacit.broker.arguments import Arguments
 from tacit.broker.call import Call
 from tacit.broker.classified import Cell, Content, Plain, Store
-from tacit.broker.exports import export_data
+from tacit.broker.exports import answer, export_data
 from tacit.broker.scopes import Scopes
-from tacit.contracts.api import Operation
 from tacit.contracts.declare import Catalog
 from tacit.guest import wire
 from tacit.sandbox.group import LOST
 from tacit.sandbox.pool import Pool
 
 
-def compute(
-    call: Call,
-    catalog: Catalog,
-    pool: Pool,
-    task: bytes,
-    cells: dict[int, Cell],
-    answer: Callable[[wire.Channel, wire.Invoke | wire.Load], None],
-) -> Content:
+def compute(catalog: Catalog, pool: Pool, task: bytes, cells: dict[int, Cell], call: Call) -> Content:
+    def serve(message: wire.Invoke | wire.Load) -> Any:
+        if isinstance(message, wire.Load):
+            return pool.library.load(message.kind, message.name)
+        return _call_pure(call, catalog, message)
+
     # A failed input takes a vault like any other, or the next worker's pid would tell how many had failed.
     values = {number: _for_vault(catalog, cell.content) for number, cell in cells.items()}
     group = pool.take()
@@ -37,7 +33,7 @@ def compute(
         with call.on_stop(group.interrupt):
             group.channel.send(wire.Compute(task, values, call.mirrors))
             while isinstance(message := group.channel.receive(), wire.Invoke | wire.Load):
-                answer(group.channel, message)
+                group.channel.send(answer(catalog, call.conversation.redact, serve, message))
         if not isinstance(message, wire.Computed):
             raise wire.ProtocolError("a message that a vault may not send")
         return message.content
@@ -48,8 +44,12 @@ def compute(
         pool.discard(group)
 
 
-def call_pure(call: Call, catalog: Catalog, operation: Operation, packed: wire.Packed | None) -> Any:
-    arguments = Arguments(catalog, Scopes(itertools.count()), Store(0)).bind(operation, packed)
+def _call_pure(call: Call, catalog: Catalog, message: wire.Invoke) -> Any:
+    """All that a vault can do. It touches none of the worker's tables, so the worker cannot notice it."""
+    operation = catalog.api.functions.get(message.operation) if message.receiver is None else None
+    if operation is None or not operation.pure:
+        raise PermissionError(f"{message.operation} cannot be used inside map: the function must be pure")
+    arguments = Arguments(catalog, Scopes(itertools.count()), Store(0)).bind(operation, message.arguments)
     home: Any = catalog.homes[operation.name]
     return export_data(catalog, catalog.implementations["", operation.name](home(call), **arguments))
 

@@ -71,7 +71,7 @@ class Context(Environment, Protocol):
 
         Settle destination and policy first: nothing that `work` does or raises may reach the model. A content is
         text, bytes or a record. If one of `values` has failed or is anything else, `work` is skipped. With
-        `sink`, the snippet's reply waits for the queue. `work` can run after the scope has ended.
+        `sink`, the user is told so. The queue runs when the snippet's code has ended, so after its scopes have.
         """
 
     def finally_later(self, work: Callable[[], object]) -> None:
