@@ -24,6 +24,7 @@ STANDARD = language.MODULES | language.PARENTS
 _SYSTEM_MODULES = frozenset(
     {"builtins", "ctypes", "importlib", "inspect", "os", "pickle", "socket", "subprocess", "sys"}
 )
+_OFTEN_IMPORTED = ("collections", "dataclasses", "functools", "itertools", "typing", "enum", "contextlib", "pathlib")
 _INSTEAD_OF_ATTRIBUTE = {
     "__class__": "use `type(x)`",
     "__dict__": "name the attributes, or use `dataclasses.asdict`",
@@ -123,6 +124,10 @@ def unknown_global(name: str, known: Iterable[str]) -> Problem:
         return "unsafe", f"`{name}` is not available in safe mode", language.advice(name) or "leave it out"
     if name in language.MODULES:
         help = f"add `import {name}`"
+    elif name == "Path":
+        help = language.advice("pathlib")
+    elif home := next((module for module in _OFTEN_IMPORTED if name in language.public_names(module)), None):
+        help = did_you_mean(name, known, f"add `from {home} import {name}`")
     elif name in ("exit", "quit"):
         help = "`raise` an exception to stop early, or put the rest under an `if`"
     else:

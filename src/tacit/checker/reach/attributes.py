@@ -38,6 +38,7 @@ from tacit.checker.reach.values import (
     Record,
     Scalar,
     Value,
+    constant,
     of,
     widen,
 )
@@ -54,6 +55,8 @@ def _each(m: Machine, value: Value, name: str, node: Any, body: Callable[[Any], 
             if len(value - {NONE_ATOM}) > 1
             else value - {NONE_ATOM}
         )
+    if value == STR and not hasattr("", name) and not hasattr({}, name):
+        handles.refuse_text_as_path(m, name, node)
     for atom in value:
         if type(atom) is Scalar or type(atom) is Lib:
             break
@@ -102,13 +105,14 @@ def native(m: Machine, cell: Cell, name: str, node: Any) -> Value:
     stored = m.store.get(cell, name) if cell.kind != "generator" else EMPTY
     if cell.kind in BLOBS:
         method = bound(m, cell, name, node) if name in methods.NAMES or cell.custom else EMPTY
-        if cell.custom and name == "data":  # of a UserDict or UserList
+        if cell.custom and name in ("data", "args", "maps"):  # of a UserDict, an exception or a ChainMap
             stored |= m.make("data", node, {ITEMS: containers.elements(m, cell)}, label="user")
         return stored | containers.elements(m, cell) | method
     if slot := _EXPOSED.get((cell.kind, name)):
         return stored | m.store.get(cell, slot) or NONE
     if cell.kind in ITERATORS and name not in iteration.METHODS:  # such as a reader's `fieldnames`
-        iteration.items(m, of(cell), node, consume=False)
+        if m.store.get(cell, iteration.STARTED) != constant(True):
+            iteration.items(m, of(cell), node, consume=False)
         return m.make("data", node, {})
     if cell.kind in CALLABLES and name not in wrappers.METHODS:
         return stored or wrappers.attribute(m, cell, name, node)
@@ -120,6 +124,8 @@ def bound(m: Machine, atom: Any, name: str, node: Any) -> Value:
 
 
 def member(m: Machine, path: str, name: str, node: Any) -> Value:
+    if name == "__name__" and (path == "builtins.str" or path.startswith("tacit.")):
+        return constant(path.rpartition(".")[2])  # so that a test of `type(x).__name__` picks its branch
     if name in _DESCRIPTIONS:
         return STR
     if m.refuse(node, vocabulary.member_problem(path, name, m.world)):

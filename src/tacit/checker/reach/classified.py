@@ -6,6 +6,7 @@ from typing import Any
 
 from tacit.checker.reach import containers, functions, iteration
 from tacit.checker.reach.machine import Machine
+from tacit.checker.reach.memory import RAISED
 from tacit.checker.reach.values import (
     CONTENT,
     EMPTY,
@@ -51,8 +52,18 @@ def refuse_within(m: Machine, value: Value, node: Any, how: str, help: str = USE
         for cell in cells(part, "list", "tuple", "set", "dict"):
             if cell not in seen:
                 seen.add(cell)
-                work += m.slots(cell).values()
+                work += _certain_parts(m, cell)
     return False
+
+
+def _certain_parts(m: Machine, cell: Cell) -> list[Value]:
+    """An item under a constant key may have been replaced under a computed one, as by `row[key] = str(row[key])`."""
+    slots = m.slots(cell)
+    anywhere = slots[ITEMS]
+    return [
+        part | anywhere if type(slot) is tuple and (cell.kind == "dict" or part <= anywhere) else part
+        for slot, part in slots.items()
+    ]
 
 
 def wrap(m: Machine, content: Value, node: Any) -> Value:
@@ -99,6 +110,9 @@ def call(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Value:
     if function and all(_is_data(atom) for atom in function):
         m.report("bad-call", node, f"`{name}` takes a function", f"pass one, as in `.{name}(lambda value: ...)`")
         return wrap(m, PLAIN, node)
+    if function and all(functions.cannot_take(m, atom, Args(PLAIN), node) for atom in function):
+        help = "give it one parameter. After `zip` that is a tuple: `.map(lambda pair: pair[0] + pair[1])`"
+        m.report("bad-call", node, f"`{name}` calls its function with exactly one argument", help)
     result = _in_vault(m, function, inside, node)
     if name == "map":
         return wrap(m, result, node)
@@ -121,6 +135,7 @@ def _in_vault(m: Machine, function: Value, inside: Value, node: Any) -> Value:
         return PLAIN
 
     def work() -> Value:
+        m.store.set(RAISED, EMPTY)  # its handlers catch only what it raises itself
         result = functions.call(m, function, Args(containers.clone(m, inside or PLAIN, node)), node)
         # An iterator is read to its end when it leaves the vault.
         iteration.items(m, frozenset(cells(frozenset(containers.reach(m, result)), *ITERATORS)), node)

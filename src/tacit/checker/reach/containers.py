@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+from collections.abc import Iterable
 from typing import Any
 
 from tacit.checker.reach import classes, classified, functions, iteration, library, protocols
@@ -114,6 +116,15 @@ def put(m: Machine, cell: Cell, slots: dict[Any, Value]) -> None:
     m.fill(cell, slots)
 
 
+def vacate(m: Machine, cell: Cell, source: Any, names: Iterable[str] = ()) -> None:
+    """Before an update, drop what it is sure to replace: `names`, and the keys that a dict display spells out."""
+    if cell.kind == "dict" and not cell.custom and cell.detail != "counter":
+        spelled = [key.value for key in source.keys if type(key) is ast.Constant] if type(source) is ast.Dict else []
+        for key in (*spelled, *names):
+            if m.store.get(cell, (key,)):
+                m.write(cell, (key,), EMPTY)
+
+
 def keys(m: Machine, cell: Cell) -> Value:
     found = m.store.get(cell, KEYS)
     if cell.kind not in BLOBS:
@@ -168,6 +179,8 @@ def native_item(m: Machine, cell: Cell, key: Value, node: Any) -> Value:
     if cell.kind == "package" and not all(type(atom) is Scalar and atom.is_constant for atom in key):
         return library.default(m, Args(key), node, receiver=cell)  # a mask or a list of columns selects a copy
     if _SLICE in key and cell.kind != "dict":
+        if len(key) == 1 and (bounds := _spelled_slice(node)) and (parts := positions(m, of(cell))):
+            return sequence(m, cell.kind, node, *parts[bounds])
         return m.make(cell.kind, node, {ITEMS: elements(m, cell)})
     if cell.kind not in CONTAINERS and cell.kind not in BLOBS:
         return PLAIN if cell.kind == "bound" else EMPTY
@@ -180,6 +193,15 @@ def native_item(m: Machine, cell: Cell, key: Value, node: Any) -> Value:
             return item(m, cell, key) | made | of(cell) if cells(made, *CONTAINERS) else item(m, cell, key) | made
         m.fill(cell, {KEYS: key, ITEMS: made})
     return item(m, cell, key)
+
+
+def _spelled_slice(node: Any) -> slice | None:
+    match node:
+        case ast.Subscript(
+            slice=ast.Slice(None | ast.Constant(int()) as start, None | ast.Constant(int()) as stop, None)
+        ):
+            return slice(start and start.value, stop and stop.value)
+    return None
 
 
 def set_item(m: Machine, owner: Value, key: Value, value: Value | None, node: Any) -> None:

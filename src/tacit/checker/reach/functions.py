@@ -102,6 +102,10 @@ def invoke(m: Machine, function: Cell, args: Args, node: Any) -> Value:
     return run(m, function, bound, node)
 
 
+def cannot_take(m: Machine, atom: Any, args: Args, node: Any) -> bool:
+    return type(atom) is Cell and atom.kind == "function" and _bind(m, atom, args, node) is None
+
+
 def _bind(m: Machine, function: Cell, args: Args, node: Any) -> Bound | None:
     """The parameters' values, or None if the call can only raise TypeError."""
     given = function.detail.node.args
@@ -272,4 +276,8 @@ def run_body(m: Machine, function: Cell, bound: Bound, consumer: Consumer | None
 
 
 def _produce(m: Machine, node: ast.GeneratorExp) -> None:
-    m.store.add((m.frame.result, CONTENT), expressions.evaluate(m, node.elt))
+    value = expressions.evaluate(m, node.elt)
+    if m.frame.consumer:
+        emit(m, value)
+    else:
+        m.store.add((m.frame.result, CONTENT), value)

@@ -40,6 +40,10 @@ from tacit.contracts.api import Operation, Type
 
 _SCALARS = {"none": NONE, "bool": BOOL, "int": INT, "float": NUMBER, "str": STR, "bytes": BYTES}
 _KEEP_DATA = "do this inside the block, or keep plain data, such as a path or text, and request the capability again"
+_START_AFRESH = (
+    "a new block does not revive it: keep its path, and get it again from the open capability. If the code replaces "
+    "it on only some paths, first reset the variable to `None`, or to a new list or dict"
+)
 _DO_IT_OUTSIDE = "do that before or after the `map`, and let the function read the plain result from a variable"
 
 
@@ -62,6 +66,20 @@ def refuse_member(m: Machine, value: Value, name: str, node: Any) -> None:
     m.refuse(node, ("unknown-name", f"`{_title(atom)}` has no `{name}`", help))
 
 
+def refuse_text_as_path(m: Machine, name: str, node: Any) -> None:
+    """Some operations give a path as text, where `pathlib` would give an object."""
+    for title, handle in m.api.handles.items() if not (m.vaults or m.expects("Exception", "BaseException")) else ():
+        if "__truediv__" in handle.operations and name in members(m, Handle(title, EMPTY)) and name[0] != "_":
+            makers = [
+                f"`{each.title}`"
+                for owner in m.api.handles.values()
+                for each in owner.operations.values()
+                if each.owner != title and each.returns.name == title and not each.is_property
+            ]
+            help = f"if it is a path, get its `{title}` first, with {' or '.join(makers) or '`/`'}"
+            m.refuse(node, ("unknown-name", f"this is a `str`, which has no `{name}`", help))
+
+
 def _title(atom: Handle | Record) -> str:
     return atom.type if isinstance(atom, Handle) else atom.name
 
@@ -75,9 +93,8 @@ def use(m: Machine, value: Value, node: Any, how: str) -> None:
             m.impure(node, f"uses a capability, the `{atom.type}`", _DO_IT_OUTSIDE)
         elif atom.ended:
             dead: list[Any] = [each for each in value if type(each) is Handle and each.ended]
-            m.report(
-                "escape", node, _escape(m, max(dead, key=lambda each: (each.ended.line, each.type)), how), _KEEP_DATA
-            )
+            latest = max(dead, key=lambda each: (each.ended.line, each.type))
+            m.report("escape", node, _escape(m, latest, how), _START_AFRESH if m.open_scopes else _KEEP_DATA)
 
 
 def _escape(m: Machine, atom: Any, how: str) -> str:

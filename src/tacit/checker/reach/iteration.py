@@ -29,6 +29,7 @@ from tacit.checker.reach.values import (
     Temporary,
     Value,
     cells,
+    constant,
     in_order,
     join,
     literal,
@@ -39,6 +40,7 @@ from tacit.checker.reach.values import (
 from tacit.contracts.forecast import UNKNOWN
 
 METHODS = frozenset({"send", "throw", "close", "__next__", "__iter__"})
+STARTED = "$started"  # whether a reader has got its header
 _HELD = "$held"
 
 
@@ -161,6 +163,8 @@ def loop(m: Machine, value: Value, turn: Callable[[Value], None], node: Any) -> 
     known = literal(value)
     may_be_empty = not (bool(known) if known is not UNKNOWN else containers.positions(m, value))
     pending = [items(m, value, node)]
+    if relay := _relay(m, value, pending[0], node):
+        return _inside(m, relay, turn, node)
     exits = m.repeat(node, lambda: turn(pending.pop() if pending else items(m, value, node)), first_read)
     turned = exits.pop("turned", None)
     done = {} if may_be_empty else turned
@@ -175,14 +179,30 @@ def finish(m: Machine, exits: Exits) -> None:
         m.resume(exits)
 
 
-def _is_scoped(m: Machine, value: Value, depth: int = 0) -> bool:
-    """Whether the items come, one by one, from a generator that yields inside `with`."""
+def _producer(m: Machine, value: Value, depth: int = 0) -> Cell | None:
+    """The generator that the items come from, one by one."""
     only = sole(value)
     if type(only) is not Cell or depth > 4:
-        return False
+        return None
     if only.kind == "lazy" and only.detail in _ONE_BY_ONE and m.store.get(only, "$sources") == of(1):
-        return _is_scoped(m, m.store.get(only, "$source0"), depth + 1)
-    return only.kind == "generator" and only.detail.yields_in_with and not is_running(m, only)
+        return _producer(m, m.store.get(only, "$source0"), depth + 1)
+    return only if only.kind == "generator" and not is_running(m, only) else None
+
+
+def _is_scoped(m: Machine, value: Value) -> bool:
+    generator = _producer(m, value)
+    return generator is not None and generator.detail.yields_in_with
+
+
+def _relay(m: Machine, value: Value, found: Value, node: Any) -> Cell | None:
+    """The iterator, if its handles may only look dead because it passes them on from a generator with a `with`."""
+    only = sole(value)
+    if type(only) is not Cell or not (only.custom or _producer(m, value)):
+        return None
+    if not any(type(atom) is Handle and atom.ended for atom in containers.reach(m, found)):
+        return None
+    iterator = protocols.special(m, value, "__iter__", Args(), node) if only.custom else value
+    return sole(iterator) if _producer(m, iterator) else None
 
 
 def is_running(m: Machine, generator: Cell) -> bool:
@@ -260,6 +280,8 @@ def lazy(
         classified.refuse(m, source, node, "iterated over")
     slots: dict[Any, Value] = {f"$source{index}": source for index, source in enumerate(sources)}
     slots |= {FUNCTION: function - NONE, CONTENT: extra, "$sources": of(len(sources))}
+    if recipe == "parsed":
+        slots[STARTED] = constant(False)
     return m.make("lazy", node, slots, recipe)
 
 
@@ -325,6 +347,7 @@ def fold(m: Machine, function: Value, found: Value, initial: Value, node: Any) -
 def _parsed(m: Machine, cell: Cell, node: Any) -> Value:
     """Rows of new plain data, as from `csv.reader`."""
     _sources(m, cell, node)
+    m.write(cell, STARTED, constant(True))
     row = m.allocate("data", node)
     m.store.set((row, COUNT), MANY)
     m.store.add((row, ITEMS), library.tracked(m, m.store.get(cell, CONTENT)))

@@ -33,8 +33,8 @@ from tacit.checker.reach.values import (
 _DATA_MODULES = frozenset(
     """
     array ast base64 binascii calendar cmath colorsys configparser csv datetime decimal difflib fnmatch fractions
-    hashlib hmac html io ipaddress json keyword math os pathlib pprint re secrets shlex string struct textwrap time
-    tomllib unicodedata urllib uuid xml zlib zoneinfo
+    hashlib hmac html io ipaddress json keyword math os pathlib pprint random re secrets shlex statistics
+    string struct textwrap time tomllib unicodedata urllib uuid xml zlib zoneinfo
     """.split()  # noqa: SIM905
 )
 _SCALAR_MODULES = frozenset({"base64", "binascii", "cmath", "colorsys", "keyword", "math", "os", "time", "unicodedata"})
@@ -203,6 +203,13 @@ def write_to(m: Machine, target: Value, node: Any) -> None:
         elif type(atom) is Cell:
             m.changes(atom, node, "writes to an object")
             containers.shuffle(m, atom)
+
+
+def refuse_path(m: Machine, value: Value, title: str, instead: str, node: Any) -> None:
+    """Nothing in the sandbox can open a file, and `configparser` would pass over that in silence."""
+    if value and all(type(atom) is Handle or getattr(atom, "kind", "") in ("str", "list") for atom in value):
+        help = f'read it inside `with request_filesystem(".") as fs:`, with `{instead}(fs.read_text(path))`'
+        m.report("unsafe", node, f"`{title}` cannot open a file by its path", help)
 
 
 def is_hook(m: Machine, bases: set[str], name: str, changing: bool) -> bool:

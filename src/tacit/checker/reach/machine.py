@@ -110,7 +110,7 @@ class Machine:
         self._cells: dict[Any, Cell] = {}
         self._variants: dict[Any, Variant] = {}
         self._exits: dict[str, list[Delta]] = {}
-        self._mark = 0
+        self.mark = 0  # where the innermost region starts in the trail
 
     def spend(self, steps: int) -> None:
         self.steps -= steps
@@ -186,18 +186,18 @@ class Machine:
 
     def may_jump(self, way: str) -> None:
         if self.store.live:
-            self.spend((len(self.store.trail) - self._mark) // 16)
-            self._exits.setdefault(way, []).append(self.store.since(self._mark))
+            self.spend((len(self.store.trail) - self.mark) // 16)
+            self._exits.setdefault(way, []).append(self.store.since(self.mark))
 
     def region(self, body: Callable[[], object]) -> Exits:
         """Run `body`, put the state back, and return the states in which it can be left."""
-        store, outer = self.store, (self._exits, self._mark)
+        store, outer = self.store, (self._exits, self.mark)
         exits: dict[str, list[Delta]] = {}
         mark = len(store.trail)
-        self._exits, self._mark = exits, mark
+        self._exits, self.mark = exits, mark
         body()
         self.may_jump("next")
-        self._exits, self._mark = outer
+        self._exits, self.mark = outer
         store.undo(mark)
         return {way: store.merge(deltas) for way, deltas in exits.items()}
 

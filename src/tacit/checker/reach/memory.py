@@ -67,7 +67,7 @@ class Memory:
         store.undo(0)
         delta.pop(RAISED, None)
         for name in survey.module.bound.keys() - survey.deleted:
-            if not (delta.get((GLOBALS, name)) or self.value(name)):
+            if not delta.get((GLOBALS, name), self.value(name)):
                 delta[GLOBALS, name] = PLAIN  # bound to an item of something empty, if at all
         delta = store.collected(delta)
         delta = store.folded({key: _timeless(value) for key, value in delta.items()}, _MOST_CELLS_IN_A_SLOT)

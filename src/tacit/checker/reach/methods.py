@@ -61,14 +61,15 @@ def _words(text: str) -> frozenset[str]:
 _TEXT_RESULTS = {
     **dict.fromkeys(_words("count find index rfind rindex"), INT),
     **dict.fromkeys(_words("startswith endswith") | {name for name in dir(str) if name.startswith("is")}, BOOL),
-    **dict.fromkeys(_words("partition rpartition maketrans") | {name for name in dir(str) if name[0] == "_"}, PLAIN),
+    **dict.fromkeys({"maketrans"} | {name for name in dir(str) if name[0] == "_"}, PLAIN),
     "encode": BYTES,
 }
 # Methods that change a library object, beside those of the containers.
 _CHANGING = _words(
     """
-    add_section done feed flush goahead prepare read read_dict read_file read_string readinto readline readlines
-    remove_option remove_section reset seek set static_order truncate write writeheader writelines writerow writerows
+    add_note add_section byteswap compress decompress done feed flush frombytes fromlist goahead prepare read read_dict
+    read_file read_string readinto readline readlines remove_option remove_section reset seed seek set set_seq1
+    set_seq2 set_seqs static_order truncate write writeheader writelines writerow writerows
     """
 )
 _CHANGING_IN_PACKAGES = _words("append clear extend fill insert itemset partition pop put remove resize sort update")
@@ -83,7 +84,7 @@ def of_scalar(m: Machine, atom: Scalar, name: str, args: Args, node: Any) -> Val
     if name in ("format", "format_map"):
         _format(m, atom, union(args.given()), node)
     elif name == "join" and atom.kind in ("str", "bytes"):
-        classified.refuse(m, iteration.items(m, args.at(0), node), node, "joined into a string")
+        _join(m, args.at(0), node)
     elif atom.kind != "str":
         result = library.default(m, args, node, keeps=False, title=name)
         return STR if (atom.kind, name) == ("bytes", "decode") else result
@@ -92,7 +93,15 @@ def of_scalar(m: Machine, atom: Scalar, name: str, args: Args, node: Any) -> Val
             classified.refuse(m, value, node, f"passed to `str.{name}`")
     if name in ("split", "rsplit", "splitlines"):
         return m.make("list", node, {ITEMS: STR})
+    if name in ("partition", "rpartition") and atom.kind == "str":
+        return containers.sequence(m, "tuple", node, STR, STR, STR)
     return _TEXT_RESULTS.get(name, STR) if atom.kind == "str" else PLAIN
+
+
+def _join(m: Machine, parts: Value, node: Any) -> None:
+    classified.refuse(m, iteration.items(m, parts, node), node, "joined into a string")
+    if len(parts) == 1 and cells(parts, "list", "tuple"):
+        classified.refuse_within(m, parts, node, "joined into a string")
 
 
 def _format(m: Machine, template: Scalar, given: Value, node: Any) -> None:
@@ -157,12 +166,14 @@ def _blob_method(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Va
         return result | PLAIN if name != "copy" else result
     if name in _CHANGING:
         m.changes(cell, node, f"calls `{name}` on an object")
+    if name == "read" and not m.mixed:
+        library.refuse_path(m, args.at(0, "filenames"), name, "read_string", node)
     if name in ("format", "format_map", "vformat"):
         _format(m, Scalar("str"), union(args.given()), node)
     if name in _PARTS_OF_A_TREE:
         result |= containers.elements(m, cell)
     if name == "join":
-        classified.refuse(m, iteration.items(m, args.at(0), node), node, "joined into a string")
+        _join(m, args.at(0), node)
     if name in ("write", "shuffle"):  # these change their argument
         library.write_to(m, args.at(0) if name == "shuffle" else _buffers(args.at(0)), node)
     if name in ("choice", "choices", "sample"):
@@ -219,8 +230,10 @@ def _update(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
             slots = containers.mapping_slots(m, source, node)
             if len(slots.keys() | m.store.get(cell, SHAPE)) > 2 * containers.MOST_SLOTS:
                 slots = {KEYS: slots.pop(KEYS, EMPTY), ITEMS: union(slots.values())}
+            containers.vacate(m, cell, node.args[0] if args.direct and len(node.args) == 1 else None)
             containers.put(m, cell, slots)
     if cell.kind not in ("list", "set", "tuple"):
+        containers.vacate(m, cell, None, () if args.loose else args.keywords)
         containers.put(m, cell, {(name,): value for name, value in args.keywords.items()})
         m.fill(cell, {KEYS: union(map(constant, args.keywords)) | (STR if args.more_keywords else EMPTY)})
         m.fill(cell, {ITEMS: args.more_keywords or EMPTY})

@@ -43,7 +43,8 @@ from tacit.checker.reach.values import (
 )
 from tacit.contracts.forecast import UNKNOWN
 
-Known = dict[str, Value] | None  # the variables that an outcome narrows, or None if it is impossible
+# The variables that an outcome narrows and the containers that it shows to be empty, or None if it is impossible.
+Known = dict[str | Cell, Value] | None
 _SCALAR_TYPES = frozenset({"str", "bytes", "int", "float", "bool", "complex", "NoneType"})
 _NUMBERS = frozenset({"int", "float", "bool", "complex"})
 _ABSTRACT = ("typing.", "collections.abc.", "numbers.")
@@ -63,8 +64,11 @@ def assume(m: Machine, test: Test, outcome: bool) -> None:
     if known is None:
         m.store.live = False
         return
-    for name, value in known.items():
-        variables.assign(m, name, value, None)
+    for subject, value in known.items():
+        if isinstance(subject, Cell):
+            containers.clear(m, subject)
+        else:
+            variables.assign(m, subject, value, None)
 
 
 def test(m: Machine, node: ast.expr, *, truth: bool = True) -> Test:
@@ -79,7 +83,7 @@ def test(m: Machine, node: ast.expr, *, truth: bool = True) -> Test:
     if (
         type(node) is ast.Call
         and type(node.func) is ast.Name
-        and node.func.id in ("isinstance", "hasattr")
+        and node.func.id in ("isinstance", "hasattr", "callable")
         and node.args
     ):
         callee, args = expressions.evaluate(m, node.func), expressions.arguments(m, node)
@@ -88,12 +92,16 @@ def test(m: Machine, node: ast.expr, *, truth: bool = True) -> Test:
             return _divide(node.args[0], args.at(0), lambda atom: is_instance(m, atom, args.at(1)))
         if sole(callee) == Lib("builtins.hasattr"):
             return _divide(node.args[0], args.at(0), lambda atom: _has(m, atom, literal(args.at(1))))
+        if sole(callee) == Lib("builtins.callable"):
+            return _divide(node.args[0], args.at(0), _is_callable)
     else:
         value = expressions.evaluate(m, node)
     if truth:
         protocols.truth(m, value, node)
     result = _divide(node, value, _truth)
     result.value = value
+    if type(only := sole(value)) is Cell and only.kind in CONTAINERS and not only.custom:
+        result.if_false = {only: EMPTY}
     return result
 
 
@@ -144,8 +152,8 @@ def _connective(m: Machine, node: ast.BoolOp, truth: bool) -> Test:
         if last or decided is not None:
             ends.append(store.since(start))
             value = join(value, frozenset(atom for atom in result.value if last or _truth(atom) is not (not decisive)))
-        if len(store.trail) > mark:  # a variable that this part assigns is no longer what an earlier part found
-            written = {key[1] for key, _ in store.trail[mark:]}
+        if len(store.trail) > mark:  # what this part changes is no longer what an earlier part found
+            written = {owner_or_slot for key, _ in store.trail[mark:] for owner_or_slot in key}
             carried = {name: each for name, each in carried.items() if written.isdisjoint((name, "$content"))}
         if undecided is None:
             carried = None
@@ -166,17 +174,17 @@ def _comparison(m: Machine, node: ast.Compare) -> Test:
         right = expressions.evaluate(m, part)
         value = join(value, operators.compare(m, left, op, right, node))
         left = right
-    if len(node.ops) > 1 or value != BOOL or type(op) not in (ast.Is, ast.IsNot, ast.Eq, ast.NotEq):
+    if len(node.ops) > 1 or value != BOOL or type(op) in (ast.Lt, ast.LtE, ast.Gt, ast.GtE):
         return Test(value, {}, {})
     other = sole(right)
-    if type(other) is Scalar and other.is_constant:
+    if type(other) is Scalar and other.is_constant and type(op) not in (ast.In, ast.NotIn):
         result = _divide(node.left, first, lambda atom: _equals(atom, other.value))
     elif _is_type_call(node.left) and type(other) in (Lib, Cell):
         subject = node.left.args[0]  # type: ignore[attr-defined]
         result = _divide(subject, variables.load(m, subject), lambda atom: _has_type(m, atom, other))
     else:
         return Test(value, {}, {})
-    return result if type(op) in (ast.Is, ast.Eq) else _answer(result.if_false, result.if_true)
+    return result if type(op) in (ast.Is, ast.Eq, ast.In) else _answer(result.if_false, result.if_true)
 
 
 def _is_type_call(node: ast.expr) -> bool:
@@ -201,6 +209,10 @@ def _equals(atom: Any, value: Any) -> bool | None:
         atom.kind in BLOBS if type(atom) is Cell else type(atom) is Lib or (type(atom) is Scalar and atom.kind == "any")
     )
     return None if unsure else False
+
+
+def _is_callable(atom: Any) -> bool | None:
+    return False if type(atom) in (Handle, Record) or (type(atom) is Cell and atom.kind == "classified") else None
 
 
 def _has(m: Machine, atom: Any, name: Any) -> bool | None:
@@ -245,6 +257,8 @@ def _is_instance(m: Machine, atom: Any, cls: Any) -> bool | None:
         if module == "tacit":
             return type(atom) is Record and atom.name == name
         return None if name == "object" or cls.path.startswith(_ABSTRACT) else False
+    if kind == "str" and module in ("pathlib", "enum"):
+        return False
     if module != "builtins" or name == "object" or is_custom or kind in BLOBS or kind in ("any", ""):
         return None
     if kind in _SCALAR_TYPES:

@@ -111,8 +111,11 @@ def _combined(m: Machine, left: Value, name: str, right: Value, node: Any) -> Va
             first, second = (
                 containers.mapping_slots(m, frozenset(cells(side, "dict", "data")), node) for side in (left, right)
             )
-            slots = {slot: first.get(slot, EMPTY) | second.get(slot, EMPTY) for slot in first.keys() | second.keys()}
-            result |= m.make("dict", node, slots)
+            merged = m.allocate("dict", node)
+            m.fill(merged, first)
+            containers.vacate(m, merged, node.right if type(node) is ast.BinOp and name == "or" else None)
+            m.fill(merged, second)
+            result |= of(merged)
             continue
         sides = [containers.positions(m, side) for side in (left, right)]
         if name == "add" and sides[0] is not None and sides[1] is not None:

@@ -28,6 +28,10 @@ from tacit.checker.reach.values import (
 )
 from tacit.contracts.api import Operation, Type
 
+_MAKE_CLASSIFIED = (
+    "wrap a plain value with `classify(value)`. Build text from a classified one inside `.map(...)`, "
+    "since formatting it gives only its mask."
+)
 _TAKES = {
     "none": {"NoneType"},
     "bool": {"bool", "int", "number"},
@@ -77,7 +81,7 @@ def bind(m: Machine, operation: Operation, args: Args, node: Any) -> tuple[dict[
             found := _mismatch(m, bound[name], expected, operation.pure, bound[name] == NONE and _spells_none(node))
         ):
             problem = f"takes `{expected}` as `{name}`, not {found}"
-            help = "wrap a plain value with `classify(value)`." if expected.mentions("classified") else ""
+            help = _MAKE_CLASSIFIED if expected.mentions("classified") else ""
     if problem and not is_mixed and not m.expects("TypeError"):
         m.report(
             "bad-call",

@@ -20,6 +20,7 @@ class Store:
         self.trail: list[tuple[Key, Value]] = []  # each write, with the value that it replaced
         self.reads: list[tuple[Key, Value]] = []
         self.log: list[tuple[Key, Value]] = []  # every value written while a handler is watching, never undone
+        self._assigned: dict[Key, tuple[int, object, Value]] = {}  # with its place and its entry in the trail
         self.watchers = 0
         self.crowding = 0  # the atoms that additions to large values have had to copy
 
@@ -41,6 +42,21 @@ class Store:
         self._slots[key] = value
         if self.watchers:
             self.log.append((key, value))
+
+    def assign(self, key: Key, value: Value) -> None:
+        self.set(key, value)
+        self._assigned[key] = len(self.trail) - 1, self.trail[-1], value
+
+    def variable(self, key: Key, mark: int) -> Value:
+        """What was assigned since `mark` does not depend on the state there, so reading it is not noted.
+
+        That spares most loops a second turn.
+        """
+        if last := self._assigned.get(key):
+            place, entry, value = last
+            if mark <= place < len(self.trail) and self.trail[place] is entry and self._slots[key] is value:
+                return value
+        return self.get(*key)
 
     def add(self, key: Key, value: Value) -> None:
         both = join(self.peek(key), value)

@@ -37,8 +37,8 @@ def load(m: Machine, node: ast.Name) -> Value:
                 value = join(value, m.store.get(cell, CONTENT))
             return value
         else:
-            return m.store.get(frame, name)
-    return m.store.get(GLOBALS, name) or _unbound(m, node)
+            return m.store.variable((frame, name), m.mark)
+    return m.store.variable((GLOBALS, name), m.mark) or _unbound(m, node)
 
 
 def _unbound(m: Machine, node: ast.Name) -> Value:
@@ -68,7 +68,7 @@ def assign(m: Machine, name: str, value: Value, node: Any, *, frame: Frame | Non
     if home is None:
         if m.vaults and node:
             m.impure(node, f"assigns to the global `{name}`", "use a local variable, and return its value")
-        m.store.set((GLOBALS, name), value)
+        m.store.assign((GLOBALS, name), value)
     elif home.namespace is not None:
         m.write(home.namespace, name, value)
     elif name in home.cells:
@@ -80,7 +80,7 @@ def assign(m: Machine, name: str, value: Value, node: Any, *, frame: Frame | Non
             else:
                 m.fill(cell, {CONTENT: value})
     else:
-        m.store.set((home, name), value)
+        m.store.assign((home, name), value)
 
 
 def delete(m: Machine, name: str, node: Any) -> None:

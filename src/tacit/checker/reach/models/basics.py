@@ -48,7 +48,14 @@ def _pprint(m: Machine, args: Args, node: Any) -> Value:
     return _print(m, args, node)
 
 
+@models("pprint", "PrettyPrinter")
+def _printer(m: Machine, args: Args, node: Any) -> Value:
+    return m.make("data", node, {} if args.at(3, "stream") - NONE else {"pprint": of(Lib("pprint.pprint"))})
+
+
 @models("builtins", "print")
+@models("calendar", "prcal prmonth")
+@models("xml.etree.ElementTree", "dump")
 def _print(m: Machine, args: Args, node: Any) -> Value:
     protocols.show(m, EMPTY.union(*args.spread()), node, as_text=True)
     target = (args.keywords.get("file") or args.keywords.get("stream") or EMPTY) - NONE
@@ -136,6 +143,12 @@ def _hash(m: Machine, args: Args, node: Any) -> Value:
 def _buffer(m: Machine, args: Args, node: Any) -> Value:
     classified.refuse(m, args.at(0), node, "put in a buffer")
     return m.make("data", node, {}, "buffer")
+
+
+@models("xml.etree.ElementTree", "parse iterparse")
+def _parse_xml(m: Machine, args: Args, node: Any) -> Value:
+    library.refuse_path(m, args.at(0, "source"), "ElementTree", "fromstring", node)
+    return library.default(m, args, node, keeps=False, title="ElementTree")
 
 
 define("builtins", "isinstance issubclass callable", lambda *_: BOOL)

@@ -183,7 +183,8 @@ define("heapq", "nlargest nsmallest", lambda m, args, node: _sorted(m, args.rest
 define("random", "sample choices", lambda m, args, node: m.make("list", node, {ITEMS: _items(m, args, node)}))
 define("random", "choice", _items)
 define("secrets", "choice", _items)
-define("statistics", "median_low median_high mode", _extreme)
+define("statistics", "median median_low median_high mode", _extreme)
+define("statistics", "multimode", _sorted)
 define(
     "functools",
     "reduce",
