@@ -28,6 +28,9 @@ from tacit.checker.proofs.values import Value
 
 
 def collection(m: Machine, name: str, args: list[Value], keywords: dict[str, Value], node: ast.AST) -> Value | None:
+    for each in args:
+        if isinstance(each, v.Instance) and name in ("range", "enumerate", "reversed", "zip", "iter", "map", "filter"):
+            escape.expose(m, each, node)
     match name, args:
         case "range", [_, *_] if len(args) < 4:
             terms = [_index(m, each) for each in args]
@@ -39,19 +42,24 @@ def collection(m: Machine, name: str, args: list[Value], keywords: dict[str, Val
             return v.Lazy(t.new_object(), "chain", tuple(args))
         case "itertools.islice", [source, *_]:
             return v.Lazy(t.new_object(), "some", (source,))
+        case "itertools.count", [] | [v.Int()] if not keywords:
+            return v.Lazy(t.new_object(), "chain", (v.Range(_index(m, args[0]) if args else 0, t.variable(t.INT), 1),))
+        case "itertools.product", [_, *_] if not keywords:
+            return _tuples(m, [iteration.collect(m, source, node) for source in args])
+        case "itertools.combinations" | "itertools.permutations", [source, v.Int(int() as size)] if 0 < size < 4:
+            return _tuples(m, [iteration.collect(m, source, node)] * size)
+        case "bisect.bisect" | "bisect.bisect_left" | "bisect.bisect_right", [v.Box() as box, item] if not keywords:
+            escape.expose(m, v.Tuple((heap.contents(m, box), item)), node)
+            return v.Int(heap.any_length(m, 0, heap.stored_length(m, box.term)))
         case "heapq.nlargest" | "heapq.nsmallest", [_, source]:
             return _select(m, "random.sample", iteration.collect(m, source, node), keywords, node)
         case ("zip" | "reversed", [_, *_]) | ("map" | "filter", [_, _, *_]):
             return v.Lazy(t.new_object(), name, tuple(args))
         case "list" | "tuple" | "set" | "frozenset" | "collections.deque", [] | [_] if not keywords:
             box = iteration.collect(m, args[0] if args else v.Tuple(()), node)
-            return (
-                expressions.as_tuple(m, box)
-                if name == "tuple"
-                else expressions.as_set(m, box)
-                if name.endswith("set")
-                else box
-            )
+            if name.endswith("set"):
+                return v.Box(expressions.as_set(m, box).term, "set", frozen=name == "frozenset")
+            return expressions.as_tuple(m, box) if name == "tuple" else box
         case "dict" | "collections.OrderedDict", [] | [_]:
             box = heap.new_box(m, "dict", v.EMPTY)
             for other in args:
@@ -61,6 +69,7 @@ def collection(m: Machine, name: str, args: list[Value], keywords: dict[str, Val
             return box
         case "collections.Counter", [] | [v.Box(_, "list") | v.Lazy() | v.Str()] if not keywords:
             items = iteration.collect(m, args[0] if args else v.Tuple(()), node)
+            escape.expose(m, items, node)
             length = heap.stored_length(m, items.term)
             counts = v.Contents(None, (v.like(v.Int(v.natural(1))),))
             return heap.new_box(
@@ -88,6 +97,7 @@ def collection(m: Machine, name: str, args: list[Value], keywords: dict[str, Val
         case "all" | "any", [source]:
             return _quantify(m, name == "any", source, node)
         case "random.shuffle" | "heapq.heapify", [v.Box() as box]:
+            escape.expose(m, heap.contents(m, box), node)
             return containers.mutate(m, box, "reverse", [], node)
         case "heapq.heappush" | "bisect.insort", [v.Box() as box, item] if not keywords:
             escape.expose(m, item, node)
@@ -96,8 +106,14 @@ def collection(m: Machine, name: str, args: list[Value], keywords: dict[str, Val
             escape.expose(m, box, node)
             return containers.mutate(m, box, "popleft", [], node)
         case "copy.copy", [v.Box() as box]:
-            return containers.box_method(m, box, "copy", [], node)
+            return containers.copy_of(m, box)
     return None
+
+
+def _tuples(m: Machine, sources: list[v.Box]) -> Value:
+    """Any number of tuples, with an item of each source."""
+    made = containers.sampled(m, lambda: v.Tuple(tuple(heap.pick(m, heap.contents(m, each)) for each in sources)))
+    return v.Lazy(t.new_object(), "chain", (heap.new_box(m, "list", made),))
 
 
 def _index(m: Machine, value: Value) -> Term:
@@ -116,6 +132,10 @@ def _select(m: Machine, name: str, box: v.Box, keywords: dict[str, Value], node:
     length, held = heap.stored_length(m, box.term), heap.unordered(heap.contents(m, box))
     if name in ("min", "max") and key == v.NULL and items and len(items) <= 16:
         return functools.reduce(lambda one, other: library.better(m, name, one, other, node), items)
+    if name == "sorted" and not keywords and items and list(map(type, items)) == [v.Int, v.Int]:
+        return heap.new_box(
+            m, "list", v.Contents(tuple(library.better(m, end, items[0], items[1], node) for end in ("min", "max")))
+        )
     if name in ("sorted", "random.sample"):
         return heap.new_box(m, "list", held, length if name == "sorted" else heap.any_length(m, 0, length))
     if "default" not in keywords:
@@ -142,7 +162,7 @@ def _sum(m: Machine, box: v.Box, start: Value, node: ast.AST) -> Value:
         return functools.reduce(
             lambda total, item: arithmetic.binary(m, ast.Add(), total, item, node), held.exact, start
         )
-    shape = v.join_shapes(heap.shape_of_items(held), v.shape_of(start))
+    shape = v.join_shapes(heap.shape_of_items(m, held), v.shape_of(start))
     if shape not in v.INTEGER_SHAPES:
         escape.release(m, v.Tuple((box, start)))
         escape.stir(m, node, escape.USE)

@@ -73,7 +73,9 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: ast.AS
         return m.each_case(right, lambda case: binary(m, op, left, case, node))
     m.may_raise()
     name = f"__{_ARITHMETIC[type(op)][0]}__"
-    if isinstance(left, v.Handle | v.Instance) and (found := objects.special(m, left, name, node, right)):
+    # A subclass on the right is asked first.
+    yields = isinstance(left, v.Instance) and isinstance(right, v.Instance) and left.cls in right.cls.lineage()[1:]
+    if not yields and (found := objects.special(m, left, name, node, right)):
         return found
     if isinstance(op, ast.BitOr) and (isinstance(left, v.Hint | v.Library) or isinstance(right, v.Hint | v.Null)):
         return v.Hint("Union", (left, right))

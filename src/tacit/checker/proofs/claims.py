@@ -128,24 +128,29 @@ class Wording:
         self.shown = tuple(shown.items())
 
     def guard(self) -> str:
-        return self._spelled(self._body)
+        return self._spelled(self._texts)
 
     def fix(self) -> str:
-        used = [self._texts.get(node.id) for node in self._names]
-        parts = [node for each in used if each for node in ast.walk(each)]
-        constant = all(v.literal(value) is not v.NOT_CONSTANT for _, value in self.shown)
-        if constant and not any(isinstance(node, ast.Name) for node in parts):
+        used = {node.id: self._texts[node.id] for node in self._names if node.id in self._texts}
+        names = {node.id for each in used.values() for node in ast.walk(each) if isinstance(node, ast.Name)}
+        if not names and all(v.literal(value) is not v.NOT_CONSTANT for _, value in self.shown):
             return f"Pass values for which `{spell(self._body)}` holds."
-        if any(isinstance(node, ast.Call) and ast.unparse(node.func) not in _FUNCTIONS for node in parts):
-            return f"Put the argument in a variable, and guard the call with a test of it, like `if {self.guard()}:`"
-        return f"Guard the call with `if {self.guard()}:`, or `assert` that before it."
+        # A second call may give another value, so a test of one says nothing about the argument.
+        kept = {name: f"{name}_" if name in names else name for name, each in used.items() if _has_call(each)}
+        if not kept:
+            return f"Guard the call with `if {self.guard()}:`, or `assert` that before it."
+        assignments = " and ".join(f"`{variable} = {spell(used[name])}`" for name, variable in kept.items())
+        guard = self._spelled(used | {name: ast.Name(variable) for name, variable in kept.items()})
+        return f"Put the argument in a variable, as in {assignments}, and guard the call with `if {guard}:`."
 
-    def _spelled(self, node: ast.expr) -> str:
-        texts = self._texts
-
+    def _spelled(self, texts: Mapping[str, ast.expr]) -> str:
         class Substitute(ast.NodeTransformer):
             def visit_Name(self, name: ast.Name) -> ast.expr:
                 return texts.get(name.id, name)
 
-        text = spell(Substitute().visit(copy.deepcopy(node)))
-        return text if len(text) < 200 else spell(node)
+        text = spell(Substitute().visit(copy.deepcopy(self._body)))
+        return text if len(text) < 200 else spell(self._body)
+
+
+def _has_call(argument: ast.expr) -> bool:
+    return any(isinstance(node, ast.Call) and ast.unparse(node.func) not in _FUNCTIONS for node in ast.walk(argument))

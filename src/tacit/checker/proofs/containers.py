@@ -57,9 +57,17 @@ def _position(m: Machine, box: v.Box, key: Value) -> int | None:
     return known.index(wanted) if wanted in known else -1
 
 
+def member(m: Machine, box: v.Box, key: Value) -> Value:
+    """Note that a dict or a set has this key, until it changes."""
+    heap.remembered(m, box.term, v.Tuple((_PRESENT, key)), lambda: v.TRUE)
+    return key
+
+
 def contains(m: Machine, container: Value, item: Value, node: ast.AST) -> Term:
     if isinstance(container, v.Lazy):
         container = iteration.collect(m, container, node)
+    if isinstance(container, v.Box):
+        escape.expose(m, item, node)
     items = heap.contents(m, container).exact if isinstance(container, v.Box) else exact_items(m, container)
     if items is not None:
         return t.or_(*(operators.equal(m, item, each, node) for each in items))
@@ -97,6 +105,8 @@ def read(m: Machine, target: Value, index: Value, node: ast.AST) -> Value:
     if isinstance(target, v.Either):
         return m.each_case(target, lambda case: read(m, case, index, node))
     m.may_raise()
+    if not isinstance(target, v.Instance):
+        escape.expose(m, index, node)
     if isinstance(target, v.Box) and heap.is_mapping(target):
         return _read_key(m, target, index)
     if isinstance(target, v.Tuple | v.Box | v.Str | v.Range) and (position := v.as_int(index)) is not None:
@@ -181,7 +191,7 @@ def slice_of(m: Machine, target: Value, bounds: list[Value], node: ast.AST) -> V
     else:
         length = whole if known == [None, None, -1] else heap.any_length(m, 0, whole)
     if isinstance(target, v.Box):
-        return heap.new_box(m, "list", heap.unordered(heap.contents(m, target)), length)
+        return heap.new_box(m, "list", heap.unordered(heap.contents(m, target)), length, frozen=target.frozen)
     result = t.variable(t.INT)
     if isinstance(target, v.Str):
         result.axiom = t.eq(t.text_length(result), length)
@@ -221,6 +231,7 @@ def write(m: Machine, target: Value, index: Value | None, value: Value, node: as
     if index is None or not isinstance(target, v.Box | v.Opaque):
         escape.release(m, value)
         return spoil(m, target, node)
+    escape.expose(m, index, node)
     if isinstance(target, v.Opaque):
         escape.stir(m, node, escape.USE)
         heap.change(m, target.term, _grown(), [index, value])
@@ -242,6 +253,8 @@ def write(m: Machine, target: Value, index: Value | None, value: Value, node: as
             heap.put(m, target, value)
         heap.change(m, target.term, lambda length: length, [value])
     heap.remembered(m, target.term, index, lambda: value)
+    if isinstance(target, v.Box) and heap.is_mapping(target):
+        member(m, target, index)
     return None
 
 
@@ -271,17 +284,17 @@ def combine(m: Machine, op: ast.operator, left: Value, right: Value) -> Value | 
         case ast.Add(), v.Tuple(ours), v.Tuple(theirs) if len(ours) + len(theirs) <= heap.MAX_EXACT:
             return v.Tuple(ours + theirs)
         case ast.Add(), v.Box(_, "list"), v.Box(_, "list") | v.Opaque():
-            result = heap.new_box(m, "list", heap.contents(m, left), heap.stored_length(m, left.term))
+            result = copy_of(m, left)
             mutate(m, result, "extend", [right], m.statement)
             return result
         case ast.Add(), v.Opaque(), v.Box(_, "list"):
             return combine(m, op, iteration.collect(m, left, m.statement), right)
         case (ast.Mult(), v.Box(_, "list") as box, v.Int(count)) | (ast.Mult(), v.Int(count), v.Box(_, "list") as box):
             length = t.mul(heap.stored_length(m, box.term), t.maximum(count, 0))
-            return heap.new_box(m, "list", heap.unordered(heap.contents(m, box)), length)
+            return heap.new_box(m, "list", heap.unordered(heap.contents(m, box)), length, frozen=box.frozen)
         case ast.Sub() | ast.BitAnd(), v.Box(term, "set") as box, v.Box():
             length = heap.any_length(m, 0, heap.stored_length(m, term))
-            return heap.new_box(m, "set", heap.unordered(heap.contents(m, box)), length)
+            return heap.new_box(m, "set", heap.unordered(heap.contents(m, box)), length, frozen=box.frozen)
     return None
 
 
@@ -290,6 +303,9 @@ def mutate(m: Machine, target: v.Box | v.Opaque, name: str, args: list[Value], n
     m.may_raise()
     linear.forbid(m, v.Tuple(tuple(args)), node, "stored in a container")
     box = target if isinstance(target, v.Box) else None
+    if box and (box.kind != "list" or name == "remove"):
+        # Keys are hashed, and compared with those that are there.
+        escape.expose(m, v.Tuple((heap.contents(m, box), *args[:1])), node)
     owner, mapping = target.term, bool(box and heap.is_mapping(box))
     result: Value = v.NULL if box else v.opaque()
     items = exact_items(m, target)
@@ -309,7 +325,7 @@ def mutate(m: Machine, target: v.Box | v.Opaque, name: str, args: list[Value], n
         if heap.is_reachable(m, owner):
             escape.release(m, v.Tuple((more, *args)))
         count = heap.any_length(m, 0, count) if name == "update" else count
-        heap.change(m, owner, lambda length: t.add(length, count), [v.of_shape(heap.shape_of_items(more))])
+        heap.change(m, owner, lambda length: t.add(length, count), [v.of_shape(heap.shape_of_items(m, more))])
     elif name == "setdefault" and box and args:
         default = args[1] if len(args) > 1 else v.NULL
         position = _position(m, box, args[0])
@@ -368,11 +384,16 @@ def get(m: Machine, mapping: Value, args: list[Value], node: ast.AST) -> Value:
     return m.branch(contains(m, mapping, args[0], node), lambda: read(m, mapping, args[0], node), lambda: default)
 
 
+def copy_of(m: Machine, box: v.Box) -> v.Box:
+    length = heap.stored_length(m, box.term)
+    return heap.new_box(m, box.kind, heap.contents(m, box), length, heap.contents(m, box, VALUES), box.frozen)
+
+
 def box_method(m: Machine, box: v.Box, name: str, args: list[Value], node: ast.AST) -> Value | None:
     """Those that change nothing."""
-    length, keys = heap.stored_length(m, box.term), heap.contents(m, box)
+    length = heap.stored_length(m, box.term)
     if name == "copy":
-        return heap.new_box(m, box.kind, keys, length, heap.contents(m, box, VALUES))
+        return copy_of(m, box)
     if heap.is_mapping(box):
         if name in ("keys", "values", "items"):
             return v.Lazy(t.new_object(), "view", (box, v.Str(name)))

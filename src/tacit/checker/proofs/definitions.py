@@ -49,6 +49,7 @@ def define(m: Machine, node: ast.FunctionDef | ast.Lambda) -> Value:
     annotations = {each.arg: each.annotation for each in syntax.arguments_of(node)}
     annotations["return"] = getattr(node, "returns", None)
     hints = {name: typehints.annotation(m, each) for name, each in annotations.items() if each}
+    hints = {name: v.Hint("int") for name in typehints.implied_integers(hints.values()) if name in annotations} | hints
     functions.capture(m.frame)
     result: Value = v.Function(node, m.frame, defaults, hints, None if m.foreign else m.snippet)
     refined.declare(m, result)

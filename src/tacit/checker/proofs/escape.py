@@ -5,7 +5,18 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from tacit.checker.proofs import functions, heap, iteration, linear, loops, operations, refined, syntax, typehints
+from tacit.checker.proofs import (
+    functions,
+    heap,
+    iteration,
+    linear,
+    loops,
+    objects,
+    operations,
+    refined,
+    syntax,
+    typehints,
+)
 from tacit.checker.proofs import state as s
 from tacit.checker.proofs import values as v
 from tacit.checker.proofs.machine import CAPABILITIES, WHERE, Machine
@@ -15,6 +26,8 @@ from tacit.contracts.api import Operation
 # What can set loose code off: only what the first pass reports, any call or iteration, or any use of an unknown value.
 NAMED, CALL, USE = range(3)
 _CONSTRUCTORS = ("__init__", "__post_init__", "__new__", "__init_subclass__")
+# Python calls these unasked, as in an f-string or a set, even on an object that the prover still follows.
+_UNASKED = frozenset(f"__{name}__" for name in ("eq", "format", "hash", "index", "ne", "repr", "reversed", "str"))
 _INERT_BASES = ("abc.", "enum.", "typing.", "object", "Exception")
 
 
@@ -210,7 +223,12 @@ def fall_back(m: Machine, node: ast.AST, direct: bool = False) -> None:
             if direct or target in loose or target.owner in loose:
                 found.append(target)
         elif target not in m.active:
-            for code in (loose[key][0] for key in (target, (target,)) if key in loose):
+            codes = [loose[key][0] for key in (target, (target,)) if key in loose]
+            if not codes and isinstance(target, ast.FunctionDef) and target.name in _UNASKED:
+                codes = [
+                    each for _, each in objects.methods_named(m, target.name) if getattr(each, "node", None) is target
+                ]
+            for code in codes:
                 closure = _closure(code)
                 if closure and Reach.of(m, closure[0], closure[1]).uses_capabilities(m):
                     found.append(code)

@@ -183,7 +183,10 @@ def _short_circuit(m: Machine, decisive: bool, operands: list[ast.expr]) -> Valu
 
 
 def bounds_of(m: Machine, index: ast.Slice) -> list[Value]:
-    return [evaluate(m, part) if part else v.NULL for part in (index.lower, index.upper, index.step)]
+    bounds = [evaluate(m, part) if part else v.NULL for part in (index.lower, index.upper, index.step)]
+    for bound in bounds:
+        escape.expose(m, bound, index)
+    return bounds
 
 
 def _subscript(m: Machine, target: Value, index: ast.expr, node: ast.AST) -> Value:
@@ -217,6 +220,7 @@ def _display(m: Machine, node: ast.expr, items: list[ast.expr]) -> Value:
             starred = isinstance(item, ast.Starred)
             value = evaluate(m, item.value if isinstance(item, ast.Starred) else item)
             containers.mutate(m, box, "extend" if starred else "append", [value], node)
+            escape.fall_back(m, item)
     else:
         found = tuple(evaluate(m, item) for item in items)
         linear.forbid(m, v.Tuple(found), node, "stored in a container")
@@ -229,11 +233,12 @@ def _display(m: Machine, node: ast.expr, items: list[ast.expr]) -> Value:
 
 def as_tuple(m: Machine, box: v.Box) -> Value:
     items = containers.exact_items(m, box)
-    return box if items is None else v.Tuple(items)
+    return v.Box(box.term, box.kind, frozen=True) if items is None else v.Tuple(items)
 
 
 def as_set(m: Machine, box: v.Box) -> v.Box:
     held, length = heap.contents(m, box), heap.stored_length(m, box.term)
+    escape.expose(m, held, m.statement)
     known = [v.literal(item) for item in held.exact or ()]
     if held.exact is not None and v.NOT_CONSTANT not in known:
         distinct: dict[Any, Value] = {}

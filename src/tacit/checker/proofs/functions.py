@@ -157,6 +157,8 @@ def call(m: Machine, callee: Value, args: Arguments, node: ast.AST) -> Value:
             return operations.perform(m, m.world.api.handles[handle.type].operations[name], handle, args, node)
         case v.Method(v.Opaque() as receiver, name):
             return _call_by_name(m, receiver, name, args, node)
+        case v.Method(v.Tuple((v.Class() as cls, receiver)), "__init__"):
+            return objects.fill(m, cls, receiver, args, node)
         case v.Method(receiver, name):
             return library.call_method(m, receiver, name, args, node)
         case v.Instance(_, cls) if method := cls.find("__call__"):
@@ -187,7 +189,8 @@ def _call_by_name(m: Machine, receiver: v.Opaque, name: str, args: Arguments, no
     if CAPABILITIES in m.owing:
         for operation in operations.possible(m, name, node):
             options.append(lambda operation=operation: operations.perform(m, operation, receiver, args, node))
-    if elsewhere or not any(refined.is_refined(m, member) for _, member in objects.methods_named(m, name)):
+    is_resolved = node in m.calls.direct and node not in m.calls.open
+    if elsewhere or not (is_resolved or any(refined.is_refined(m, each) for _, each in objects.methods_named(m, name))):
         options.append(lambda: library.call_method(m, receiver, name, args, node))
 
     def any_of(rest: list[Any]) -> Value:
@@ -222,7 +225,7 @@ def bind_arguments(m: Machine, function: v.Function, args: Arguments) -> dict[st
     if args.open:
         escape.release(m, v.Tuple((*rest, *others.values())))
     if spec.vararg:
-        bound[spec.vararg.arg] = heap.new_box(m, "list", v.anything()) if args.open else v.Tuple(rest)
+        bound[spec.vararg.arg] = heap.new_box(m, "list", v.anything(), frozen=True) if args.open else v.Tuple(rest)
     if spec.kwarg:
         keys, values = v.Contents(tuple(map(v.Str, others))), v.Contents(tuple(others.values()))
         bound[spec.kwarg.arg] = v.opaque() if args.open else heap.new_box(m, "dict", keys, None, values)
@@ -367,7 +370,9 @@ def try_out(m: Machine, function: v.Function) -> None:
         return
     count, births = len(m.obligations), set(m.births)
     with refined.aside(m, m.state.path), m.using(assume_integers=True, owing={WHERE, CAPABILITIES}):
-        result = enter(m, function, refined.any_arguments(m, function), function.node)
+        bound = refined.any_arguments(m, function)
+        refined.assume_fields(m, function, bound)
+        result = enter(m, function, bound, function.node)
         returned = {
             getattr(case, "term", None) for each in getattr(result, "items", [result]) for case in v.cases(each)
         }

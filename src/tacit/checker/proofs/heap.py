@@ -24,9 +24,16 @@ def new_object(m: Machine) -> Node:
     return term
 
 
-def new_box(m: Machine, kind: str, keys: v.Contents, length: Term | None = None, values: v.Contents = v.EMPTY) -> v.Box:
+def new_box(
+    m: Machine,
+    kind: str,
+    keys: v.Contents,
+    length: Term | None = None,
+    values: v.Contents = v.EMPTY,
+    frozen: bool = False,
+) -> v.Box:
     """A list's items and a set's are its `keys`."""
-    box = v.Box(new_object(m), kind)
+    box = v.Box(new_object(m), kind, frozen)
     if length is None:
         length = v.natural() if keys.exact is None else len(keys.exact)
     m.state.store[box.term, LENGTH] = v.Int(length)
@@ -202,11 +209,20 @@ def same_again(m: Machine, source: Value, question: tuple[Value, ...], answer: V
     return remembered(m, source.term, v.Tuple(question), lambda: answer)
 
 
-def shape_of_items(found: v.Contents) -> Any:
+def shape_of_items(m: Machine, found: v.Contents) -> Any:
     shape = None
     for sample in s.flattened(s.samples(found)):
-        shape = v.join_shapes(shape, sample.shape if isinstance(sample, v.Growing) else v.shape_of(sample.value))
+        shape = v.join_shapes(shape, sample.shape if isinstance(sample, v.Growing) else _shape_of_item(m, sample))
     return shape
+
+
+def _shape_of_item(m: Machine, sample: v.Sample) -> Any:
+    record = sample.value
+    if not isinstance(record, v.Record):
+        return v.shape_of(record)
+    state, fields = s.State({}, sample.path or m.state.path), m.world.api.records[record.type].fields
+    flags = {name: state.decide(t.flag(t.field(record.term, name))) for name in fields if fields[name].kind == "bool"}
+    return v.Record, record.type, frozenset(pair for pair in flags.items() if isinstance(pair[1], bool))
 
 
 def pick(m: Machine, found: v.Contents) -> Value:
@@ -235,7 +251,7 @@ def _outline(m: Machine, options: list[v.Sample | v.Growing]) -> Value:
     for option in options:
         if isinstance(option, v.Growing):
             option.read = True
-    value = v.of_shape(shape_of_items(whole))
+    value = v.of_shape(shape_of_items(m, whole))
     known = [v.literal(option.value) if isinstance(option, v.Sample) else v.NOT_CONSTANT for option in options]
     if v.NOT_CONSTANT not in known:
         if isinstance(value, v.Int):

@@ -38,7 +38,7 @@ def _sequence(m: Machine, value: Value, node: ast.AST) -> tuple[Callable[[], Ter
             if kind != "set" and (keys := containers.exact_items(m, value)) is not None:
                 return _sequence(m, v.Tuple(keys), node)
             length = heap.stored_length(m, term)
-            return lambda: length, lambda _: heap.pick(m, heap.contents(m, value))
+            return lambda: length, lambda _: containers.member(m, value, heap.pick(m, heap.contents(m, value)))
         case v.Range(start, stop, step) if not isinstance(step, int):
             count = v.natural()
             return lambda: count, lambda _: _between(m, start, stop, step)

@@ -18,6 +18,7 @@ from tacit.checker.proofs import (
     linear,
     objects,
     operators,
+    refined,
     syntax,
     text,
     typehints,
@@ -64,10 +65,18 @@ def call(m: Machine, name: str, args: functions.Arguments, node: ast.AST) -> Val
             m, name, given, args.keywords, node
         )
         if found and name in _REPEATABLE and given and not args.keywords.keys() - {"default"}:
-            return heap.same_again(m, given[0], (v.Str(name), *given[1:], *args.keywords.values()), found)
+            found = heap.same_again(m, given[0], (v.Str(name), *given[1:], *args.keywords.values()), found)
+            if name in ("min", "max") and isinstance(given[0], v.Box):
+                _order_extremes(m, given[0])
         if found:
             return found
     return _default(m, name, args, node)
+
+
+def _order_extremes(m: Machine, box: v.Box) -> None:
+    low, high = (m.state.store.get((box.term, (s.ITEM, v.Tuple((v.Str(name),))))) for name in ("min", "max"))
+    if isinstance(low, v.Int) and isinstance(high, v.Int):
+        m.assume(t.le(low.term, high.term))
 
 
 def _default(m: Machine, name: str, args: functions.Arguments, node: ast.AST) -> Value:
@@ -121,7 +130,9 @@ def _scalar(m: Machine, name: str, args: list[Value], keywords: dict[str, Value]
             return _to_int(m, name, value, node)
         case "int", _:
             return v.any_int() if args else v.Int(0)
-        case "round", [value, _]:
+        case "round", [value, digits]:
+            if isinstance(known := v.literal(value), float) and (places := v.literal(digits)) in range(16):
+                return v.constant(round(known, int(places)))
             return v.any_float() if isinstance(value, v.Real) and value.whole is False else None
         case "float", [value]:
             return _to_float(m, value, node)
@@ -144,6 +155,10 @@ def _scalar(m: Machine, name: str, args: list[Value], keywords: dict[str, Value]
             return v.Tuple(tuple(arithmetic.binary(m, op, left, right, node) for op in (ast.FloorDiv(), ast.Mod())))
         case "pow", [left, right]:
             return arithmetic.binary(m, ast.Pow(), left, right, node)
+        case "math.gcd", [v.Int(a), v.Int(b)]:
+            divisor = v.natural()
+            m.assume(t.eq(t.eq(divisor, 0), t.and_(t.eq(a, 0), t.eq(b, 0))))
+            return v.Int(divisor)
         case "math.sqrt", [v.Int(term)]:
             root = v.any_float(may_be_nan=False)
             m.require(t.le(0, term))
@@ -169,13 +184,20 @@ def _scalar(m: Machine, name: str, args: list[Value], keywords: dict[str, Value]
             return value
         case "typing.NewType", [_, v.Hint() as hint] if typehints.mentions_where(hint):
             return None
+        case "type", [v.Instance(_, cls)] if refined.has_precondition(m, cls.find("__init__") or cls):
+            return cls
         case "super", _:
             return _super(m, args)
         case "functools.partial", [callee, *first]:
             return v.Partial(callee, tuple(first), tuple(keywords.items()))
         case "getattr", [value, v.Str(str() as attribute)]:
             return objects.load_attribute(m, value, attribute, node)
-        case "dataclasses.field", [] if "default" in keywords and len(keywords) == 1:
+        case "contextlib.closing", [v.Handle(_, owner, _, True) as handle]:
+            close = m.world.api.handles[owner].operations.get("close")
+            return handle if close and close.ends and not close.requires else None
+        case "dataclasses.replace" | "copy.replace", [original]:
+            return objects.replace(m, original, keywords, node)
+        case "dataclasses.field", [] if "default" in keywords:
             return keywords["default"]
     return None
 

@@ -77,7 +77,8 @@ def manage(m: Machine, handle: v.Handle, block: Callable[[], None], node: ast.AS
         m.leave(RAISE) if way == RAISE else m.may_raise()
 
     use(m, handle, node)
-    return unwinding.finally_(m, block, clean_up)
+    # An exception that nothing catches ends the snippet, so the many states in which one may arise are not kept.
+    return unwinding.finally_(m, block, clean_up, on_raise=RAISE in m.exits)
 
 
 def unwind(state: State, start: int) -> None:

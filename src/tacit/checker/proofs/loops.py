@@ -56,7 +56,7 @@ class Round:
             elif isinstance(key[0], Node) and key[1] == s.LENGTH:
                 store[key] = v.Int(v.natural())
             elif isinstance(before, v.Contents):
-                store[key] = v.Contents(None, (v.Growing(v.join_shapes(shape, heap.shape_of_items(before))),))
+                store[key] = v.Contents(None, (v.Growing(v.join_shapes(shape, heap.shape_of_items(m, before))),))
             else:
                 shape = v.join_shapes(shape, self._shape(before, m.state) if before else None)
                 self._release(before or v.NULL)
@@ -68,7 +68,7 @@ class Round:
             return (
                 v.Box,
                 value.kind,
-                *(heap.shape_of_items(each) if isinstance(each, v.Contents) else None for each in held),
+                *(heap.shape_of_items(self.m, each) if isinstance(each, v.Contents) else None for each in held),
             )
         if isinstance(value, v.Either):
             return v.join_shapes(self._shape(value.yes, state), self._shape(value.no, state))
@@ -109,7 +109,7 @@ class Round:
         elif isinstance(value, v.Contents) and isinstance(before, v.Contents):
             growing = before.samples[0] if key in shapes and before.samples else None
             if not isinstance(growing, v.Growing) or growing.read:
-                shapes[key] = v.join_shapes(shapes.get(key), heap.shape_of_items(value))
+                shapes[key] = v.join_shapes(shapes.get(key), heap.shape_of_items(self.m, value))
         elif shapes.get(key) != _DROPPED:
             self._release(value)
             shapes[key] = v.join_shapes(shapes.get(key), self._shape(value, back))

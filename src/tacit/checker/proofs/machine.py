@@ -216,7 +216,8 @@ class Machine:
     def route(self) -> str:
         """How the code at hand was reached, for a diagnostic."""
         if self.foreign:
-            return ", inside a function from an earlier snippet"
+            name = getattr(next(reversed(self.active), None), "name", "")
+            return f", inside {f'{name}()' if name else 'a function'} from an earlier snippet"
         lines = dict.fromkeys(str(getattr(site, "lineno", 1)) for site in reversed(self.sites))
         return f" (reached from line {', '.join(lines)})" if lines else ""
 

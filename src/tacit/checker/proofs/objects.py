@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+from collections.abc import Iterator
 
 from tacit.checker.proofs import (
     containers,
@@ -48,7 +49,8 @@ def define_class(m: Machine, node: ast.ClassDef) -> Value:
         if getattr(hint, "base", "") != "typing.ClassVar"
     }
     generated = any(isinstance(each, v.Library) and each.name in _FIELD_MAKERS for each in (*decorators, *bases))
-    cls = frame.owner = m.session.classes[node] = v.Class(node, members, bases, fields, generated)  # type: ignore[arg-type]
+    unplaced = frozenset(_unplaced(annotated, hints))
+    cls = frame.owner = m.session.classes[node] = v.Class(node, members, bases, fields, generated, unplaced)  # type: ignore[arg-type]
     m.reaches.clear()
     if any(isinstance(base, v.Opaque | v.Either) for base in bases):
         escape.release(m, v.Tuple(bases))
@@ -57,6 +59,16 @@ def define_class(m: Machine, node: ast.ClassDef) -> Value:
         if not isinstance(decorator, v.Library):
             result = functions.call(m, decorator, functions.Arguments([result]), node)
     return result
+
+
+def _unplaced(fields: list[ast.AnnAssign], hints: dict[str, Value]) -> Iterator[str]:
+    by_keyword = False
+    for each in fields:
+        name = ast.unparse(each.target)
+        by_keyword |= hints[name] == v.Library("dataclasses.KW_ONLY")
+        options = set(map(ast.unparse, getattr(each.value, "keywords", ())))
+        if by_keyword or options & {"kw_only=True", "init=False"}:
+            yield name
 
 
 def is_foreign(cls: v.Class) -> bool:
@@ -71,7 +83,8 @@ def _extends(cls: v.Class, prefix: str) -> bool:
 
 def fields_of(cls: v.Class) -> dict[str, tuple[Value | None, Value | None]]:
     """The parameters of a generated constructor."""
-    if not any(each.generated for each in cls.lineage()) or cls.find("__init__"):
+    maker = next((each for each in cls.lineage() if each.generated or "__init__" in each.members), None)
+    if maker is None or "__init__" in maker.members:
         return {}
     return {name: field for each in reversed(cls.lineage()) if each.generated for name, field in each.fields.items()}
 
@@ -80,17 +93,8 @@ def construct(m: Machine, cls: v.Class, args: functions.Arguments, node: ast.AST
     instance = v.Instance(heap.new_object(m), cls)
     if isinstance(maker := cls.find("__new__"), v.Function):
         escape.release(m, functions.call(m, maker, args.after(cls), node))
-    if fields := fields_of(cls):
-        given = dict(zip(fields, args.positional, strict=False)) | args.keywords
-        for name, (_, default) in fields.items():
-            if name not in given:
-                given[name] = default if default and not args.open else v.opaque()
-        hints = {name: hint for name, (hint, _) in fields.items() if hint}
-        texts = functions.argument_texts(list(fields), node)
-        refined.check_arguments(m, cls.node.name, hints, given, node, texts)
-        for name, value in given.items():
-            store_attribute(m, instance, name, value, node)
-        special(m, instance, "__post_init__", node, open=True)
+    if fields_of(cls):
+        fill(m, cls, instance, args, node)
     elif initializer := cls.find("__init__"):
         functions.call(m, initializer, args.after(instance), node)
     else:
@@ -100,6 +104,35 @@ def construct(m: Machine, cls: v.Class, args: functions.Arguments, node: ast.AST
         if cls.find("__new__") or _extends(cls, "enum."):
             return v.opaque()
     return instance
+
+
+def fill(m: Machine, cls: v.Class, instance: Value, args: functions.Arguments, node: ast.AST) -> Value:
+    """The generated `__init__`."""
+    fields = fields_of(cls)
+    placed = [name for name in fields if not any(name in each.unplaced for each in cls.lineage())]
+    given = dict(zip(placed, args.positional, strict=False)) | args.keywords
+    for name, (_, default) in fields.items():
+        if name not in given:
+            given[name] = default if default and not args.open else v.opaque()
+    hints = {name: hint for name, (hint, _) in fields.items() if hint}
+    texts = functions.argument_texts(placed[: len(args.positional)], node)
+    refined.check_arguments(m, cls.node.name, hints, given, node, texts)
+    for name, value in given.items():
+        store_attribute(m, instance, name, value, node)
+    special(m, instance, "__post_init__", node, open=True)
+    return v.NULL
+
+
+def replace(m: Machine, original: Value, changes: dict[str, Value], node: ast.AST) -> Value | None:
+    """`dataclasses.replace` calls the constructor: of any class that fits, if the original's is not known."""
+    if isinstance(original, v.Instance) and (fields := fields_of(original.cls)):
+        kept = {name: load_attribute(m, original, name, node) for name in fields if name not in changes}
+        return construct(m, original.cls, functions.Arguments([], kept | changes), node)
+    for cls in list(m.session.classes.values()):
+        hints = {name: hint for name, (hint, _) in fields_of(cls).items() if hint}
+        if changes.keys() <= hints.keys():
+            refined.check_arguments(m, cls.node.name, hints, changes, node, functions.argument_texts([], node))
+    return None
 
 
 def special(m: Machine, target: Value, name: str, node: ast.AST, *args: Value, open: bool = False) -> Value | None:
@@ -201,6 +234,8 @@ def _inherited(m: Machine, owner: v.Class, receiver: Value, name: str, node: ast
     for each in lineage[lineage.index(owner) + 1 :]:
         if name in each.members:
             return bind(m, each.members[name], receiver, cls, node)
+        if name == "__init__" and each.generated:
+            return v.Method(v.Tuple((each, receiver)), name)
     if name != "__init__" or escape.has_active_base(cls):
         escape.release(m, receiver)
     return v.Library(f"object.{name}")

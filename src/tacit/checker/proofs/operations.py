@@ -37,12 +37,14 @@ def _cause(m: Machine, name: str) -> str:
     return getattr(m.state.store[s.CAUSE, name], "text", "")
 
 
-def _raise_flag(m: Machine, name: str, when: Term, operation: Operation, node: ast.AST) -> None:
+def _raise_flag(m: Machine, name: str, when: Term, operation: Operation, node: ast.AST, condition: str) -> None:
+    """`condition` is `when` in words. A cause that is certain replaces one that is not."""
     if (when := m.decide(when)) is not False:
-        m.state.store[s.FLAG, name] = v.Bool(t.or_(_flag(m, name), when))
-        if not _cause(m, name):
-            line = getattr(m.site(node), "lineno", 1)
-            m.state.store[s.CAUSE, name] = v.Note(f"{operation.title}() on line {line}")
+        before = _flag(m, name)
+        m.state.store[s.FLAG, name] = v.Bool(t.or_(before, when))
+        if not _cause(m, name) or (when is True and before is not True and name not in m.world.raised_flags):
+            cause = f"{operation.title}() on line {getattr(m.site(node), 'lineno', 1)}"
+            m.state.store[s.CAUSE, name] = v.Note(cause if when is True else f"{cause}, if {condition}")
 
 
 def possible(m: Machine, name: str, node: ast.AST) -> list[Operation]:
@@ -208,7 +210,7 @@ def perform(
         _foresee(m, operation, use, node)
     for effect in operation.raises_flags:
         true, defined = claims.read(m, predicates.parse(effect.when), None, values)
-        _raise_flag(m, effect.flag, t.or_(true, t.not_(defined)), operation, node)
+        _raise_flag(m, effect.flag, t.or_(true, t.not_(defined)), operation, node, f"`{effect.when}` there")
     if operation.ends and isinstance(receiver, v.Handle):
         linear.end(m, receiver)
     else:
@@ -302,4 +304,4 @@ def _foresee(m: Machine, operation: Operation, use: Use, node: ast.AST) -> None:
         fix = _way_forward(m, "")
         m.owe("tainted", node, t.not_(tainted), message, fix, premise=m.premise, only_if_certain=True)
     if forecast.taints is not False:
-        _raise_flag(m, TAINTED, forecast.taints or t.variable(t.BOOL), operation, node)
+        _raise_flag(m, TAINTED, forecast.taints or t.variable(t.BOOL), operation, node, "what it reaches is private")

@@ -76,7 +76,7 @@ def _destructure(m: Machine, pattern: ast.pattern, subject: Value, captures: Cap
             fixed = [part for part in parts if not isinstance(part, ast.MatchStar)]
             length = operators.size(m, subject, pattern)
             fits = t.eq(length, len(parts)) if len(fixed) == len(parts) else t.le(len(fixed), length)
-            shape = heap.shape_of_items(heap.contents(m, subject)) if isinstance(subject, v.Box) else None
+            shape = heap.shape_of_items(m, heap.contents(m, subject)) if isinstance(subject, v.Box) else None
             escape.release(m, subject)
             inner = [_matches(m, part, v.of_shape(shape), captures) for part in fixed]
             known = isinstance(subject, v.Tuple) or (isinstance(subject, v.Box) and subject.kind == "list")

@@ -113,7 +113,7 @@ def any_arguments(m: Machine, function: v.Function) -> dict[str, Value]:
                 m.assume(t.and_(*holds(m, where, value, found)))
             return value
 
-        found[name] = heap.new_box(m, "list", containers.sampled(m, item))
+        found[name] = heap.new_box(m, "list", containers.sampled(m, item), frozen=True)
     if spec.kwarg:
         found[spec.kwarg.arg] = heap.unknown_box(m, "dict")
     owner, receiver = function.frame.owner, next(iter(found.values()), None)
@@ -121,6 +121,18 @@ def any_arguments(m: Machine, function: v.Function) -> dict[str, Value]:
         for name, base in objects.declared_attributes(owner).items():
             m.state.store[receiver.term, f".{name}"] = typehints.any_of_type(m, v.Hint(base))
     return found
+
+
+def assume_fields(m: Machine, function: v.Function, bound: Mapping[str, Value]) -> None:
+    """Take `self`, and each parameter whose type is a dataclass, to be as its constructor demands."""
+    types = {**dict(zip(bound, [function.frame.owner], strict=False)), **typehints.hints_of(m, function)}
+    for name, value in bound.items():
+        if isinstance(cls := types.get(name), v.Class) and isinstance(value, v.Opaque):
+            hints = {field: hint for field, (hint, _) in objects.fields_of(cls).items()}
+            fields = {field: objects.load_attribute(m, value, field, function.node) for field in hints}
+            for field, hint in hints.items():
+                for where in typehints.wheres_of(hint):
+                    m.assume(t.and_(*holds(m, where, fields[field], fields)))
 
 
 def holds(m: Machine, where: v.Where, value: Value, bound: Mapping[str, Value]) -> tuple[Term, Term]:
@@ -206,15 +218,12 @@ def call(m: Machine, function: v.Function, bound: dict[str, Value], node: ast.AS
         # Following the body would most likely end the path, and hide other faults.
         return typehints.any_of_type(m, hints.get(RESULT))
     promises, reach = typehints.wheres_of(hints.get(RESULT)), escape.Reach.of(m, function.node, function.frame)
-    given = [(hints.get(name), case) for name, value in bound.items() for case in v.cases(m.narrow(value))]
-    mistyped = any(
-        typehints.as_hint(hint).base == "int" and isinstance(case, v.Real) and case.whole is False
-        for hint, case in given
-    )
+    given = [(name, case) for name, value in bound.items() for case in v.cases(m.narrow(value))]
     if syntax.summary(function.node).is_generator:
         return functions.run(m, function, bound, node)
+    mistyped = any(typehints.excludes(hints.get(name), case) for name, case in given if name not in _packed(function))
     if mistyped and function.node not in m.active:
-        # The proof of the body is about integers.
+        # The proof of the body is about the declared types.
         with m.using(active={**m.active, function.node: None}):
             return _run_checked(m, function, bound, node)
     for _, case in given:

@@ -342,5 +342,7 @@ def _rounding_axioms(result: Node, operator: str, a: Term, b: Term) -> Iterator[
             yield t.implies(t.and_(t.le(a, b), t.lt(0, b)), t.le(result, 1))
             if operator == "Div":
                 yield t.implies(t.and_(t.le(1, a), t.lt(0, b), t.le(b, 2**53)), t.lt(0, result))
+            if isinstance(a, Node) and a.op == "*" and 0 < a.args[1] < 2**53 and a.sort == t.sort_of(b) == INT:
+                yield t.implies(t.and_(t.lt(0, b), t.le(a.args[0], b)), t.le(result, a.args[1]))
     elif operator == "Mod":
         yield t.implies(t.lt(0, b), t.le(0, result))

@@ -175,6 +175,8 @@ def _in_place(m: Machine, before: Value, node: ast.AugAssign) -> Value:
 
     def update(target: Value) -> Value:
         if isinstance(target, v.Box):
+            if target.frozen:
+                target = containers.copy_of(m, target)
             adds = {"list": ast.Add, "set": ast.BitOr}.get(target.kind) is type(node.op)
             containers.mutate(
                 m, target, "__imul__" if not adds else "extend" if target.kind == "list" else "update", [operand], node

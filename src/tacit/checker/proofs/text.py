@@ -48,8 +48,16 @@ def call_method(
         if name in _SHORTENING[:3] and not args and t.known_start(text).strip():
             m.assume(t.lt(0, after))
         return type(receiver)(result)
+    if name == "group" and constant and isinstance(receiver, v.Opaque) and len(args) < 2:  # of a match
+        return v.Opaque(result)
     if name in _SPLITTING:
-        return _split(m, receiver, name, args, keywords, t.text_length(result))
+        count = t.text_length(result)
+        if name != "splitlines" and isinstance(receiver, v.Str) and not keywords:
+            if not args:
+                m.assume(t.eq(t.lt(0, count), t.lt(0, t.text_length(t.field(text, "strip[]")))))
+            elif isinstance(args[0], v.Str) and known[1:] in ([], [1]):
+                m.assume(t.eq(t.lt(1, count), containers.contains(m, receiver, args[0], node)))
+        return _split(m, receiver, name, args, keywords, count)
     escape.expose(m, v.Tuple(tuple(keywords.values())), node)
     return None if isinstance(receiver, v.Opaque) else _other(m, text, name, args, result, node)
 
@@ -85,7 +93,7 @@ def _other(m: Machine, text: Term, name: str, args: list[Value], same: Term, nod
     m.may_raise()
     length = t.text_length(text)
     if name.startswith("is"):
-        holds = t.flag(same)
+        holds = t.and_(t.flag(same), name not in ("isdigit", "isdecimal", "isnumeric") or t.le(0, t.integer(text)))
         return v.Bool(t.and_(holds, name in ("isascii", "isprintable") or t.lt(0, length)))
     if name in ("count", "index", "rindex", "find", "rfind"):
         found = t.integer(same)
@@ -94,6 +102,8 @@ def _other(m: Machine, text: Term, name: str, args: list[Value], same: Term, nod
             m.assume(
                 t.implies(t.lt(0, t.text_length(args[0].term)), (t.le if name == "count" else t.lt)(found, length))
             )
+            if name.endswith("find") and len(args) == 1:
+                m.assume(t.eq(t.le(0, found), containers.contains(m, v.Str(text), args[0], node)))
         return v.Int(found)
     if name in ("partition", "rpartition"):
         return v.Tuple((v.any_str(), v.any_str(), v.any_str()))

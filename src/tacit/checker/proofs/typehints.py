@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from tacit.checker import source
 from tacit.checker.proofs import (
     claims,
     escape,
@@ -14,14 +16,16 @@ from tacit.checker.proofs import (
 )
 from tacit.checker.proofs import terms as t
 from tacit.checker.proofs import values as v
-from tacit.checker.proofs.machine import Machine
+from tacit.checker.proofs.machine import Machine, TooComplex
 from tacit.checker.proofs.values import Value
+from tacit.contracts.diagnostics import Diagnostic
 
 _FRAGMENT = (
     "A Where may use comparisons, and/or/not, + and -, *, // and % by constants, len, min, max, abs, `in`, "
     "startswith and endswith. Test anything else with an ordinary `if` inside the function."
 )
 _CONTAINERS = {"list": "list", "List": "list", "set": "set", "Set": "set", "dict": "dict", "Dict": "dict"}
+_SCALARS: dict[str, tuple[type, ...]] = {"int": (v.Int, v.Bool), "bool": (v.Bool,), "str": (v.Str,), "float": v.NUMBERS}
 
 
 def make_where(m: Machine, predicate: Value, node: ast.AST) -> Value:
@@ -46,13 +50,15 @@ def _body_of(node: ast.FunctionDef | ast.Lambda) -> ast.expr | None:
 
 def annotation(m: Machine, node: ast.expr) -> Value:
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
-        try:
-            parsed = ast.parse(f"({node.value}\n)", mode="eval").body
-        except (SyntaxError, ValueError):
-            return v.Hint("")
-        for each in ast.walk(parsed):
-            ast.copy_location(each, node)
-        node = parsed
+        match source.parse(f"({node.value}\n)"):
+            case ast.Module([ast.Expr(parsed)]), _:
+                for each in ast.walk(parsed):
+                    ast.copy_location(each, node)
+                node = parsed
+            case Diagnostic(code="limit"):
+                raise TooComplex
+            case _:
+                return v.Hint("")
     inner = (each for each in syntax.own_nodes([node]) if isinstance(each, ast.Name))
     if any(expressions.lookup(m, each.id) is None for each in inner):
         return v.Unresolved(node)
@@ -111,6 +117,22 @@ def is_misplaced(hint: Value) -> bool:
     return is_misplaced(present) if (present := optional(hint)) else any(map(mentions_where, hint.parts))
 
 
+def implied_integers(hints: Iterable[Value]) -> Iterator[str]:
+    """The names that the Where of an int compares it with, as `lo` in `lambda hi, lo: lo <= hi`."""
+    for where in (where for hint in hints if as_hint(hint).base == "int" for where in wheres_of(hint)):
+        for node in ast.walk(where.body):
+            if isinstance(node, ast.Compare) and not isinstance(node.ops[0], ast.In | ast.NotIn | ast.Is | ast.IsNot):
+                names = [name for side in (node.left, *node.comparators) for name in _summands(side)]
+                if where.parameters[0] in names:
+                    yield from (name for name in names if name in where.parameters[1:])
+
+
+def _summands(node: ast.expr) -> list[str]:
+    if isinstance(node, ast.BinOp):
+        return _summands(node.left) + _summands(node.right)
+    return [node.id] if isinstance(node, ast.Name) else []
+
+
 def hints_of(m: Machine, function: v.Function) -> dict[str, Value]:
     if not any(isinstance(hint, v.Unresolved) for hint in function.hints.values()):
         return function.hints
@@ -132,10 +154,23 @@ def any_of_type(m: Machine, hint: Value | None) -> Value:
     return v.of_shape(_shape(m, hint))
 
 
+def excludes(hint: Value | None, value: Value) -> bool:
+    """Whether the value is known not to be among those of `any_of_type`."""
+    hint = as_hint(hint)
+    if present := optional(hint):
+        return value != v.NULL and excludes(present, value)
+    kind = _CONTAINERS.get(hint.base.rpartition(".")[2])
+    if isinstance(value, v.Opaque) or not (kind or hint.base in _SCALARS):
+        return False
+    if isinstance(value, v.Real) and hint.base == "int":
+        return value.whole is False
+    return not isinstance(value, v.Box if kind else _SCALARS[hint.base])
+
+
 def _shape(m: Machine, hint: Value) -> Any:
     hint = as_hint(hint)
     if hint.base == "tuple" and hint.parts and not isinstance(hint.parts[-1], v.Opaque):
         return (v.Tuple, *(_shape(m, part) for part in hint.parts))
     if hint.base.startswith("tacit.") and hint.base[6:] in m.world.api.records:
-        return v.Record, hint.base[6:]
+        return v.Record, hint.base[6:], frozenset()
     return {"int": v.Int, "bool": v.Bool, "str": v.Str, "float": (v.Real, False, False)}.get(hint.base)

@@ -35,12 +35,12 @@ def _catching(m: Machine, run: Callable[[], None]) -> State:
     return m.join(raised)
 
 
-def finally_(m: Machine, run: Callable[[], None], clean_up: Callable[[str], None]) -> None:
+def finally_(m: Machine, run: Callable[[], None], clean_up: Callable[[str], None], on_raise: bool = True) -> None:
     """`clean_up` runs on each way out of `run`, and is told which, or "". After an exception it must raise again."""
     outer = m.exits
     with m.collecting() as raises, m.collecting() as returns, m.collecting() as breaks, m.collecting() as continues:
         ways = dict(zip(_WAYS_OUT, (raises, returns, breaks, continues), strict=True))
-        with m.using(exits=ways):
+        with m.using(exits={way: states for way, states in ways.items() if on_raise or way != RAISE}):
             m.may_raise()
             run()
     ends = [m.state]

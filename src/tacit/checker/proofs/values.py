@@ -68,10 +68,11 @@ class Range(Value, frozen=True):
 
 
 class Box(Value, frozen=True):
-    """A mutable container. Its length and contents are in the store, under its identity."""
+    """A container. Its length and contents are in the store, under its identity."""
 
     term: Node
     kind: str  # "list", "set", "dict", "counter", or "growing" for a dict that makes missing values
+    frozen: bool = False  # a tuple or a frozenset, for which `+=` and its kind make a new one
 
 
 class Class(Value, frozen=True, eq=False):
@@ -80,6 +81,7 @@ class Class(Value, frozen=True, eq=False):
     bases: tuple[Value, ...]
     fields: dict[str, tuple[Value | None, Value | None]]  # annotated names, each with its hint and default
     generated: bool = False  # its fields are its constructor's parameters
+    unplaced: frozenset[str] = frozenset()  # the fields that take no positional argument
 
     def lineage(self) -> list[Class]:
         found = [self, *(each for base in self.bases if isinstance(base, Class) for each in base.lineage())]
@@ -315,7 +317,7 @@ def shape_of(value: Value) -> Any:
         case Real(_, whole, nan):
             return Real, whole is False, nan is False
         case Record(_, name):
-            return Record, name
+            return Record, name, frozenset()  # with the truth of those fields of which it is known
         case Handle(_, name, _, linear):
             return Handle, name, linear
         case Tuple(items):
@@ -338,6 +340,8 @@ def join_shapes(one: Any, other: Any) -> Any:
         return Real, reals[0][1] and reals[1][1], reals[0][2] and reals[1][2]
     if all(head in INTEGER_SHAPES for head in heads):
         return Int if Int in heads else NATURAL
+    if heads == [Record, Record] and one[1] == other[1]:
+        return Record, one[1], one[2] & other[2]
     if heads == [Tuple, Tuple] and len(one) == len(other):
         return (Tuple, *map(join_shapes, one[1:], other[1:]))
     if heads == [Box, Box] and one[1] == other[1] and len(one) == len(other):
@@ -359,7 +363,9 @@ def of_shape(shape: Any) -> Value:
             term.axiom = t.implies(whole, t.eq(term, t.variable(t.INT)))
             return Real(term, whole, not rest[1] and t.variable(t.BOOL))
         if head is Record:
-            return Record(t.variable(t.INT), rest[0])
+            term = t.variable(t.INT)
+            term.axiom = t.and_(*(t.eq(t.flag(t.field(term, name)), truth) for name, truth in sorted(rest[1])))
+            return Record(term, rest[0])
         if head is Handle:
             return Handle(t.variable(t.INT), rest[0], None, rest[1])
         if head is Tuple:
