@@ -227,6 +227,13 @@ def test_values_past_the_memory_limit_fail_quietly(unchecked, log):
     assert "past memoryLimitMb" in log.read_text()
 
 
+def test_plain_files_read_as_classified_count_towards_the_memory_limit(unchecked, log, project):
+    (project / "big.txt").write_bytes(b"x" * 2**24)
+    code = 'with request_filesystem(".") as fs:\n    for _ in range(9):\n        fs.read_classified("big.txt")\n'
+    assert unchecked.execute(code + '    print(fs.read_classified("big.txt").map(len))').status == "ok"
+    assert "past memoryLimitMb" in log.read_text()
+
+
 def test_the_secret_never_enters_the_workers_memory(unchecked, project):
     with unchecked.session() as session:
         session.execute(READ + "print(secret.map(str.title), secret)")

@@ -48,8 +48,8 @@ def read(scope: Scope, path: str, encoding: str, errors: str) -> Classified[str]
         place.regular()
         target = queued.add(place.real) if place.labels & CLASSIFIED else None
     if target is None:
-        data = read_bytes(scope, path)
-        return context.later(lambda: decode(scope, data, encoding, errors))
+        held = context.classify(read_bytes(scope, path))  # so that it counts towards the memory limit
+        return context.later(lambda data: decode(scope, data, encoding, errors), held)
 
     def load() -> str:
         with policy.changing, Place.from_top(target.real) as place:
