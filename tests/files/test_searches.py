@@ -5,8 +5,9 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tacit.capabilities.filesystem.searching import sifted
 from tacit.guest import files
-from tacit.guest.sieve import sieve_for
+from tacit.guest.sieve import Sieve, sieve_for
 from tests.files.helper import lay_out
 
 TREE = ["a.py", "a-b/c.py", "a/b.py", "a/.hidden.py", "a/deep/c.txt", "a/deep/er/d.py", "README.md"]
@@ -90,7 +91,11 @@ contents = st.lists(characters, min_size=10, max_size=40).map(b"".join)
 @settings(derandomize=True, deadline=None, database=None, max_examples=400)
 @given(st.sampled_from(["", "(?i)"]), expressions, contents)
 def test_narrowing_by_literals_loses_no_line(flags, pattern, content):
-    found = files.grep(lambda *_, **__: [("f", 1, content)], "f", flags + pattern, None, None)
+    def search(_, literals, table, only_ascii, **__):
+        kept = sifted(content, 1, Sieve(literals, table, only_ascii))
+        return [("f", *kept)] if kept else []
+
+    found = files.grep(search, "f", flags + pattern, None, None)
     lines = enumerate(content.decode(errors="replace").splitlines(), 1)
     assert [(m.line_number, m.line) for m in found] == [
         (n, text) for n, text in lines if re.search(flags + pattern, text)

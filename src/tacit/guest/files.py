@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import Any
 
 from tacit.guest.sieve import sieve_for
@@ -40,25 +41,8 @@ def _search(remote: Callable[..., Any], pattern: Any, **arguments: Any) -> list[
         raise TypeError("the pattern must be text, not bytes")
     literals, table, only_ascii = sieve_for(expression)
     matches = []
-    for file, first, block in remote("search", literals=literals, table=table, only_ascii=only_ascii, **arguments):
-        if literals and (not only_ascii or block.isascii()):
-            lines = _lines_holding(block, block.translate(table) if table else block, literals)
-        else:
-            lines = enumerate(block.decode(errors="replace").removesuffix("\n").split("\n") if block else ())
-        matches += [GrepMatch(file, first + index, line) for index, line in lines if expression.search(line)]
+    for file, packed, text in remote("search", literals=literals, table=table, only_ascii=only_ascii, **arguments):
+        listed = memoryview(packed).cast("Q")
+        lines = zip(chain(listed, count(listed[-1] + 1)), text.decode(errors="replace").split("\n"), strict=False)
+        matches += [GrepMatch(file, number, line) for number, line in lines if expression.search(line)]
     return matches
-
-
-def _lines_holding(block: bytes, searched: bytes, literals: list[bytes]) -> Iterator[tuple[int, str]]:
-    ends = {}  # of each such line, by its start
-    for literal in literals:
-        at = searched.find(literal)
-        while at >= 0:
-            end = block.find(b"\n", at)
-            end = len(block) if end < 0 else end
-            ends[block.rfind(b"\n", 0, at) + 1] = end
-            at = searched.find(literal, end + 1)
-    index = counted = 0
-    for start in sorted(ends):
-        index, counted = index + block.count(b"\n", counted, start), start
-        yield index, block[start : ends[start]].decode(errors="replace")

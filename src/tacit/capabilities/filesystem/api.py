@@ -117,7 +117,7 @@ class FileSystem(Capability, request="request_filesystem"):
         only_ascii: bool,
         encoding: str | None,
         errors: str | None,
-    ) -> Iterator[tuple[str, int, bytes]]:
+    ) -> Iterator[tuple[str, bytes, bytes]]:
         top, codec = self.scope.spell(_text(path)), check_codec(encoding, errors or "replace")
         return searching.search(self.scope, top, glob, ignored, Sieve(literals, table, only_ascii), codec)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from array import array
 from collections.abc import Iterator
 from stat import S_IFREG
 
@@ -18,14 +19,15 @@ _MAX_LITERALS, _MAX_LITERAL_BYTES = 16, 64
 
 def search(
     scope: Scope, top: str, glob: str | None, ignored: bool, sieve: Sieve, codec: tuple[str, str]
-) -> Iterator[tuple[str, int, bytes]]:
-    """Each block that the sieve does not rule out, with its file and first line number.
+) -> Iterator[tuple[str, bytes, bytes]]:
+    """The lines that the sieve does not rule out, by blocks: the file, an array of line numbers, and the lines.
+
+    Lines that follow the last number are numbered on from it.
 
     With no `glob`, `top` is the one file to search.
     """
-    literals, table, only_ascii = sieve
-    if len(literals) > _MAX_LITERALS or any(len(literal) > _MAX_LITERAL_BYTES for literal in literals):
-        literals = []
+    if len(sieve.literals) > _MAX_LITERALS or any(len(literal) > _MAX_LITERAL_BYTES for literal in sieve.literals):
+        sieve = Sieve([])
     if glob is None or kind_of(scope, top) == S_IFREG:
         opened = iter([(top, scope.open(top))])
     else:
@@ -34,9 +36,38 @@ def search(
         number, previous = 1, b""
         for block in blocks(scope, path, file, codec, skip_binary=glob is not None):
             number, previous = number + previous.count(b"\n"), block
-            is_unsure = not literals or (only_ascii and not block.isascii())
-            if is_unsure or any(map((block.translate(table) if table else block).__contains__, literals)):
-                yield path, number, block
+            if lines := sifted(block, number, sieve):
+                yield path, *lines
+
+
+def sifted(block: bytes, first_number: int, sieve: Sieve) -> tuple[bytes, bytes] | None:
+    literals, table, only_ascii = sieve
+    if not literals or (only_ascii and not block.isascii()):
+        return (array("Q", [first_number]).tobytes(), block.removesuffix(b"\n")) if block else None
+    ends = _lines_holding(block, block.translate(table) if table else block, literals)
+    return _numbered(block, first_number, ends) if ends else None
+
+
+def _lines_holding(block: bytes, searched: bytes, literals: list[bytes]) -> dict[int, int]:
+    """The end of each such line, by its start."""
+    ends = {}
+    for literal in literals:
+        at = searched.find(literal)
+        while 0 <= at < len(block):
+            end = block.find(b"\n", at)
+            end = len(block) if end < 0 else end
+            ends[block.rfind(b"\n", 0, at) + 1] = end
+            at = searched.find(literal, end + 1)
+    return ends
+
+
+def _numbered(block: bytes, number: int, ends: dict[int, int]) -> tuple[bytes, bytes]:
+    numbers, lines, counted = array("Q"), [], 0
+    for start in sorted(ends):
+        number, counted = number + block.count(b"\n", counted, start), start
+        numbers.append(number)
+        lines.append(block[start : ends[start]])
+    return numbers.tobytes(), b"\n".join(lines)
 
 
 def _open_each(scope: Scope, found: list[Found]) -> Iterator[tuple[str, tuple[int, os.stat_result]]]:
