@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import gc
 import pickle
+import socket
 from collections.abc import Callable
+from os import sched_yield
+from time import monotonic
 from typing import Any, cast
 
 from tacit.guest import wire
 
+_AWAKE = 0.0003  # seconds
+_PEEK = int(socket.MSG_PEEK | socket.MSG_DONTWAIT)
 channel = cast(wire.Channel, None)  # set as the process starts
 # False between snippets, when a stray finalizer must not speak out of turn.
 active = False
@@ -43,10 +48,24 @@ def _exchange(message: Any, *, reply: bool) -> Any:
     gc.disable()
     try:
         channel.send(message)
-        return channel.receive() if reply else None
+        if not reply:
+            return None
+        _stay_awake()
+        return channel.receive()
     finally:
         if collecting:
             gc.enable()
+
+
+def _stay_awake() -> None:
+    """Most replies come sooner than a sleeping core wakes."""
+    until = monotonic() + _AWAKE
+    while monotonic() < until:
+        try:
+            channel.socket.recv(1, _PEEK)
+            return
+        except BlockingIOError:
+            sched_yield()
 
 
 def _need_stack(frames: int) -> None:
