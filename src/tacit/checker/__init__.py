@@ -14,13 +14,11 @@ from tacit.contracts.diagnostics import Diagnostic
 
 __all__ = ["Facts", "Verdict", "World", "check"]
 
-_LARGE = 8192  # characters
-
 
 def check(source: str, world: World, facts: Facts) -> Verdict:
     """A crash of the checker is a rejection, like anything else that it cannot vouch for."""
-    # Collections during a large check find nothing, and would make its time grow faster than the code.
-    pauses = len(source) > _LARGE and gc.isenabled()
+    # Collections during a check find nothing, and would make its time grow faster than the code.
+    pauses = gc.isenabled()
     try:
         if pauses:
             gc.disable()

@@ -29,12 +29,12 @@ BUILT_IN: Delta = {(GLOBALS, name): of(Lib(f"builtins.{name}")) for name in lang
     (GLOBALS, "__doc__"): PLAIN,
     (GLOBALS, "__debug__"): PLAIN,
 }
-_MOST_RECENT = 256
+_MOST_RECENT = 32
 _MOST_CELLS_IN_A_SLOT = 4
 
 
 class Memory:
-    """`recent` overrides `settled`, which is only copied now and then, and only swept once it has doubled."""
+    """`recent` overrides `settled`, which is copied now and then, and swept once it has grown by a quarter."""
 
     __slots__ = ("_recent", "_settled", "_swept_size")
 
@@ -75,7 +75,7 @@ class Memory:
         if len(recent) <= _MOST_RECENT:
             return Memory(self._settled, recent, self._swept_size)
         settled = self._settled | recent
-        if len(settled) <= 2 * self._swept_size:
+        if len(settled) <= 1.25 * self._swept_size:
             return Memory(settled, None, self._swept_size)
         settled = _swept(settled)
         return Memory(settled, None, len(settled))
