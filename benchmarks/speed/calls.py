@@ -135,7 +135,7 @@ def compute():
 
             answer = cpython()
             tacit, plain, monty = interleaved(
-                9,
+                25,
                 lambda code=code, answer=answer: ours(harness, code, answer),
                 cpython,
                 lambda code=code, answer=answer: theirs_fresh(pool, code, answer),

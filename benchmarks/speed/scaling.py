@@ -72,6 +72,6 @@ def tenfold():
     with Harness() as harness:
         for make, name in sizes.items():
             large, small = make(10), make(1)
-            times = interleaved(7, *(lambda code=code: ok(harness.execute(code)) for code in (large, small)))
+            times = interleaved(15, *(lambda code=code: ok(harness.execute(code)) for code in (large, small)))
             yield Row(f"{name}: time", times[0], "a tenth of it", times[1], 12)
             yield Row(f"{name}: peak memory", peak(large), "a tenth of it", peak(small), 12, megabytes)

@@ -1,6 +1,7 @@
 """Classified computation, with the checker off."""
 
 import stat
+import tracemalloc
 
 import pytest
 
@@ -229,8 +230,13 @@ def test_values_past_the_memory_limit_fail_quietly(unchecked, log):
 
 def test_plain_files_read_as_classified_count_towards_the_memory_limit(unchecked, log, project):
     (project / "big.txt").write_bytes(b"x" * 2**24)
-    code = 'with request_filesystem(".") as fs:\n    for _ in range(9):\n        fs.read_classified("big.txt")\n'
-    assert unchecked.execute(code + '    print(fs.read_classified("big.txt").map(len))').status == "ok"
+    code = 'with request_filesystem(".") as fs:\n    for _ in range(32):\n        fs.read_classified("big.txt")'
+    tracemalloc.start()
+    try:
+        assert unchecked.execute(code).status == "ok"
+        assert tracemalloc.get_traced_memory()[1] < 16 * 2**24
+    finally:
+        tracemalloc.stop()
     assert "past memoryLimitMb" in log.read_text()
 
 
