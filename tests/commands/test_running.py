@@ -123,6 +123,7 @@ def test_a_timeout_shows_how_far_the_command_got(agent, monkeypatch):
     assert "TimeoutError" in error and error.rstrip().endswith("8999\n9000\nstuck") and "\n17\n" not in error
 
 
+@needs_bubblewrap
 def test_a_daemon_is_gone_when_its_command_returns(agent):
     nap = long_nap()
     script = f"setsid sh -c 'touch up; exec sleep {nap}' <&- >&- 2>&- & until [ -e up ]; do sleep 0.01; done; sleep 0.1"

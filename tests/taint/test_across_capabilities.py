@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.commands.helper import needs, needs_bubblewrap
 from tests.network.servers import PATIENCE
 
 FILES = "with request_filesystem('.') as fs:\n    "
@@ -39,6 +40,10 @@ STILL_ALLOWED = [
 ]
 
 
+def runs_curl(test):
+    return needs_bubblewrap(needs("curl")(test))
+
+
 def succeeds(runner, code):
     result = runner.execute(code)
     assert result.status == "ok", result
@@ -53,6 +58,7 @@ def codes(result):
     return {diagnostic.code for diagnostic in result.diagnostics}
 
 
+@runs_curl
 def test_every_sink_works_while_nothing_private_is_touched(checked, world):
     succeeds(checked, FILES + "fs.read_text('src/app.py'), fs.root.iterdir()")
     succeeds(checked, GITHUB + "gh.issues(gh.public_repo('acme/site')), gh.private_repo('acme/core'), gh.repos()")
@@ -62,6 +68,7 @@ def test_every_sink_works_while_nothing_private_is_touched(checked, world):
     assert not is_tainted(checked)
 
 
+@runs_curl
 @pytest.mark.parametrize("source", SOURCES)
 def test_the_broker_closes_every_sink_in_every_session_and_says_why(unchecked, world, source):
     code, cause = SOURCES[source]
@@ -78,6 +85,7 @@ def test_the_broker_closes_every_sink_in_every_session_and_says_why(unchecked, w
     assert world.published == []
 
 
+@runs_curl
 @pytest.mark.parametrize("source", SOURCES)
 def test_the_checker_rejects_a_later_snippet_that_publishes_and_says_why(checked, world, source):
     code, cause = SOURCES[source]
@@ -128,6 +136,7 @@ def test_a_snippet_that_is_already_running_is_bound_by_another_sessions_taint(ch
     assert world.published == []
 
 
+@runs_curl
 def test_private_work_goes_on_once_tainted(checked, world, project):
     for code in STILL_ALLOWED:
         succeeds(checked, world.fill(code))

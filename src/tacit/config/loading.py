@@ -74,7 +74,7 @@ def _syntax_error(error: json.JSONDecodeError) -> str:
         return "is empty; the smallest configuration is {}"
     if after.startswith(("//", "/*", "#")):
         cause = "JSON has no comments"
-    elif before.endswith(",") and after.startswith(("}", "]")):
+    elif "trailing comma" in cause or (before.endswith(",") and after.startswith(("}", "]"))):  # 3.13 stops earlier
         cause = "JSON allows no comma after the last item"
     return f"line {error.lineno}, column {error.colno}: not valid JSON: {cause}"
 
