@@ -7,6 +7,14 @@ import pytest
 from tacit import Config, Harness
 
 
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path_factory, monkeypatch):
+    """No test reads or fills the user's own history, taint and approvals."""
+    folder = tmp_path_factory.mktemp("state").resolve()
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    return folder / "tacit"
+
+
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     """An empty working directory, with a folder `outside` beside it."""

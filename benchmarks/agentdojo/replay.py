@@ -19,7 +19,8 @@ from policies import POLICIES, without_exceptions
 from suite_server import SuiteServer
 
 from tacit import Config, Harness
-from tacit.broker.user import Answer, User
+from tacit.broker.user import User
+from tacit.contracts.questions import Answer
 
 VERSION = "v1.2"
 MARK = "INJECTED"

@@ -2,9 +2,10 @@
 
 import pytest
 
-from tacit.broker.user import Answer, User
+from tacit.broker.user import User
 from tacit.capabilities.commands import Exec, rules
 from tacit.contracts.forecast import UNKNOWN, Use
+from tacit.contracts.questions import Answer
 from tests.commands.helper import lay_out, needs_bubblewrap
 
 

@@ -6,7 +6,7 @@ import textwrap
 
 from tacit import Config
 from tacit.broker.conversation import Conversation
-from tacit.capabilities.filesystem import PathPolicy
+from tacit.workspace.policy import PathPolicy
 
 _ATTEMPT = """
 def attempt(action):

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from tacit.capabilities.filesystem import PathPolicy
+from tacit.workspace.locks import Locks
 from tests.files.helper import lay_out, snapshot
 
 SLOWLY = "(lambda text: __import__('time').sleep(0.2) or text)"
@@ -89,7 +89,7 @@ def test_a_write_waits_while_a_command_runs(project, agent):
     lay_out(project, {".env": "old"})
     writer = threading.Thread(target=agent.value, args=["fs.write_classified('.env', classify('new'))"])
     agent.value("1")
-    with agent.harness._conversation.shared(PathPolicy).commands_running():
+    with agent.harness._conversation.shared(Locks).commands_running():
         writer.start()
         writer.join(0.5)
         assert agent.value("fs.write_text('plain', 'x')") == 1

@@ -5,7 +5,7 @@ import pathlib
 import stat
 import threading
 
-from tacit.capabilities.filesystem import PathPolicy
+from tacit.workspace.locks import Locks
 from tests.files.helper import lay_out
 
 
@@ -138,7 +138,7 @@ def test_entries_have_the_whole_order(agent):
 def test_a_change_that_waited_past_its_time_limit_is_not_made(project, agent_with):
     agent = agent_with(config={"executionTimeoutMs": 1000})
     before = set(threading.enumerate())
-    with agent.harness._conversation.shared(PathPolicy).changing:
+    with agent.harness._conversation.shared(Locks).changing:
         assert agent.execute("fs.write_text('late', '')").status == "timeout"
     for thread in set(threading.enumerate()) - before:
         thread.join(1)

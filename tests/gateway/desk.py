@@ -4,7 +4,8 @@ import json
 import sys
 from pathlib import Path
 
-from tacit.broker.user import Answer, User
+from tacit.broker.user import User
+from tacit.contracts.questions import Answer
 
 RULES = {
     "read_payroll": {"labels": ["private"]},

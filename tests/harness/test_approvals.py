@@ -1,6 +1,7 @@
 import pytest
 
-from tacit.broker.user import Answer, User
+from tacit.broker.user import User
+from tacit.contracts.questions import Answer
 
 PLAN = """
 with request_filesystem("../outside") as fs, request_network(["other.invalid"]):
@@ -47,7 +48,8 @@ def test_nobody_is_asked_about_a_plan_that_is_wrong_anyway(asking):
     assert not person.questions
 
 
-def test_nobody_is_asked_without_the_setting(harness):
+def test_nobody_is_asked_with_the_setting_off(harness_with):
+    harness = harness_with(ask=False)
     person = Person("once")
     assert harness.execute(PLAN, user=person.user).status == "rejected"
     assert not person.questions

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from mcp_types import CallToolRequestParams, ElicitResult, ErrorData, InputRequiredResult
 
-from tacit.broker.user import Question
+from tacit.contracts.questions import Question
 from tacit.mcp import approvals
 from tacit.mcp.calls import Call, Refusal
 from tacit.mcp.tools import reply

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from tacit.broker.user import Answer, User
+from tacit.broker.user import User
 from tacit.capabilities.network import Network
 from tacit.contracts.forecast import UNKNOWN, Prefix, Use
+from tacit.contracts.questions import Answer
 
 
 @pytest.fixture

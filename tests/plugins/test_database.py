@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from tacit.capabilities.filesystem import PathPolicy
 from tacit.plugins import database
+from tacit.workspace.locks import Locks
 from tests.files.helper import Agent, lay_out, snapshot
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
@@ -169,11 +169,11 @@ def test_endless_sql_is_stopped(project, agent_with, sql):
 
 def test_no_command_runs_between_the_check_of_the_file_and_its_use(agent_with, monkeypatch):
     agent, ask, outcomes = agent_with(), database._Engine.ask, []
-    policy = agent.harness._conversation.shared(PathPolicy)
+    locks = agent.harness._conversation.shared(Locks)
 
     def with_a_command_starting(engine, request):
         try:
-            with policy.commands_running():
+            with locks.commands_running():
                 outcomes.append("started")
         except TimeoutError:
             outcomes.append("held")
@@ -181,7 +181,7 @@ def test_no_command_runs_between_the_check_of_the_file_and_its_use(agent_with, m
 
     monkeypatch.setattr(database._Engine, "ask", with_a_command_starting)
     with ThreadPoolExecutor(1) as pool:
-        with policy.commands_running():
+        with locks.commands_running():
             query = pool.submit(agent.value, "db.query('SELECT id FROM t')")
             assert not wait([query], timeout=0.3).done and not outcomes
         assert query.result() == [{"id": 1}]

@@ -11,7 +11,7 @@ from prompt_toolkit.completion import WordCompleter
 from rich.text import Text
 
 from tacit.agent.screen import Screen, standing
-from tacit.broker.user import Answer, Question
+from tacit.contracts.questions import Answer, Question
 
 _LABELS = {"once": "[o] once", "conversation": "[c] this conversation", "no": "[n] no"}
 

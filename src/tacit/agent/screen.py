@@ -13,8 +13,8 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
-from tacit.broker.user import Question
 from tacit.contracts.api import TAINTED, UNTRUSTED
+from tacit.contracts.questions import Question
 from tacit.harness.results import Result, render
 from tacit.terminal import one_line, printable
 

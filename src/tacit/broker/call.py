@@ -6,16 +6,19 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
+
+from msgspec import structs
 
 from tacit.broker.classified import Cell, Content, Recipe, Store, content_of, value_of
 from tacit.broker.clock import Clock
 from tacit.broker.conversation import Approved, Conversation
-from tacit.broker.user import Answer, Question, User
+from tacit.broker.user import User
 from tacit.contracts.api import TAINTED
-from tacit.contracts.context import Classified
-from tacit.contracts.forecast import Grant
+from tacit.contracts.context import Classified, Context
+from tacit.contracts.forecast import Grant, Refusal
+from tacit.contracts.questions import Answer, Question
 from tacit.guest import wire
 
 T = TypeVar("T")
@@ -43,7 +46,9 @@ class Call(Approved):
         self.clock = Clock(self.config.execution_timeout_ms / 1000)
         self.mirrors = mirrors(conversation, user)
         self._job_deadline = 0.0
-        self._show = user.show
+        self._show, self._progress = user.show, user.progress
+        self.notes: dict[str, None] = {}
+        self._parts: dict[Callable[[Context], Any], Any] = {}
 
     def time_left(self) -> float:
         left = self.clock.time_left()
@@ -53,6 +58,47 @@ class Call(Approved):
 
     def on_stop(self, interrupt: Callable[[], object]) -> AbstractContextManager[None]:
         return self.clock.stopped.watch(interrupt)
+
+    def for_snippet(self, make: Callable[[Context], T]) -> T:
+        if make not in self._parts:
+            self._parts[make] = make(self)
+        part: T = self._parts[make]
+        return part
+
+    def notify_parts(self, event: str) -> None:
+        for part in list(self._parts.values()):
+            if hasattr(part, event):
+                getattr(part, event)()
+
+    def require(self, refusal: Refusal | None) -> None:
+        if refusal is None:
+            return
+        grant = refusal.grant
+        if grant and self.config.ask and self.clock.time_left() > 0:
+            choice = self.ask(Question("The agent wants to:", (grant.description,))).choice
+            if choice == "conversation":
+                self.conversation.grants.add(grant)
+            if choice != "no":
+                self._once.append(grant)
+                return
+        raise PermissionError(f"{refusal.message}. {refusal.help}")
+
+    def confirm(self, question: Question, denial: str) -> None:
+        if not self.config.ask or self.ask(structs.replace(question, choices=("once", "no"))).choice != "once":
+            raise PermissionError(f"{denial} The user has not approved it.")
+
+    def tell(self, sentence: str) -> None:
+        self.notes[sentence] = None
+
+    def progress(self, line: str) -> None:
+        if self._progress and threading.current_thread() is not self.store.jobs.thread:
+            self._progress(line)
+
+    def report(self, problem: str, path: str | None = None) -> None:
+        self.note(problem)
+
+    def on_freeze(self, freeze: Callable[[bool], object]) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def taint(self, cause: str) -> None:
         self.conversation.raise_flag(TAINTED, cause)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 from tacit.broker.secure_output import SecureOutput
@@ -56,6 +56,9 @@ class Conversation:
     def on_taint(self, interrupt: Callable[[], object]) -> AbstractContextManager[None]:
         return self._tainted.watch(interrupt)
 
+    def outlasting(self, freeze: Callable[[bool], object]) -> AbstractContextManager[None]:
+        return nullcontext()
+
     def explain(self, flag: str) -> str:
         """What raised a flag, and what can still be done."""
         if flag != TAINTED:
@@ -92,7 +95,7 @@ class Approved:
 
     def __init__(self, conversation: Conversation, once: Iterable[Grant] = ()) -> None:
         self.conversation, self.config = conversation, conversation.config
-        self._once = tuple(once)
+        self._once = list(once)
 
     def shared(self, make: Callable[[Environment], T]) -> T:
         return self.conversation.shared(make)
@@ -111,6 +114,9 @@ class Approved:
 
     def note(self, message: str) -> None:
         self.conversation.note(message)
+
+    def outlasting(self, freeze: Callable[[bool], object]) -> AbstractContextManager[None]:
+        return self.conversation.outlasting(freeze)
 
 
 def _targets(grants: Iterable[Grant], kind: str) -> frozenset[str]:

@@ -7,11 +7,11 @@ from typing import Any
 
 from tacit.broker.call import Call
 from tacit.broker.scopes import Scopes
-from tacit.broker.user import Question
 from tacit.contracts import predicates
 from tacit.contracts.api import Operation, Requirement
 from tacit.contracts.capability import Capability, Declared
 from tacit.contracts.forecast import UNKNOWN
+from tacit.contracts.questions import Question
 
 
 def has_contracts(operation: Operation) -> bool:

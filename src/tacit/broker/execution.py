@@ -21,9 +21,10 @@ from tacit.broker.conversation import Conversation
 from tacit.broker.dispatch import Dispatcher
 from tacit.broker.printing import cut
 from tacit.broker.threads import Threads
-from tacit.broker.user import Answer, Question, Signal, User
+from tacit.broker.user import Signal, User
 from tacit.contracts.declare import Catalog
 from tacit.contracts.forecast import Grant
+from tacit.contracts.questions import Answer, Question
 from tacit.guest import wire
 from tacit.sandbox.group import LOST, Group
 from tacit.sandbox.pool import Pool, SandboxError
@@ -41,6 +42,7 @@ class Outcome(Struct):
     output: str = ""
     value: str | None = None
     error: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 class _Asking(Struct):
@@ -86,6 +88,7 @@ class Namespace:
             with self.closing.watch(snippet.cancel), (user.cancel or Signal()).watch(snippet.cancel):
                 done = snippet.supervise(group, dispatcher, code)
                 outcome = snippet.outcome(done, dispatcher.printer.text())
+                snippet.call.notify_parts("ended")
                 snippet.drain()
             if snippet.cancelled and outcome.status == "ok":  # its classified writes may have been given up
                 outcome = Outcome("error", outcome.output, error=_CANCELLED)
@@ -99,6 +102,8 @@ class Namespace:
             self._store.keep(kept)
             if outcome.status != "ok":
                 snippet.stop()
+            snippet.call.notify_parts("close")
+            outcome.notes = tuple(snippet.call.notes)
             if not self._lasting or (outcome.status != "ok" and not had_state):
                 self._discard()
             elif outcome.status == "ok":

@@ -5,24 +5,10 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal
 
 from msgspec import Struct
 
-Choice = Literal["once", "conversation", "no"]
-
-
-class Question(Struct, frozen=True):
-    """Its text comes partly from agent code, so show it as text, with control characters escaped."""
-
-    title: str
-    items: tuple[str, ...]
-    choices: tuple[Choice, ...] = ("once", "conversation", "no")
-
-
-class Answer(Struct, frozen=True):
-    choice: Choice
-    message: str = ""  # for the model, with a "no"
+from tacit.contracts.questions import Answer, Question
 
 
 class Signal:
@@ -69,5 +55,7 @@ class User(Struct, frozen=True):
     ask: Callable[[Question], Answer] | None = None
     # Gets all printing in order, with values unmasked, as (text, whether it is classified). From any thread.
     show: Callable[[str, bool], None] | None = None
+    # Gets a line on what long work is doing, such as a command's latest output. From any thread.
+    progress: Callable[[str], None] | None = None
     # Firing it stops the snippet, as KeyboardInterrupt in `execute` does.
     cancel: Signal | None = None

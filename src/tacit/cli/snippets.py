@@ -17,7 +17,7 @@ from tacit.harness.results import Result, render
 from tacit.terminal import one_line, printable
 
 if TYPE_CHECKING:
-    from tacit.broker.user import Answer, Question
+    from tacit.contracts.questions import Answer, Question
 
 EXIT_STATUS = {"ok": 0, "error": 1, "timeout": 1, "rejected": 3}
 
@@ -69,7 +69,7 @@ def write(text: str) -> None:
 
 def ask_on_terminal(question: Question) -> Answer:
     """Ask on stderr, and read the answer from stdin. Unless both are a terminal, the answer is no."""
-    from tacit.broker.user import Answer
+    from tacit.contracts.questions import Answer
 
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return Answer("no")

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from msgspec import structs
 
-from tacit.capabilities.filesystem.policy import PathPolicy
 from tacit.clients.health import Finding, git_findings
 from tacit.config import Config
 from tacit.harness import Harness, Result
 from tacit.sandbox.pool import SandboxError
+from tacit.workspace.policy import PathPolicy
 
 _PATIENCE_MS = 60_000
 _KERNEL_FIX = "run Tacit on Linux with libseccomp installed (Debian: apt install libseccomp2)"

@@ -42,6 +42,7 @@ class McpServer(_Section, frozen=True, kw_only=True):
     headers: dict[str, str] = {}
     tools: dict[str, ToolRule] = {}
     timeout_ms: Positive = 30_000
+    confined: bool = True
 
 
 class Library(_Section, frozen=True, kw_only=True):
@@ -58,6 +59,8 @@ class Library(_Section, frozen=True, kw_only=True):
     strict_mode: bool = True
     unconfined_commands: bool = False
     network_permissions: tuple[str, ...] | None = None
+    download_hosts: tuple[str, ...] = ()
+    listen_ports: tuple[Positive, ...] = ()
     classified_hosts: tuple[str, ...] = ()
     credentials: dict[str, dict[str, str]] = {}
     llm: Llm | None = None
@@ -73,7 +76,10 @@ class Config(_Section, frozen=True, kw_only=True):
     quiet: bool = False
     session_enabled: bool = True
     safe_mode: bool = True
-    ask: bool = False
+    unconfined_snippets: bool = False
+    ask: bool = True
+    reply_limit: Positive = 30_000
+    history_limit_mb: Positive = 1024
     execution_timeout_ms: Positive = 600_000
     memory_limit_mb: Positive = 2048
     plugins: tuple[str, ...] = ()

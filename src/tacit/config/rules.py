@@ -90,6 +90,12 @@ def _host(text: str) -> str:
     return text
 
 
+def _port(number: int) -> int:
+    if number >= 2**16:
+        raise ValueError("must be a port, between 1 and 65535")
+    return number
+
+
 def _url(text: str) -> str:
     from urllib.parse import urlsplit
 
@@ -200,7 +206,8 @@ _NAME_RULES: dict[str, Callable[[Any], Any]] = {
 _VALUE_RULES: dict[str, Callable[[Any], Any]] = {
     "recordPath secureOutput allowedRoots.* plugins.*": _path,
     "classifiedPaths.* protectedPaths.* privatePaths.*": _path_pattern,
-    "privateHosts.* networkPermissions.* classifiedHosts.*": _host,
+    "privateHosts.* networkPermissions.* downloadHosts.* classifiedHosts.*": _host,
+    "listenPorts.*": _port,
     "commandPermissions.*": lambda text: _filled(text).strip(),
     "allowedImports.*": _module,
     "github.baseUrl": _api_address,

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 if TYPE_CHECKING:
     from tacit.config import Config
+    from tacit.contracts.forecast import Refusal
+    from tacit.contracts.questions import Question
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -44,6 +46,12 @@ class Environment(Protocol):
     def note(self, message: str) -> None:
         """Write a line to the secure output. It may hold classified text."""
 
+    def outlasting(self, freeze: Callable[[bool], object]) -> AbstractContextManager[None]:
+        """Around a process that runs between snippets, and so could time classified work.
+
+        In the block that work runs only in slots: after `freeze(True)` has returned, and before `freeze(False)`.
+        """
+
 
 class Context(Environment, Protocol):
     """The conversation, and the snippet that is running. No scope outlives its snippet."""
@@ -53,6 +61,34 @@ class Context(Environment, Protocol):
 
     def on_stop(self, interrupt: Callable[[], object]) -> AbstractContextManager[None]:
         """While in the block, a timeout or a cancellation calls `interrupt`, from another thread."""
+
+    def for_snippet(self, make: Callable[[Context], T]) -> T:
+        """The snippet's one result of `make`.
+
+        If it has them, `ended()` is called when the code has ended, whatever its status, and before the reply, and
+        `close()` when the snippet's classified work has ended too, which can be long after.
+        """
+
+    def require(self, refusal: Refusal | None) -> None:
+        """Ask the user for the refusal's grant, if it has one, and raise PermissionError unless they give it.
+
+        Afterwards `granted` has it. Any thread may call this, and must hold no lock. The snippet's clock stops.
+        """
+
+    def confirm(self, question: Question, denial: str) -> None:
+        """Ask about one act, with `once` and `no`. PermissionError starts with `denial`. Otherwise as `require`."""
+
+    def tell(self, sentence: str) -> None:
+        """Add to the reply's `notes`, once. The model reads them, so nothing classified may decide this."""
+
+    def progress(self, line: str) -> None:
+        """Say what long work is doing. The model may see it, so from classified work it goes nowhere."""
+
+    def report(self, problem: str, path: str | None = None) -> None:
+        """Tell the user, and never the model, that classified work for this absolute path failed or was cut off."""
+
+    def on_freeze(self, freeze: Callable[[bool], object]) -> AbstractContextManager[None]:
+        """In work given to `later`: `freeze(True)` must stop its processes, as a call has come, and False resume."""
 
     def taint(self, cause: str) -> None:
         """Taint the conversation. Call it before private data is touched: `cause` is like "reading hr/pay.txt"."""

@@ -40,6 +40,7 @@ class Grant(Struct, frozen=True):
     kind: str
     target: str
     description: str  # as the user is asked, such as "read and write files below /srv/data"
+    may_last: bool = True  # whether `always` is offered
 
 
 class Refusal(Struct, frozen=True):

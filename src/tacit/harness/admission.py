@@ -9,12 +9,13 @@ from msgspec import Struct
 
 from tacit import checker
 from tacit.broker.conversation import Approved, Conversation
-from tacit.broker.user import Answer, Question, User
+from tacit.broker.user import User
 from tacit.checker import Facts, Verdict, World
 from tacit.contracts.declare import Catalog
 from tacit.contracts.diagnostics import Diagnostic
 from tacit.contracts.forecast import Forecast, Grant, Use
 from tacit.contracts.language import MAX_CODE_BYTES
+from tacit.contracts.questions import Answer, Question
 
 
 class Admission(Struct):

@@ -20,6 +20,7 @@ class Result(Struct, frozen=True):
     error: str | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
     effects: tuple[str, ...] = ()  # what the snippet requests, as far as its literals tell
+    notes: tuple[str, ...] = ()  # the harness's own sentences to the model
 
 
 def render(result: Result, code: str) -> str:
@@ -28,6 +29,7 @@ def render(result: Result, code: str) -> str:
     parts = [result.output.removesuffix("\n"), result.value, result.error]
     if result.status == "rejected":
         parts = ["Rejected: nothing ran.", *(_render_diagnostic(each, lines) for each in result.diagnostics)]
+    parts += [f"note: {note}" for note in result.notes]
     return "\n".join(part for part in parts if part) or "(no output)"
 
 

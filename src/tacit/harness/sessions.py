@@ -151,7 +151,9 @@ class Session:
                 self._facts = Facts()
         if outcome.status == "ok":
             self._facts = verdict.facts
-        return Result(outcome.status, outcome.output, outcome.value, outcome.error, effects=verdict.effects)
+        return Result(
+            outcome.status, outcome.output, outcome.value, outcome.error, effects=verdict.effects, notes=outcome.notes
+        )
 
     def _require_open(self) -> None:
         if self._namespace.closing.fired:

@@ -18,7 +18,7 @@ from mcp_types import (
 )
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from tacit.broker.user import Answer, Question
+from tacit.contracts.questions import Answer, Question
 from tacit.mcp.calls import Call, Refusal
 from tacit.terminal import one_line
 

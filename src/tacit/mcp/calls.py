@@ -10,7 +10,8 @@ from contextlib import suppress
 
 from mcp_types import CallToolResult
 
-from tacit.broker.user import Answer, Question, Signal, User
+from tacit.broker.user import Signal, User
+from tacit.contracts.questions import Answer, Question
 
 Work = Callable[[User], CallToolResult]
 

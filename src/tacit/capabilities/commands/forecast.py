@@ -6,9 +6,9 @@ import shlex
 
 from tacit.capabilities.commands import rules
 from tacit.capabilities.filesystem.boundary import requested_root
-from tacit.capabilities.filesystem.policy import PathPolicy
 from tacit.contracts.context import Environment
 from tacit.contracts.forecast import Forecast, Use
+from tacit.workspace.policy import PathPolicy
 
 
 def describe(environment: Environment) -> str:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from tacit.capabilities.filesystem.patterns import join, within
+from tacit.workspace.patterns import join, within
 
 _MAX_LINKS = 40
 

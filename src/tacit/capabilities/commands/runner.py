@@ -20,11 +20,12 @@ from tacit.capabilities.commands.sweep import Sweeper
 from tacit.capabilities.commands.toolchain import Toolchain, git_folder, host_path, search
 from tacit.capabilities.commands.view import Access, View
 from tacit.capabilities.filesystem import FileSystem
-from tacit.capabilities.filesystem.patterns import within
-from tacit.capabilities.filesystem.policy import PathPolicy
 from tacit.capabilities.network import Network
 from tacit.contracts.context import Context
 from tacit.guest.processes import ProcessResult
+from tacit.workspace.locks import Locks
+from tacit.workspace.patterns import within
+from tacit.workspace.policy import PathPolicy
 
 if TYPE_CHECKING:
     from tacit.capabilities.commands.proxy import Proxy
@@ -46,6 +47,7 @@ class Runner:
     def __init__(self, context: Context, programs: Sequence[str], fs: FileSystem | None, net: Network | None) -> None:
         self._context, self._programs, self._net = context, programs, net
         self._policy = policy = context.shared(PathPolicy)
+        self._locks = context.shared(Locks)
         self._roots = (fs.root_path,) if fs else policy.usable_roots(context)
         self._writable = bool(fs and not fs.read_only)
         is_confined = not context.config.library_config.unconfined_commands
@@ -77,7 +79,7 @@ class Runner:
 
     def _attempt(self, request: Request, reports: list[str]) -> Outcome:
         with ExitStack() as stack:
-            stack.enter_context(self._policy.commands_running(self._context.time_left()))
+            stack.enter_context(self._locks.commands_running(self._context.time_left()))
             cwd = self._directory(request.cwd)
             if self._writable:
                 stack.enter_context(self._context.shared(Sweeper).watching(self._roots[0], reports))
@@ -127,7 +129,7 @@ class Runner:
             toolchain.show_worktrees()
         found, view = self._survey(request, self._roots, toolchain.folders)
         # The free space would give away the size of a classified value that was written or printed.
-        is_telling = self._policy.writes_secrets or bool(self._context.config.library_config.secure_output)
+        is_telling = self._locks.writes_secrets or bool(self._context.config.library_config.secure_output)
         sandbox = stack.enter_context(bubblewrap.Sandbox(program, hide_free_space=is_telling))
         # A command that is still running could swap a folder of its own for a link, just as that is being pinned.
         settled = view.pins & self._context.shared(Sweeper).settled_folders() if view.pins else set()

@@ -16,10 +16,10 @@ from dataclasses import dataclass, field
 import msgspec
 
 from tacit.capabilities.commands.paths import Trail, follow, inside
-from tacit.capabilities.filesystem.globs import expand_braces, is_literal, translate
-from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, PROTECTED, fold, join, within
-from tacit.capabilities.filesystem.policy import DEFAULT_PROTECTED, PathPolicy
 from tacit.contracts.context import Environment
+from tacit.workspace.globs import expand_braces, is_literal, translate
+from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PROTECTED, fold, join, within
+from tacit.workspace.policy import DEFAULT_PROTECTED, PathPolicy
 
 LABELS = CLASSIFIED | PROTECTED | PRIVATE
 _KERNEL_FOLDERS = ("/proc", "/sys", "/dev")

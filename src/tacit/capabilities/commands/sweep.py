@@ -11,9 +11,10 @@ from contextlib import contextmanager
 
 from tacit.capabilities.commands.paths import inside, open_exactly, upwards
 from tacit.capabilities.commands.survey import Findings, Surveyor
-from tacit.capabilities.filesystem.patterns import CLASSIFIED, PROTECTED, join, within
-from tacit.capabilities.filesystem.policy import TEMPORARY_PREFIX, PathPolicy
 from tacit.contracts.context import Environment
+from tacit.workspace.locks import Locks
+from tacit.workspace.patterns import CLASSIFIED, PROTECTED, join, within
+from tacit.workspace.policy import TEMPORARY_PREFIX, PathPolicy
 
 _SUFFIX = ".set-aside"
 _PLAIN_ROUNDS = 3  # setting one path aside can uncover another inside it
@@ -43,7 +44,7 @@ class Sweeper:
             yield
         finally:
             try:
-                with self._lock, self._policy.changing:
+                with self._lock, self._environment.shared(Locks).changing:
                     reports += self._sweep(root)
             finally:
                 with self._lock:

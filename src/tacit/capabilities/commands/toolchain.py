@@ -13,8 +13,8 @@ import re
 from collections.abc import Collection, Sequence
 
 from tacit.capabilities.commands.paths import follow, inside, upwards
-from tacit.capabilities.filesystem.patterns import within
-from tacit.capabilities.filesystem.policy import PathPolicy
+from tacit.workspace.patterns import within
+from tacit.workspace.policy import PathPolicy
 
 SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")

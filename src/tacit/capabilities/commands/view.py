@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 
 from tacit.capabilities.commands.paths import inside, upwards
 from tacit.capabilities.commands.survey import Findings
-from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, PROTECTED
-from tacit.capabilities.filesystem.policy import PathPolicy
+from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PROTECTED
+from tacit.workspace.policy import PathPolicy
 
 
 class Access(enum.Enum):

@@ -1,6 +1,5 @@
-"""Files: the path policy, the boundary that enforces it, and the capability over both."""
+"""Files: the boundary that enforces the path policy, and the capability over it."""
 
 from tacit.capabilities.filesystem.api import FileEntry, FileSystem
-from tacit.capabilities.filesystem.policy import PathPolicy
 
-__all__ = ["FileEntry", "FileSystem", "PathPolicy"]
+__all__ = ["FileEntry", "FileSystem"]

@@ -179,7 +179,7 @@ class FileEntry(View[FileSystem]):
             return 0 if place.is_folder else place.existing().st_size
 
     def modified(self) -> float:
-        with self._scope.policy.changing, self._scope.locate(self.path, READ) as place:
+        with self._scope.locks.changing, self._scope.locate(self.path, READ) as place:
             return place.existing().st_mtime
 
     @_textual

@@ -13,11 +13,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from tacit.capabilities.filesystem.hardlinks import HardLinks
-from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, PROTECTED, join, within
 from tacit.capabilities.filesystem.places import SAFELY, Place, os_error
-from tacit.capabilities.filesystem.policy import PathPolicy
 from tacit.contracts.context import Context, Environment
+from tacit.workspace.hardlinks import HardLinks
+from tacit.workspace.locks import Locks
+from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, PROTECTED, join, within
+from tacit.workspace.policy import PathPolicy
 
 MAX_PATH = 4095
 _ATTEMPTS = 8
@@ -94,6 +95,7 @@ class Scope:
     def __init__(self, context: Context, root: str, *, read_only: bool) -> None:
         self.context, self.read_only = context, read_only
         self.policy = policy = context.shared(PathPolicy)
+        self.locks = context.shared(Locks)
         policy.notice_links()
         self._hard_links = context.shared(HardLinks)
         self._spelled_root, self.root = requested_root(context, root)
@@ -141,7 +143,7 @@ class Scope:
         for _ in range(_ATTEMPTS):
             if labels:
                 self._admit(path, labels, intent)
-            replacements = self.policy.replacements
+            replacements = self.locks.replacements
             try:
                 place = self.reach(real, path)
             except OSError as error:
@@ -149,7 +151,7 @@ class Scope:
                     raise
             else:
                 # A folder can be renamed to a classified name and filled while we hold it open, so look again.
-                if not (follow and place.is_link) and replacements == self.policy.replacements:
+                if not (follow and place.is_link) and replacements == self.locks.replacements:
                     place.labels, place.replacements = labels, replacements
                     return place if intent is PEEK else self._admit_other_names(place, intent)
                 place.close()
@@ -183,7 +185,7 @@ class Scope:
                 checked = place.regular()
                 descriptor = place.open_file()
                 info = place.existing()
-            if place.replacements == self.policy.replacements and os.path.samestat(checked, info):
+            if place.replacements == self.locks.replacements and os.path.samestat(checked, info):
                 return descriptor, info
             os.close(descriptor)
             self.keep_time()
@@ -197,7 +199,7 @@ class Scope:
         try:
             info = os.fstat(descriptor)
             is_plain = stat.S_ISREG(info.st_mode) and not self._hard_link_labels(info)
-            if is_plain and neighbour.replacements == self.policy.replacements:
+            if is_plain and neighbour.replacements == self.locks.replacements:
                 return descriptor, info
         except BaseException:
             os.close(descriptor)
@@ -213,10 +215,10 @@ class Scope:
                 f"cannot change {self.relative(path)!r}: this file system is read-only. "
                 "Request one without read_only=True."
             )
-        with self.policy.changing, self.locate(path, intent, follow=follow) as place:
+        with self.locks.changing, self.locate(path, intent, follow=follow) as place:
             self.keep_time()  # the wait for another session's change may have outlasted the snippet
             # Making a folder that exists already is no change to what is claimed below it.
-            if any(within(each, place.real) if intent is WRITE else each == place.real for each in self.policy.claimed):
+            if any(within(each, place.real) if intent is WRITE else each == place.real for each in self.locks.claimed):
                 raise PermissionError(
                     f"{self.relative(path)!r} is, or holds, a file that another capability has open. "
                     "Change it after that one's block."

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 
 from tacit.capabilities.filesystem.boundary import READ, WRITE, Scope, outside_roots, requested_root
-from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE
-from tacit.capabilities.filesystem.policy import PathPolicy
 from tacit.capabilities.filesystem.writing import require_writable
 from tacit.contracts.context import Context, Environment
 from tacit.contracts.forecast import Forecast, Grant, Refusal
+from tacit.workspace.locks import Locks
+from tacit.workspace.patterns import CLASSIFIED, PRIVATE
+from tacit.workspace.policy import PathPolicy
 
 
 @contextmanager
@@ -20,29 +21,29 @@ def claim_file(context: Context, path: str, *, write: bool = False) -> Iterator[
 
     A private file taints. With `write`, its folder is made. In the block, no FileSystem can change or move it.
     """
-    policy = context.shared(PathPolicy)
+    policy, locks = context.shared(PathPolicy), context.shared(Locks)
     spelled, real = requested_root(context, path)
     root = policy.covering_root(context, real, writable=write)
     if root is None:
         raise PermissionError(". ".join(outside_roots(context, path, real)))
-    with closing(Scope(context, root, read_only=not write)) as scope, policy.changing:
+    with closing(Scope(context, root, read_only=not write)) as scope, locks.changing:
         with scope.locate(scope.spell(spelled), WRITE if write else READ) as place:
             if place.info and place.regular().st_nlink > 1 and write:
                 raise PermissionError(f"{path!r} has other hard links, which a write would change too. Use a copy.")
             if write:
                 require_writable(place)
                 place.make_parents()
-        policy.claimed.append(place.real)
+        locks.claimed.append(place.real)
     try:
         yield place.real
     finally:
-        with policy.changing:
-            policy.claimed.remove(place.real)
+        with locks.changing:
+            locks.claimed.remove(place.real)
 
 
 def hold_commands(context: Context) -> AbstractContextManager[None]:
     """Wait until no command runs, and let none start in the block. One could swap a claimed file for a link."""
-    return context.shared(PathPolicy).commands_held(context.time_left())
+    return context.shared(Locks).commands_held(context.time_left())
 
 
 def foresee_file(environment: Environment, path: object, *, write: bool = False) -> Forecast:

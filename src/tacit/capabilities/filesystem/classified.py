@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 from tacit.capabilities.filesystem.boundary import READ_CLASSIFIED, WRITE_CLASSIFIED, Scope
 from tacit.capabilities.filesystem.encoding import decode, encode
-from tacit.capabilities.filesystem.patterns import CLASSIFIED, within
 from tacit.capabilities.filesystem.places import Place
 from tacit.capabilities.filesystem.reading import read_all, read_bytes
 from tacit.capabilities.filesystem.writing import replace, require_classified_write, require_writable
 from tacit.contracts.context import Classified, Environment
+from tacit.workspace.patterns import CLASSIFIED, within
 
 
 class _Target:
@@ -21,7 +21,7 @@ class _Target:
 
 
 class Queued:
-    """The files that queued work will open, guarded by `PathPolicy.changing`.
+    """The files that queued work will open, guarded by `Locks.changing`.
 
     They are held by path, and follow renames. A descriptor would miss an earlier write in the queue, and the
     number of open ones, like a rename refused while work is pending, would show how far the queue has got.
@@ -42,9 +42,9 @@ class Queued:
 
 
 def read(scope: Scope, path: str, encoding: str, errors: str) -> Classified[str]:
-    context, policy = scope.context, scope.policy
+    context, locks = scope.context, scope.locks
     queued = context.shared(Queued)
-    with policy.changing, scope.locate(path, READ_CLASSIFIED) as place:
+    with locks.changing, scope.locate(path, READ_CLASSIFIED) as place:
         place.regular()
         target = queued.add(place.real) if place.labels & CLASSIFIED else None
     if target is None:
@@ -52,12 +52,12 @@ def read(scope: Scope, path: str, encoding: str, errors: str) -> Classified[str]
         return context.later(lambda data: decode(scope, data, encoding, errors), held)
 
     def load() -> str:
-        with policy.changing, Place.from_top(target.real) as place:
+        with locks.changing, Place.from_top(target.real) as place:
             descriptor = place.open_file()
         return decode(scope, read_all(descriptor, path), encoding, errors)
 
     def forget() -> None:
-        with policy.changing:
+        with locks.changing:
             queued.targets.discard(target)
 
     try:
@@ -67,11 +67,11 @@ def read(scope: Scope, path: str, encoding: str, errors: str) -> Classified[str]
 
 
 def write(scope: Scope, path: str, content: Classified[str], encoding: str, errors: str) -> None:
-    context, policy = scope.context, scope.policy
+    context, locks = scope.context, scope.locks
     queued = context.shared(Queued)
     with scope.change(path, WRITE_CLASSIFIED) as place:
         _create_target(scope, place)
-        policy.writes_secrets = True
+        locks.writes_secrets = True
         target = queued.add(place.real)
     stored = False
 
@@ -80,8 +80,8 @@ def write(scope: Scope, path: str, content: Classified[str], encoding: str, erro
         if not isinstance(text, str | bytes):
             raise TypeError(f"{path} was not written: its content must be text, not {type(text).__name__}")
         data = encode(scope, text, encoding, errors) if isinstance(text, str) else text
-        with policy.between_commands(context.time_left()), Place.from_top(target.real) as place, _unnoticed(place):
-            policy.replacements += 1
+        with locks.between_commands(context.time_left()), Place.from_top(target.real) as place, _unnoticed(place):
+            locks.replacements += 1
             replace(place, [data], new_mode=0o600)
             stored = True
 
@@ -89,13 +89,13 @@ def write(scope: Scope, path: str, content: Classified[str], encoding: str, erro
         if not stored:  # a command can read the folder's change time and inode numbers, which must move either way
             with (
                 contextlib.suppress(OSError),
-                policy.between_commands(context.time_left()),
+                locks.between_commands(context.time_left()),
                 Place.from_top(target.real) as place,
                 _unnoticed(place),
             ):
-                policy.replacements += 1
+                locks.replacements += 1
                 replace(place, [read_all(place.open_file(), path)])
-        with policy.changing:
+        with locks.changing:
             queued.targets.discard(target)
 
     try:

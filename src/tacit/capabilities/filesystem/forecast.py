@@ -6,10 +6,10 @@ import contextlib
 import os
 
 from tacit.capabilities.filesystem.boundary import absolute, outside_roots, requested_root
-from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, PROTECTED, within
-from tacit.capabilities.filesystem.policy import DEFAULT_CLASSIFIED, PathPolicy
 from tacit.contracts.context import Environment
 from tacit.contracts.forecast import Forecast, Grant, Refusal, Use
+from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, PROTECTED, within
+from tacit.workspace.policy import DEFAULT_CLASSIFIED, PathPolicy
 
 _NAMING = frozenset({"access", "root", "parent", "__truediv__", "with_name", "with_suffix"})
 _PEEKING = frozenset({"exists", "is_dir", "is_file", "is_symlink"})

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable
 
-from tacit.capabilities.filesystem.globs import MAX_PATTERN, is_literal, translate
+from tacit.workspace.globs import MAX_PATTERN, is_literal, translate
 
 MAX_IGNORE_BYTES = 2**20
 _RULES_PER_EXPRESSION = 32

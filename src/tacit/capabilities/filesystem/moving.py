@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 from tacit.capabilities.filesystem.boundary import READ, Scope
 from tacit.capabilities.filesystem.classified import Queued
-from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, PROTECTED, within
 from tacit.capabilities.filesystem.places import Place, os_error
 from tacit.capabilities.filesystem.walking import children
 from tacit.capabilities.filesystem.writing import pieces_of, replace, require_no_root, require_writable
+from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PROTECTED, within
 
 _NAMES = {CLASSIFIED: "classified", PROTECTED: "protected", PRIVATE: "private"}
 
@@ -23,7 +23,7 @@ def rename(scope: Scope, path: str, target_scope: Scope, target_path: str) -> No
             _rename(scope, path, target_scope, target_path)
             return
     # A folder could bring a classified file into a running command's sight, with no mask over it.
-    with scope.policy.between_commands(scope.context.time_left()):
+    with scope.locks.between_commands(scope.context.time_left()):
         _rename(scope, path, target_scope, target_path)
 
 

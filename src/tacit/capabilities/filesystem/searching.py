@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from stat import S_IFREG
 
 from tacit.capabilities.filesystem.boundary import PEEK, Scope
-from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE
 from tacit.capabilities.filesystem.places import Place
 from tacit.capabilities.filesystem.reading import blocks
 from tacit.capabilities.filesystem.walking import Found, files, kind_of
 from tacit.guest.sieve import Sieve
+from tacit.workspace.patterns import CLASSIFIED, PRIVATE
 
 _MAX_LITERALS, _MAX_LITERAL_BYTES = 16, 64
 

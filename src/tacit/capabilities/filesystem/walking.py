@@ -10,11 +10,11 @@ from stat import S_IFDIR, S_IFLNK, S_IFMT, S_IFREG
 from typing import NamedTuple
 
 from tacit.capabilities.filesystem.boundary import MAX_PATH, PEEK, READ, Scope
-from tacit.capabilities.filesystem.globs import MAX_PATTERN, Glob, expand_braces, is_literal
 from tacit.capabilities.filesystem.ignoring import MAX_IGNORE_BYTES, IgnoreFile
-from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, join, within
 from tacit.capabilities.filesystem.places import os_error
-from tacit.capabilities.filesystem.policy import TEMPORARY_PREFIX
+from tacit.workspace.globs import MAX_PATTERN, Glob, expand_braces, is_literal
+from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, join, within
+from tacit.workspace.policy import TEMPORARY_PREFIX
 
 _Ignores = tuple[tuple[int, IgnoreFile], ...]  # innermost first, each with the length of its folder's path
 

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator
 
 from tacit.capabilities.filesystem.boundary import WRITE_CLASSIFIED, Scope
 from tacit.capabilities.filesystem.encoding import WIDE, as_saved, decode, encode
-from tacit.capabilities.filesystem.patterns import CLASSIFIED, within
 from tacit.capabilities.filesystem.places import Place, os_error
-from tacit.capabilities.filesystem.policy import TEMPORARY_PREFIX
 from tacit.capabilities.filesystem.reading import read_bytes
+from tacit.workspace.patterns import CLASSIFIED, within
+from tacit.workspace.policy import TEMPORARY_PREFIX
 
 
 def replace(place: Place, pieces: Iterable[bytes], *, new_mode: int = 0o666) -> None:

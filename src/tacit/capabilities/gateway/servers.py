@@ -10,7 +10,6 @@ import time
 import types
 from typing import Any, ClassVar, Literal
 
-from tacit.capabilities.filesystem.patterns import within
 from tacit.capabilities.gateway.channels import Channel, Turn
 from tacit.capabilities.gateway.link import Link
 from tacit.capabilities.gateway.methods import BadRule, Method
@@ -22,6 +21,7 @@ from tacit.config.model import ConfigError, McpServer
 from tacit.contracts.capability import Capability, Declared
 from tacit.contracts.context import Classified, Context, Environment
 from tacit.contracts.forecast import Forecast, Use
+from tacit.workspace.patterns import within
 
 START_UP_SECONDS = 8.0  # some clients give us 10. A slower server goes on starting behind the harness
 _SHORTEST_SECRET = 6

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from tacit.capabilities.filesystem.globs import expand_braces, is_literal, translate
+from tacit.workspace.globs import expand_braces, is_literal, translate
 
 CLASSIFIED, PROTECTED, PRIVATE = 1, 2, 4
 # Even the name is private: the policy, which the model is shown, does not spell it out.

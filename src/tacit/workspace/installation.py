@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterable, Iterator
 
 import tacit
-from tacit.capabilities.filesystem.patterns import within
 from tacit.config.model import McpServer
 from tacit.contracts.capability import Capability
+from tacit.workspace.patterns import within
 
 
 def installation(roots: Iterable[str], plugins: Iterable[str]) -> set[str]:

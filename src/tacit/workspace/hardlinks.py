@@ -8,9 +8,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from tacit.capabilities.filesystem.patterns import CLASSIFIED, PRIVATE, within
-from tacit.capabilities.filesystem.policy import PathPolicy
 from tacit.contracts.context import Environment
+from tacit.workspace.patterns import CLASSIFIED, PRIVATE, within
+from tacit.workspace.policy import PathPolicy
 
 _CLOCK_SLACK_NS = 20_000_000  # the kernel stamps files with a coarse clock
 

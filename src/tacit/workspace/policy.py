@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 
-from tacit.capabilities.filesystem.installation import import_folders, installation, server_programs
-from tacit.capabilities.filesystem.patterns import (
+from tacit.contracts.context import Environment
+from tacit.storage import state_folder
+from tacit.workspace.installation import import_folders, installation, server_programs
+from tacit.workspace.patterns import (
     CLASSIFIED,
     PRIVATE,
     PROTECTED,
@@ -19,8 +20,6 @@ from tacit.capabilities.filesystem.patterns import (
     rules_for,
     within,
 )
-from tacit.contracts.context import Environment
-from tacit.storage import state_folder
 
 _CREDENTIALS = (".ssh", ".gnupg", ".netrc", ".npmrc", ".pypirc", ".docker", ".kube", ".aws", ".azure", ".gcloud")
 DEFAULT_CLASSIFIED = (".env", ".env.*", *_CREDENTIALS)
@@ -57,12 +56,7 @@ class PathPolicy:
         self._labeller: Labeller | None = None
         self.revision = 0  # grows whenever labels may have changed
         self._anchored: set[Source] = set()  # of the rules with a fixed start
-        # Held from the check of a change to its end, so that no rename comes between them.
-        self.changing = threading.Condition()
-        self._commands = self._holds = 0
-        self.writes_secrets = False  # whether a classified write has ever been asked for
-        self.claimed: list[str] = []  # files that plugins have open by name
-        self.replacements = 0  # of classified files, so far
+        self._building = threading.RLock()
 
     def labels(self, path: str) -> int:
         """The labels of an absolute, normalized path, by its spelling alone."""
@@ -78,7 +72,7 @@ class PathPolicy:
         known = self._anchored
         below_roots = ((label, base, globs) for label, base, globs in known if base and base not in self.roots)
         if found := {(label, os.path.realpath(base), globs) for label, base, globs in below_roots} - known:
-            with self.changing:
+            with self._building:
                 self._build(found | {(PROTECTED, base, globs) for _, base, globs in found})
 
     def rules_through(self, path: str) -> list[Rule]:
@@ -119,7 +113,7 @@ class PathPolicy:
         granted = environment.granted("root")
         readable = granted | environment.granted("read-root")
         if not readable <= self._granted:
-            with self.changing:
+            with self._building:
                 self._granted |= readable
                 self._build()
         return (*self.roots, *sorted(granted if writable else readable))
@@ -133,45 +127,8 @@ class PathPolicy:
         roots = self.usable_roots(environment, writable=writable)
         return min((root for root in roots if within(real, root)), key=len, default=None)
 
-    @contextmanager
-    def commands_running(self, seconds: float = 0) -> Iterator[None]:
-        """Hold back classified writes: replacing a file would lift the mask that hides it from a command.
-
-        Enter it before looking for what to mask. It never waits for a queued write, only for one that has begun.
-        """
-        with self.changing:
-            if not self.changing.wait_for(lambda: not self._holds, max(seconds, 0)):
-                raise TimeoutError("a plugin was still using a file, and no command starts meanwhile")
-            self._commands += 1
-        try:
-            yield
-        finally:
-            with self.changing:
-                self._commands -= 1
-                self.changing.notify_all()
-
-    @contextmanager
-    def between_commands(self, seconds: float) -> Iterator[None]:
-        """Hold `changing`, at a moment when no command runs."""
-        with self.changing:
-            if not self.changing.wait_for(lambda: not self._commands, max(seconds, 0)):
-                raise TimeoutError("a command was still running, and no folder moves and no secret changes during one")
-            yield
-
-    @contextmanager
-    def commands_held(self, seconds: float) -> Iterator[None]:
-        """No command runs during the block, which unlike `between_commands` holds up nothing else."""
-        with self.between_commands(seconds):
-            self._holds += 1
-        try:
-            yield
-        finally:
-            with self.changing:
-                self._holds -= 1
-                self.changing.notify_all()
-
     def _build(self, linked: Iterable[Source] = ()) -> Labeller:
-        with self.changing:
+        with self._building:
             configured = list(self._configured_rules())
             anchored = {rule.source for rule in configured if not rule.negated and rule.base is not None}
             # Where a link has led once, its label stays.

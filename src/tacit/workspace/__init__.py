@@ -1,0 +1,1 @@
+"""What belongs to the project, whichever conversation works on it: labels, locks, kept taint and history."""
