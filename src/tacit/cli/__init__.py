@@ -19,6 +19,12 @@ _COMMANDS = {
     "agent": "talk to a model that acts through the harness",
     "setup": "register the server with a client, and turn off the client's own tools",
     "doctor": "try each layer of protection, and say what to fix",
+    "history": "list what the agent has changed in this project",
+    "diff": "show one change, or the latest",
+    "undo": "take back one change, or the latest",
+    "watch": "follow this project's conversations live, and answer their questions",
+    "approvals": "list or clear what you have allowed for always",
+    "untaint": "show the project's kept taint, and clear it",
     "gateway": "draft the policy for another MCP server",
 }
 _EXIT_STATUSES = "exit status: 0 ok, 1 error or timeout, 2 usage or configuration, 3 rejected"

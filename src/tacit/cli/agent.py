@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import re
 import sys
@@ -15,7 +14,7 @@ from tacit.cli import snippets
 from tacit.cli.options import add_config_options, config_from
 from tacit.clients.known import CONFIG
 from tacit.clients.setup import adopted_config
-from tacit.config import Config, ConfigError
+from tacit.config import ConfigError
 from tacit.terminal import printable
 
 
@@ -25,7 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--resume", nargs="?", const="", metavar="NAME", help="take up a conversation of this folder (the latest)"
     )
-    parser.add_argument("--no-ask", action="store_true", help="refuse what is beyond the configuration, and don't ask")
     parser.add_argument("--max-steps", type=_count, default=100, metavar="N", help="replies to one message (100)")
     group = parser.add_argument_group("the agent's model", "It is not trusted with classified data: see --llm-model.")
     group.add_argument("--base-url", metavar="URL", help="an OpenAI-compatible endpoint (OPENAI_BASE_URL)")
@@ -39,7 +37,6 @@ def run(arguments: argparse.Namespace) -> int:
     base_url, name, key = _endpoint(arguments)
     arguments.config = arguments.config or adopted_config(Path.cwd())
     config = config_from(arguments)
-    config = structs.replace(config, ask=_asks(arguments, config))
     if len(key) >= 8:  # a shorter one is a local server's placeholder, and a common word
         config = structs.replace(config, substituted=(*config.substituted, key))
     os.environ.pop("OPENAI_API_KEY", None)  # so that no child process inherits it
@@ -92,14 +89,6 @@ def _endpoint(arguments: argparse.Namespace) -> tuple[str, str, str]:
     if not name:
         raise ConfigError("the agent needs a model's name: pass --model, or set OPENAI_MODEL")
     return base_url.rstrip("/").removesuffix("/chat/completions"), name, key
-
-
-def _asks(arguments: argparse.Namespace, config: Config) -> bool:
-    """With someone at the terminal the agent asks, unless it is told not to."""
-    if arguments.no_ask or config.ask:
-        return not arguments.no_ask
-    settings = json.loads(Path(config.source).read_bytes()) if config.source and os.path.isfile(config.source) else {}
-    return sys.stdin.isatty() and "ask" not in settings
 
 
 def _count(text: str) -> int:

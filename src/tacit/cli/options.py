@@ -17,7 +17,11 @@ _FLAGS: list[tuple[str, str, str | bool, str]] = [
     ("--no-session", "sessionEnabled", False, "hide the session tools"),
     ("--safe-mode", "safeMode", True, "check each snippet before it runs (the default)"),
     ("--no-safe-mode", "safeMode", False, "skip the checker; the sandbox and the broker still hold"),
-    ("--ask", "ask", True, "ask the user about roots, hosts and commands beyond the configuration"),
+    ("--unconfined-snippets", "unconfinedSnippets", True, "run snippets even where seccomp cannot confine them"),
+    ("--ask", "ask", True, "ask the user about what is beyond the configuration (the default)"),
+    ("--no-ask", "ask", False, "refuse what is beyond the configuration, and don't ask"),
+    ("--reply-limit", "replyLimit", "N", "the characters of one reply to the model (30000)"),
+    ("--history-limit-mb", "historyLimitMb", "N", "the disk space that the history may use (1024)"),
     ("--exec-timeout-ms", "executionTimeoutMs", "N", "stop a snippet after this long (600000)"),
     ("--memory-limit-mb", "memoryLimitMb", "N", "the memory that a snippet may use (2048)"),
     ("--plugin", "plugins", "LIST", "plugins to load, by name, module or file"),
@@ -31,7 +35,9 @@ _FLAGS: list[tuple[str, str, str | bool, str]] = [
     ("-s --strict", _LIBRARY + "strictMode", True, "without such a list, deny shells and file tools (the default)"),
     ("--no-strict", _LIBRARY + "strictMode", False, "without such a list, allow any command"),
     ("--unconfined-commands", _LIBRARY + "unconfinedCommands", True, "run commands without bubblewrap"),
-    ("--network-permissions", _LIBRARY + "networkPermissions", "LIST", "the only hosts that can be requested"),
+    ("--network-permissions", _LIBRARY + "networkPermissions", "LIST", "hosts that can be requested (none)"),
+    ("--download-hosts", _LIBRARY + "downloadHosts", "LIST", "registries, which are open for downloads only"),
+    ("--listen-ports", _LIBRARY + "listenPorts", "PORTS", "ports that a job may offer on your loopback"),
     ("--classified-hosts", _LIBRARY + "classifiedHosts", "LIST", "hosts that may get classified values"),
     ("--llm-base-url", _LIBRARY + "llm.baseUrl", "URL", "the OpenAI-compatible endpoint of the trusted model"),
     ("--llm-api-key", _LIBRARY + "llm.apiKey", "KEY", "its key; '${NAME}' reads one from the environment"),
@@ -53,14 +59,20 @@ class _Set(argparse.Action):
     def __call__(self, parser: Any, namespace: argparse.Namespace, given: Any, flag: str | None = None) -> None:
         key, value = self.const
         overrides: dict[str, Override] = dict(namespace.overrides)
-        if value == "LIST":
+        if value in ("LIST", "PORTS"):
             earlier = overrides[key].value if key in overrides else []
-            value = [*earlier, *filter(None, map(str.strip, given.split(",")))]
+            items = filter(None, map(str.strip, given.split(",")))
+            value = [*earlier, *(items if value == "LIST" else map(_number, items))]
         elif value == "N":
-            value = int(given) if given.removeprefix("-").isdecimal() and len(given) < 100 else given
+            value = _number(given)
         elif isinstance(value, str):
             value = given
         namespace.overrides = overrides | {key: Override(flag or "", value)}
+
+
+def _number(text: str) -> int | str:
+    """Anything else stays text, for the loader to refuse."""
+    return int(text) if text.removeprefix("-").isdecimal() and len(text) < 100 else text
 
 
 def add_config_options(parser: argparse.ArgumentParser) -> None:
