@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
@@ -94,8 +94,8 @@ class Call(Approved):
         if self._progress and threading.current_thread() is not self.store.jobs.thread:
             self._progress(line)
 
-    def report(self, problem: str, path: str | None = None) -> None:
-        self.note(problem)
+    def report(self, problem: str, path: str | None = None, cause: str = "") -> None:
+        self.note(f"{problem}: {cause}")
 
     def on_freeze(self, freeze: Callable[[bool], object]) -> AbstractContextManager[None]:
         return nullcontext()
@@ -126,7 +126,12 @@ class Call(Approved):
         self.store.fill(cell, content)
         return cell
 
-    def later(self, work: Callable[..., T], *values: Classified[Any], sink: bool = False) -> Classified[T]:
+    def pace(self, size: int) -> None:
+        return
+
+    def later(
+        self, work: Callable[..., T], *values: Classified[Any], sink: bool = False, places: Sequence[str] = ("/",)
+    ) -> Classified[T]:
         cells = [value for value in values if isinstance(value, Cell)]
         if len(cells) != len(values):
             raise TypeError("`later` takes classified values only")
@@ -157,7 +162,7 @@ class Call(Approved):
             self.finally_later(lambda: self.compute_now([cell]))
         return cell
 
-    def finally_later(self, work: Callable[[], object]) -> None:
+    def finally_later(self, work: Callable[[], object], *, places: Sequence[str] | None = None) -> None:
         def job() -> None:
             self._share_time()
             work()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
@@ -84,8 +84,8 @@ class Context(Environment, Protocol):
     def progress(self, line: str) -> None:
         """Say what long work is doing. The model may see it, so from classified work it goes nowhere."""
 
-    def report(self, problem: str, path: str | None = None) -> None:
-        """Tell the user, and never the model, that classified work for this absolute path failed or was cut off."""
+    def report(self, problem: str, path: str | None = None, cause: str = "") -> None:
+        """Tell the user, and never the model, of trouble with classified work. Only `cause` may be classified."""
 
     def on_freeze(self, freeze: Callable[[bool], object]) -> AbstractContextManager[None]:
         """In work given to `later`: `freeze(True)` must stop its processes, as a call has come, and False resume."""
@@ -102,13 +102,21 @@ class Context(Environment, Protocol):
     def classify(self, value: T) -> Classified[T]:
         """Wrap plain data."""
 
-    def later(self, work: Callable[..., T], *values: Classified[Any], sink: bool = False) -> Classified[T]:
-        """Queue `work(*contents)` behind the session's other classified work, and return at once.
+    def later(
+        self, work: Callable[..., T], *values: Classified[Any], sink: bool = False, places: Sequence[str] = ("/",)
+    ) -> Classified[T]:
+        """Queue `work(*contents)`, and return at once. It runs after the snippet's code, perhaps long after its reply.
 
         Settle destination and policy first: nothing that `work` does or raises may reach the model. A content is
-        text, bytes or a record. If one of `values` has failed or is anything else, `work` is skipped. With
-        `sink`, the user is told so. The queue runs when the snippet's code has ended, so after its scopes have.
+        text, bytes or a record. If one of `values` has failed or is anything else, `work` is skipped. With `sink`,
+        the user is told of any failure, under the first of `places`.
+
+        Work keeps its order, in the whole conversation, where `places` overlap. Each is an absolute path, which
+        covers all below it, or a name such as "network". Other work may overtake, on another thread.
         """
 
-    def finally_later(self, work: Callable[[], object]) -> None:
-        """Queue clean-up that runs whatever has failed, even if the queue is given up."""
+    def finally_later(self, work: Callable[[], object], *, places: Sequence[str] | None = None) -> None:
+        """Queue clean-up that runs whatever has failed or been cut off. By default it has the last work's places."""
+
+    def pace(self, size: int) -> None:
+        """In work given to `later`, with no lock held: wait until a step over `size` bytes would go unnoticed."""
