@@ -79,6 +79,12 @@ class Group:
         with contextlib.suppress(OSError):
             self.channel.socket.shutdown(socket.SHUT_RDWR)
 
+    def freeze(self, frozen: bool) -> None:
+        """Stop or resume every process and thread of the group. A stopped one can still be killed."""
+        with contextlib.suppress(ProcessLookupError):
+            if self._group and self._lifeline >= 0:
+                os.killpg(self._group, signal.SIGSTOP if frozen else signal.SIGCONT)
+
     def commit(self) -> None:
         """Make the present state the one to go back to."""
         if checkpoint := self._take_checkpoint():

@@ -151,8 +151,10 @@ def _prctl(option: int, value: int) -> None:
 
 
 def _export(rules: Any) -> _Program:
-    with open(os.memfd_create("filter"), "w+b") as file:
-        rules.export_bpf(file)
-        file.seek(0)
-        instructions = file.read()
+    # Some builds of Python lack memfd_create, and a filter is far smaller than a pipe's buffer.
+    source, sink = os.pipe()
+    with open(source, "rb") as reader:
+        with open(sink, "wb") as writer:
+            rules.export_bpf(writer)
+        instructions = reader.read()
     return _Program(len(instructions) // 8, instructions)
