@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Meta, Struct, msgpack
 
 from tacit.contracts.api import Api
+from tacit.guest import values
 
 MAX_FRAME = 512 * 2**20
 # Text and bytes travel beside the structure. Its limit bounds what decoding can cost the broker.
@@ -121,6 +122,7 @@ class Done(_Message):
     value: str | None
     error: str | None
     live: _Numbers
+    data: bytes | None = None  # the last expression, as `data` encodes it
 
 
 class Computed(_Message):
@@ -136,6 +138,8 @@ FromGuest = Hello | Invoke | Close | Pull | Drop | Print | Seal | Derive | Load 
 class Run(_Message):
     code: bytes
     mirror: bool  # whether anyone reads the unmasked output
+    inputs: bytes = b""  # a pickle of names to define first
+    data: bool = False  # whether the last expression is wanted as plain data too
 
 
 class Prepare(_Message):
@@ -283,7 +287,7 @@ def transportable(text: str) -> str:
 
 
 # Arguments, from a sandbox.
-_TEXT, _BYTES, _INTEGER, _HANDLE, _CLASSIFIED = range(5)
+_TEXT, _BYTES, _INTEGER, _HANDLE, _CLASSIFIED, _VALUE = range(6)
 _INLINE = 256
 _MAX_DIGITS = 4096
 _decode_handle = msgpack.Decoder(HandleRef).decode
@@ -315,6 +319,8 @@ def pack(value: Any, simplify: Callable[[Any], Any]) -> Packed:
             return msgpack.Ext(_HANDLE, _encode(item))
         if kind is ClassifiedRef:
             return msgpack.Ext(_CLASSIFIED, b"%x" % item.number)
+        if name := values.name_of(kind):
+            return msgpack.Ext(_VALUE, values.encode(name, item))
         return walk(simplify(item))
 
     structure = _encode(walk(value))
@@ -332,6 +338,8 @@ def unpack(packed: Packed) -> Any:
             return decode_text(next(blobs))
         if code == _BYTES:
             return next(blobs)
+        if code == _VALUE:
+            return values.decode(bytes(data))
         if code == _HANDLE:
             return _decode_handle(data)
         if code in (_INTEGER, _CLASSIFIED) and len(data) <= _MAX_DIGITS:
