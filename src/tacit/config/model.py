@@ -58,6 +58,8 @@ class Library(_Section, frozen=True, kw_only=True):
     command_permissions: tuple[str, ...] | None = None
     strict_mode: bool = True
     unconfined_commands: bool = False
+    command_memory_mb: Positive | None = None  # None: half of the machine's memory
+    command_processes: Positive = 4096
     network_permissions: tuple[str, ...] | None = None
     download_hosts: tuple[str, ...] = ()
     listen_ports: tuple[Positive, ...] = ()

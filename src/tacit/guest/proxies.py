@@ -20,6 +20,9 @@ _classes: dict[str, Any] = {}
 _record_fields: dict[type, tuple[str, ...]] = {}
 _live_scopes: set[int] = set()
 _constants: dict[tuple[int, str], Any] = {}
+# Called with the handle when the `with` block of a request starts, and when it ends.
+on_open: list[Callable[[Handle], None]] = []
+on_close: list[Callable[[Handle], None]] = []
 _REGEX_FLAGS = {re.IGNORECASE: "i", re.MULTILINE: "m", re.DOTALL: "s", re.VERBOSE: "x", re.ASCII: "a"}
 
 
@@ -169,10 +172,17 @@ class _Request:
 
     def __enter__(self) -> Handle:
         self._open.append(_invoke(None, self._name, self._arguments))
+        for watcher in on_open:
+            watcher(self._open[-1])
         return self._open[-1]
 
     def __exit__(self, kind: object, *_: object) -> None:
-        _close(self._open.pop(), failed=kind is not None)
+        handle = self._open.pop()
+        try:
+            for watcher in on_close:
+                watcher(handle)
+        finally:
+            _close(handle, failed=kind is not None)
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(f"{name!r} needs an open scope: write `with request_...(...) as name:`")

@@ -6,13 +6,14 @@ never a pickle that the broker loads. Values for a sandbox are pickled, since th
 
 from __future__ import annotations
 
+import io
 import pickle
 import socket
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct, msgpack
+from msgspec import Meta, Struct, msgpack, structs
 
 from tacit.contracts.api import Api
 from tacit.guest import values
@@ -25,6 +26,7 @@ MAX_CLASSIFIED_VALUES = 100_000
 MASK = "Classified(***)"
 
 _Numbers = Annotated[list[int], Meta(max_length=MAX_CLASSIFIED_VALUES)]
+_Size = Annotated[int, Meta(ge=0)]
 _Name = Annotated[str, Meta(max_length=256)]
 
 
@@ -47,18 +49,21 @@ class ClassifiedRef(Struct, frozen=True, gc=False):
     number: int
 
 
-# The content of a classified value.
+# The content of a classified value. Large `data` follows its frame, so that each side holds one copy of it.
 class Text(_Message):
     data: bytes
+    follows: _Size = 0
 
 
 class Binary(_Message):
     data: bytes
+    follows: _Size = 0
 
 
 class Pickled(_Message):
     data: bytes
     shown: str  # for the secure output
+    follows: _Size = 0
 
 
 class Failed(_Message):
@@ -208,8 +213,25 @@ class Channel:
         self.descriptors: list[int] = []
         self._decode = decoder.decode
         self._pending = b""
+        self.max_content = MAX_FRAME if decoder is FROM_GUEST else 2**63  # of what a vault computes
 
     def send(self, message: _Message, descriptors: Sequence[int] = ()) -> None:
+        if type(message) is not Compute and type(message) is not Computed:
+            self._send_frame(message, descriptors)
+            return
+        following: list[bytes] = []
+
+        def detached(content: Content) -> Content:
+            if isinstance(content, Failed) or len(content.data) < _CHUNK:
+                return content
+            following.append(content.data)
+            return structs.replace(content, data=b"", follows=len(content.data))
+
+        self._send_frame(_with_contents(message, detached), descriptors)
+        for data in following:
+            self.socket.sendall(data, socket.MSG_NOSIGNAL)
+
+    def _send_frame(self, message: _Message, descriptors: Sequence[int]) -> None:
         body = _encode(message)
         if len(body) > MAX_FRAME:
             raise ValueError(f"one call can carry at most {MAX_FRAME // 2**20} MiB")
@@ -239,9 +261,21 @@ class Channel:
         self._pending = data[end:]
         body = data[4:end] if end <= len(data) else self._rest(data[4:], end - 4)
         try:
-            return self._decode(body)
+            message = self._decode(body)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise ProtocolError(f"a malformed message ({error})") from None
+        return _with_contents(message, self._attached) if type(message) in (Compute, Computed) else message
+
+    def _attached(self, content: Content) -> Content:
+        if isinstance(content, Failed) or not content.follows:
+            return content
+        if content.follows > self.max_content:
+            raise ProtocolError("a value past the size limit")
+        start, self._pending = self._pending[: content.follows], self._pending[content.follows :]
+        data = io.BufferedReader(_Following(self.socket, start, content.follows)).read(content.follows)
+        if len(data) < content.follows:
+            raise EOFError
+        return structs.replace(content, data=data, follows=0)
 
     def _rest(self, start: bytes, size: int) -> bytearray:
         if size > MAX_FRAME:
@@ -262,6 +296,28 @@ class Channel:
                     raise EOFError
                 filled += count
         return body
+
+
+class _Following(io.RawIOBase):
+    """The next `size` bytes of a socket, of which `start` has come already."""
+
+    def __init__(self, connection: socket.socket, start: bytes, size: int) -> None:
+        self._socket, self._start, self._left = connection, io.BytesIO(start), size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        room = memoryview(buffer)[: self._left]
+        count = self._start.readinto(room) or (self._socket.recv_into(room) if room else 0)
+        self._left -= count
+        return count
+
+
+def _with_contents(message: Compute | Computed, change: Callable[[Content], Content]) -> _Message:
+    if isinstance(message, Computed):
+        return Computed(change(message.content))
+    return structs.replace(message, values={number: change(each) for number, each in message.values.items()})
 
 
 FROM_GUEST: msgpack.Decoder[Any] = msgpack.Decoder(FromGuest)
