@@ -8,13 +8,14 @@ import decimal
 import gc
 import mmap
 import os
+import pickle
 import socket
 import sys
 from collections.abc import Callable
 from types import CodeType
 from typing import Any, NoReturn
 
-from tacit.guest import classified, link, output, pickling, proxies, refinements, tracebacks, wire
+from tacit.guest import classified, data, link, output, pickling, proxies, refinements, tracebacks, wire
 
 _MAX_SHOWN = 2**20
 # Address space to report a MemoryError in. Never touched, so it costs nothing.
@@ -38,7 +39,8 @@ def serve(fork: Callable[[], int]) -> NoReturn:
             with contextlib.suppress(Exception):  # the Run will meet it again, and report it
                 prepared = message.run, _compile(message.run)
         elif isinstance(message, wire.Run):
-            link.channel.send(_run(message, prepared[1] if prepared and prepared[0] == message else None))
+            same = prepared and (prepared[0].code, prepared[0].mirror) == (message.code, message.mirror)
+            link.channel.send(_run(message, prepared[1] if prepared and same else None))
             prepared = None
         elif isinstance(message, wire.Checkpoint):
             _checkpoint(fork, link.channel.descriptors.pop())
@@ -63,7 +65,7 @@ def _checkpoint(fork: Callable[[], int], descriptor: int) -> None:
 
 
 def _run(message: wire.Run, compiled: _Compiled | None) -> wire.Done:
-    value = error = None
+    value = error = packed = None
     output.stdout.reset(mirror=message.mirror)
     classified.masked = None
     link.active = True
@@ -74,9 +76,12 @@ def _run(message: wire.Run, compiled: _Compiled | None) -> wire.Done:
         finally:
             tracebacks.begin(wire.decode_text(message.code))
         namespace = vars(sys.modules["__main__"])
+        if message.inputs:
+            namespace.update(pickle.loads(message.inputs))
         exec(body, namespace)
         result = eval(last, namespace) if last else None
         value = None if result is None else wire.transportable(repr(result)[: wire.MAX_OUTPUT + 1])
+        packed = data.packed_or_none(result) if message.data else None
     except BaseException as raised:
         _reserve.close()
         error = tracebacks.describe(raised)
@@ -84,7 +89,7 @@ def _run(message: wire.Run, compiled: _Compiled | None) -> wire.Done:
     output.stdout.flush()
     link.active = False
     proxies.end_scopes()
-    return wire.Done(value, error, classified.live_numbers())
+    return wire.Done(value, error, classified.live_numbers(), packed)
 
 
 def _compile(message: wire.Run) -> _Compiled:
@@ -117,7 +122,11 @@ def _compute(message: wire.Compute) -> wire.Content:
 def _shown(content: wire.Pickled) -> str:
     try:
         value: Any = classified.value_of(content)
-        text = str(value)
+        text = (
+            value.to_string(max_rows=200)
+            if hasattr(type(value), "to_string") and hasattr(value, "axes")
+            else str(value)
+        )
     except BaseException as error:
         text = f"<cannot be shown: {tracebacks.summary(error)}>"
     return wire.transportable(text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + " [cut]")

@@ -73,14 +73,15 @@ class Group:
 
     def interrupt(self) -> None:
         """Kill the running process, and wake whoever waits for it."""
-        if checkpoint := self._checkpoint:  # a kill in the middle of the fork would take the copy with it
-            linux_parent.await_data(checkpoint.channel.socket, _FORK_PATIENCE)
+        self._await_fork()
         self._kill(self._runner)
         with contextlib.suppress(OSError):
             self.channel.socket.shutdown(socket.SHUT_RDWR)
 
     def freeze(self, frozen: bool) -> None:
         """Stop or resume every process and thread of the group. A stopped one can still be killed."""
+        if frozen:
+            self._await_fork()
         with contextlib.suppress(ProcessLookupError):
             if self._group and self._lifeline >= 0:
                 os.killpg(self._group, signal.SIGSTOP if frozen else signal.SIGCONT)
@@ -132,6 +133,11 @@ class Group:
             self.close()
             raise
         self.close()
+
+    def _await_fork(self) -> None:
+        """In the middle of it, a kill would take the copy too, and a stop would make it ask for a second permit."""
+        if checkpoint := self._checkpoint:
+            linux_parent.await_data(checkpoint.channel.socket, _FORK_PATIENCE)
 
     def _take_checkpoint(self) -> _Process | None:
         checkpoint, self._checkpoint = self._checkpoint, None
