@@ -64,14 +64,9 @@ def test_a_redirect_and_a_second_request_are_each_checked(agent, site):
 
 @pytest.mark.parametrize("tunnel", ["", "-p"])
 def test_the_address_is_checked_and_not_only_the_name(agent_with, site, names, tunnel):
-    report = agent_with().sh(f"curl -s {tunnel} http://site.test:{site.port}/", hosts=["*"])
+    report = agent_with(networkPermissions=["*"]).sh(f"curl -s {tunnel} http://site.test:{site.port}/", hosts=["*"])
     assert "not a public host" in report
     assert names.dialled == []
-
-
-def test_credentials_are_not_lent_to_a_command(agent_with, site):
-    agent = agent_with(credentials={"127.0.0.1": {"Authorization": "operators-token"}})
-    assert "authorization" not in json.loads(agent.sh(f"curl -s {site.url}", hosts=["127.0.0.1"]))["headers"]
 
 
 def test_failures_are_answered(agent, closed_port):

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 import trustme
 
+from tacit.broker.user import User
+from tacit.contracts.questions import Answer
 from tests.network.servers import Site
 
 
@@ -81,6 +83,18 @@ def authority(tmp_path, monkeypatch):
     return made
 
 
+class Asked(list):
+    """A user who gives one answer to everything, and the questions that they got."""
+
+    def __init__(self, choice):
+        super().__init__()
+        self.user = User(ask=lambda question: self.append(question) or Answer(choice))
+
+    @property
+    def text(self):
+        return "\n".join(line for each in self for line in (each.title, *each.items, each.detail))
+
+
 class Agent:
     """Runs code in `with request_network(hosts) as net`, with the checker off, so that only the broker guards."""
 
@@ -113,7 +127,7 @@ class Agent:
 def agent_with(harness_with, tmp_path):
     def make(executionTimeoutMs=60_000, **library):
         log = tmp_path / "secure" / "output.txt"
-        library = {"secureOutput": str(log), **library}
+        library = {"secureOutput": str(log), "networkPermissions": ["*"], **library}
         return Agent(harness_with(safeMode=False, executionTimeoutMs=executionTimeoutMs, libraryConfig=library), log)
 
     return make

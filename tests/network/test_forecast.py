@@ -17,7 +17,9 @@ def foresee(harness_with):
         use = Use("", "request_network", {"hosts": hosts})
         if operation:
             use = Use("Network", operation, arguments, None if hosts is None else use)
-        return Network.foresee(harness_with(libraryConfig=library or {})._conversation, use)
+        return Network.foresee(
+            harness_with(libraryConfig={"networkPermissions": ["*"], **(library or {})})._conversation, use
+        )
 
     return ask
 
@@ -36,7 +38,9 @@ def test_a_scope_lists_its_hosts(foresee):
         ("*", ["a.com"], []),
         ("B.com", ["a.com"], ["b.com"]),
         ("*.b.com", ["a.com"], ["*.b.com"]),
-        ("*", [], [None]),
+        ("*", [], []),
+        ("*.com", [], [None]),
+        ("a.com", None, ["a.com"]),
         ("localhost", None, ["localhost"]),
         ("10.0.0.1", ["*"], ["10.0.0.1"]),
         ("https://a.com/", None, [None]),

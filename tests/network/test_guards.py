@@ -23,7 +23,7 @@ def test_a_scope_does_not_widen_policy(agent_with, site, names):
     agent = agent_with(networkPermissions=["127.0.0.1"])
     assert "localhost is not in networkPermissions" in agent.error("pass", ["127.0.0.1", "localhost"])
     assert "localhost is not in networkPermissions" in agent.error(f"net.get('http://localhost:{site.port}')", ["*"])
-    assert "allows no host" in agent_with(networkPermissions=[]).error("pass", ["*"])
+    assert "allows no host" in agent_with(networkPermissions=None).error("net.get('https://site.test')")
     assert site.seen == names.asked == []
 
 
@@ -35,7 +35,7 @@ def test_a_port_narrows_a_pattern(agent_with, site, serve):
     assert other.seen == []
 
 
-@pytest.mark.parametrize("library", [{}, {"networkPermissions": ["*"]}, {"networkPermissions": ["*.test", "*"]}])
+@pytest.mark.parametrize("library", [{"networkPermissions": ["*"]}, {"networkPermissions": ["*.test", "*"]}])
 def test_a_local_host_needs_to_be_named(agent_with, site, names, library):
     agent = agent_with(**library)
     for host in ("127.0.0.1", "localhost", "127.1", "2130706433", "0x7f.0.0.1", "[::ffff:127.0.0.1]", "site.test"):
@@ -76,7 +76,7 @@ def test_one_local_address_among_public_ones_is_enough_to_refuse(agent_with, sit
     assert names.dialled == []
 
 
-def test_with_no_list_any_public_host_that_the_scope_names_is_reached(agent_with, site, monkeypatch):
+def test_with_a_star_any_public_host_that_the_scope_names_is_reached(agent_with, site, monkeypatch):
     monkeypatch.setattr(route, "is_public", lambda address: True)
     assert agent_with().value(f"net.get('http://site.test:{site.port}').status_code", ["site.test"]) == 200
     assert site.seen[0].headers["host"] == f"site.test:{site.port}"
@@ -141,7 +141,7 @@ def test_the_operators_proxy_is_used(agent_with, serve, authority, monkeypatch, 
     agent_with().output("net.get('https://far.test/inside'); net.get('http://far.test/plain')")
     assert [(seen.method, seen.path, seen.headers["proxy-authorization"]) for seen in proxy.seen] == [
         ("CONNECT", "far.test:443", "Basic YWRhOnB3"),
-        ("GET", "http://far.test:80/plain", "Basic YWRhOnB3"),
+        ("GET", "http://far.test/plain", "Basic YWRhOnB3"),
     ]
     assert [(seen.path, "proxy-authorization" in seen.headers) for seen in site.seen] == [("/inside", False)]
 
@@ -180,7 +180,7 @@ def test_a_tunnel_is_a_socket_that_outlives_its_route(site, serve, monkeypatch, 
         monkeypatch.setenv("HTTPS_PROXY", proxy.url)
     destination = route.Destination("site.test", site.port, may_be_local=True)
     with route.Route(destination, "https", route.Uplink(None)) as opened:
-        tunnel = opened.run(opened.tunnel, route.time.monotonic() + 30)
+        tunnel = opened.run(opened.tunnel, lambda: 30)
     with tunnel:
         tunnel.sendall(b"GET /raw HTTP/1.1\r\nHost: site.test\r\n\r\n")
         assert tunnel.recv(12, socket.MSG_WAITALL) == b"HTTP/1.1 200"

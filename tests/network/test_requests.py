@@ -5,6 +5,7 @@ import json
 import threading
 import zlib
 
+import httpx2
 import pytest
 
 from tacit.broker.user import Signal, User
@@ -209,13 +210,29 @@ def test_what_a_redirect_does_to_a_post(agent, site, status, arrives):
     assert f"{site.seen[-1].method} {site.seen[-1].body.decode()}" == arrives
 
 
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+def test_a_redirect_changes_the_method_as_in_httpx(agent, site, status):
+    url, methods = f"{site.url}/redirect?status={status}&to=end", ["PUT", "DELETE", "PATCH", "HEAD"]
+    agent.output(f"[net.request(method, '{url}', 'text', follow_redirects=True) for method in {methods}]")
+    with httpx2.Client(trust_env=False, follow_redirects=True) as client:
+        for method in methods:
+            client.request(method, url, content="text")
+    arrived = [(seen.method, seen.body) for seen in site.seen if seen.path == "/end"]
+    assert len(arrived) == 8 and arrived[:4] == arrived[4:]
+
+
+def test_an_unknown_content_encoding_is_left_on_the_body(agent, site):
+    site.routes["/odd"] = lambda request: request.reply(b"as it is", headers={"Content-Encoding": "utf-8"})
+    assert agent.value(f"net.get('{site.url}/odd').text") == "as it is"
+
+
 def test_the_manuals_examples(harness_with, serve, authority, names, project, monkeypatch):
     api = serve(authority.issue_cert("api.example.com"))
     api.routes["/orders"] = lambda request: request.reply([{"id": 7}])
     names["api.example.com"] = ["127.0.0.1"]
     monkeypatch.setenv("HTTPS_PROXY", serve(default=tunnel_to(api)).url)
     (project / ".env").write_text("KEY=amber\n")
-    harness = harness_with(libraryConfig={"classifiedHosts": ["api.example.com"]})
+    harness = harness_with(libraryConfig={"networkPermissions": ["*"], "classifiedHosts": ["api.example.com"]})
     results = [harness.execute(example) for example in examples("network.md")]
     assert [(result.status, result.output) for result in results] == [("ok", ""), ("ok", "Classified(***)\n")]
     assert (api.seen[1].body, api.seen[2].headers["authorization"]) == (b'{"order":7}', "Bearer amber")

@@ -50,13 +50,13 @@ class Network(Capability, request="request_network"):
 
     @classmethod
     def prepare(cls, environment: Environment) -> None:
-        for pattern in HostPolicy(environment).credentials:
+        for pattern in HostPolicy(environment).credentials.patterns:
             if pattern.is_anything:
                 environment.warn(f"credentials are set for {pattern}, so any host that agent code picks will get them")
 
     @classmethod
     def describe(cls, environment: Environment) -> str:
-        return forecast.describe(HostPolicy(environment))
+        return forecast.describe(HostPolicy(environment), environment.config.ask)
 
     @classmethod
     def foresee(cls, environment: Environment, use: Use) -> Forecast:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import time
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import httpx2
 
-from tacit.capabilities.network.blanking import configured_blanker
 from tacit.capabilities.network.headers import encode_header, is_settable
 from tacit.capabilities.network.message import Message, body_of
 from tacit.capabilities.network.policy import Destination, denial
 from tacit.capabilities.network.route import Route, Uplink
 from tacit.guest.http import Response
+from tacit.redaction import configured_redactor
 
 if TYPE_CHECKING:
     from tacit.capabilities.network.gate import Gate
@@ -30,7 +30,7 @@ class Client:
     def __init__(self, gate: Gate) -> None:
         self._gate, self._context = gate, gate.context
         self._uplink = gate.context.shared(Uplink)
-        self._blanker = gate.context.shared(configured_blanker)
+        self._redactor = gate.context.shared(configured_redactor)
         self._idle: dict[tuple[Destination, str], Route] = {}
 
     def close(self) -> None:
@@ -38,12 +38,12 @@ class Client:
             self._idle.popitem()[1].close()
 
     def send(self, message: Message, options: Mapping[str, Any]) -> Response:
-        deadline = self._deadline(_timeout(options))
+        time_left = self._countdown(_timeout(options))
         at_first_host = True
         for _ in range(MAX_REDIRECTS + 1):
             origin = message.origin
-            destination = self._gate.admit(origin.host, origin.port)
-            response = self._hop(message, destination, deadline, with_credentials=at_first_host)
+            hop = functools.partial(self._hop, message, time_left=time_left, with_credentials=at_first_host)
+            response = self._gate.dial(self._gate.admit(origin.host, origin.port, sends=message.sends), hop)
             if (message_after := _next(message, response, options)) is None:
                 return response
             message = message_after
@@ -60,10 +60,9 @@ class Client:
         """All that can raise or taint happens here and now. What is left for the queue can only fail a value."""
         timeout, origin = _timeout(options), message.origin
         secrets = {name: value for name, value in (options.get("secret_headers") or {}).items() if is_settable(name)}
-        self._gate.check(origin.host, origin.port)
         if refusal := self._gate.policy.classified_refusal(origin.host, origin.port):
             raise denial(refusal)
-        destination = self._gate.admit(origin.host, origin.port)
+        destination = self._gate.admit(origin.host, origin.port, sends=True)
 
         def work(*contents: Any) -> Any:
             headers = message.headers | dict(map(_secret_header, secrets, contents))
@@ -72,23 +71,27 @@ class Client:
             with contextlib.closing(Client(self._gate)) as client:
                 return result(client._send_now(whole, destination, timeout, options))
 
-        return self._context.later(work, *secrets.values(), *([] if body is None else [body]), sink=True)
+        return self._context.later(
+            work, *secrets.values(), *([] if body is None else [body]), sink=True, places=["network"]
+        )
 
     def _send_now(
         self, message: Message, destination: Destination, timeout: float, options: Mapping[str, Any]
     ) -> Response:
         """Where a redirect leads can depend on the secret. So it never leaves the host, nor meets the taint."""
-        deadline = self._deadline(timeout)
+        time_left = self._countdown(timeout)
         for _ in range(MAX_REDIRECTS + 1):
-            response = self._hop(message, destination, deadline, with_credentials=True, classified=True)
+            response = self._hop(message, destination, time_left, with_credentials=True, classified=True)
             message_after = _next(message, response, options)
             if message_after is None or not message_after.origin.continues(message.origin):
                 return response
             message = message_after
             if message.origin.port != destination.port:
-                upgraded = self._gate.check(destination.host, message.origin.port)
-                refusal = self._gate.policy.classified_refusal(upgraded.host, upgraded.port)
-                if refusal or upgraded.private != destination.private:
+                try:
+                    upgraded = self._gate.admit_classified(destination.host, message.origin.port)
+                except PermissionError:
+                    return response
+                if upgraded.private != destination.private:
                     return response
                 destination = upgraded
         raise _too_many_redirects(message)
@@ -97,27 +100,32 @@ class Client:
         self,
         message: Message,
         destination: Destination,
-        deadline: float,
+        time_left: Callable[[], float],
         *,
         with_credentials: bool,
         classified: bool = False,
     ) -> Response:
         policy, (scheme, host, port) = self._gate.policy, message.origin
-        credentials = policy.credentials_for(host, port) if with_credentials else {}
+        credentials = policy.credentials.for_request(host, port, message.url.raw_path) if with_credentials else {}
         request = message.request(credentials)
         if credentials:
             # A server may ignore Range, and a reply in slices could carry a credential past the blanking.
             request.headers.pop("range", None)
-        carried = [kind for kind, present in ((False, credentials), (True, classified)) if present]
-        if scheme == "http" and not all(policy.allows_cleartext(host, port, classified=kind) for kind in carried):
-            destination = destination._replace(must_be_local=True)
+        destination = policy.for_secrets(destination, scheme, credentials=bool(credentials), classified=classified)
+        must_decode = policy.credentials.exist_for(host, port)
         try:
-            with self._route(destination, scheme) as route, self._context.on_stop(route.close):
-                reply = route.run(lambda: route.exchange(request), deadline)
+            with (
+                self._route(destination, scheme) as route,
+                self._context.on_stop(route.close),
+                self._context.on_freeze(route.freeze) if classified else contextlib.nullcontext(),
+            ):
+                reply = route.run(lambda: route.exchange(request, must_decode=must_decode), time_left)
         except (OSError, ValueError) as error:
             # A complaint about a malformed reply quotes it.
-            error.args = tuple(self._blanker.blank_text(arg) if isinstance(arg, str) else arg for arg in error.args)
+            error.args = tuple(self._redactor.text(arg) if isinstance(arg, str) else arg for arg in error.args)
             raise
+        if classified:
+            self._context.pace(len(reply.content))
         return self._blanked(reply, message)
 
     @contextlib.contextmanager
@@ -129,14 +137,16 @@ class Client:
             self._idle.pop(next(iter(self._idle))).close()
 
     def _blanked(self, reply: httpx2.Response, message: Message) -> Response:
-        blank = self._blanker.blank
+        blank = self._redactor.binary
         raw = [(blank(name), blank(value)) for name, value in reply.headers.raw]
         headers = dict(httpx2.Headers(raw))
-        reason = self._blanker.blank_text(reply.reason_phrase)
+        reason = self._redactor.text(reply.reason_phrase)
         return Response(reply.status_code, headers, blank(reply.content), str(message.url), reason)
 
-    def _deadline(self, timeout: float) -> float:
-        return time.monotonic() + min(timeout, self._context.time_left())
+    def _countdown(self, timeout: float) -> Callable[[], float]:
+        """By the snippet's clock, which stops while the user is asked."""
+        spare = max(0.0, self._context.time_left() - timeout)
+        return lambda: self._context.time_left() - spare
 
 
 def _timeout(options: Mapping[str, Any]) -> float:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import time
 from typing import TYPE_CHECKING
 
 import httpx2
 import openai
 
-from tacit.capabilities.network.blanking import Blanker, configured_blanker
 from tacit.capabilities.network.headers import encode_header
 from tacit.capabilities.network.message import Message, body_of, origin_of, parse_url
 from tacit.capabilities.network.policy import Destination
 from tacit.capabilities.network.route import Route, Uplink
+from tacit.redaction import Redactor, configured_redactor
 
 if TYPE_CHECKING:
     from tacit.config.model import Llm
@@ -20,6 +19,12 @@ if TYPE_CHECKING:
 
 _RETRIES = 2
 _LONGEST_CAUSE = 500
+_CUT_BY = {
+    "length": "it was cut at the model's length limit. Send less at a time, or ask for a shorter answer",
+    "model_length": "it was cut at the model's length limit. Send less at a time",
+    "content_filter": "the provider's content filter stopped it",
+    "error": "the provider failed part of the way through",
+}
 
 
 class _Transport(httpx2.BaseTransport):
@@ -42,11 +47,11 @@ def complete(context: Context, message: str) -> str:
     route = Route(Destination(host, port, may_be_local=True), scheme, context.shared(Uplink))
     try:
         with route, context.on_stop(route.close):
-            answer = route.run(lambda: _ask(route, llm, message), time.monotonic() + context.time_left())
+            answer = route.run(lambda: _ask(route, llm, message), context.time_left)
     except (OSError, RuntimeError) as error:
-        cause = Blanker([llm.api_key]).blank_text(str(error))
+        cause = Redactor([llm.api_key]).text(str(error))
         raise type(error)(f"the trusted model: {cause[:_LONGEST_CAUSE]}") from None
-    return context.shared(configured_blanker).blank_text(answer)
+    return context.shared(configured_redactor).text(answer)
 
 
 def _ask(route: Route, llm: Llm, message: str) -> str:
@@ -66,9 +71,12 @@ def _ask(route: Route, llm: Llm, message: str) -> str:
 
 def _answer(reply: httpx2.Response) -> str:
     try:
-        answer = reply.json()["choices"][0]["message"]["content"]
+        choice = reply.json()["choices"][0]
+        answer, ending = choice["message"]["content"], choice.get("finish_reason")
     except (ValueError, LookupError, TypeError):
-        answer = None
+        answer = ending = None
+    if isinstance(ending, str) and ending in _CUT_BY:
+        raise RuntimeError(f"its answer is not whole: {_CUT_BY[ending]}")
     if not isinstance(answer, str):
         raise RuntimeError(f"its reply holds no answer: {reply.text}")
     return answer

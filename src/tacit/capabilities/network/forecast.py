@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 
 from tacit.capabilities.network.gate import MAX_HOSTS
+from tacit.capabilities.network.headers import DOWNLOAD_METHODS
 from tacit.capabilities.network.hosts import Pattern
 from tacit.capabilities.network.policy import HostPolicy
 from tacit.contracts.forecast import Forecast, Prefix, Refusal, Use
@@ -28,7 +29,7 @@ def foresee_scope(policy: HostPolicy, use: Use) -> Forecast:
             refusals.append(Refusal(str(error), 'Name hosts like "example.com", "*.example.com" or "localhost:8080".'))
             continue
         effects.append(f"network: {pattern}")
-        if refusal := policy.refusal(pattern):
+        if refusal := policy.scope_refusal(pattern):
             refusals.append(refusal)
     return Forecast(tuple(dict.fromkeys(effects)), tuple(dict.fromkeys(refusals)))
 
@@ -45,8 +46,9 @@ def foresee_request(policy: HostPolicy, use: Use) -> Forecast:
     refusals: list[Refusal | None] = []
     if any(pattern.matches(host, port) for pattern in scope):
         # The scope's own forecast has spoken for the hosts that it names outright.
-        if not any(pattern.name == host and policy.refusal(pattern) for pattern in scope):
-            refusals.append(policy.refusal(Pattern(host)) or policy.refusal(target))
+        asked = any(pattern.matches(host, port) and policy.scope_refusal(pattern) for pattern in scope)
+        if not asked and not policy.may_be_a_job(target):
+            refusals.append(policy.request_refusal(host, port, sends=_surely_sends(use)))
     else:
         named = ", ".join(map(str, scope)) or "no host"
         refusals.append(Refusal(f"{host} is outside this scope, which names {named}", "Add it to request_network."))
@@ -59,20 +61,26 @@ def foresee_request(policy: HostPolicy, use: Use) -> Forecast:
     return Forecast(refusals=found, taints=None if follows and may_be_private else False, publishes=host)
 
 
-def describe(policy: HostPolicy) -> str:
-    if policy.allowed is None:
-        lines = ["Hosts: any public one that the scope names."]
-    else:
-        lines = [f"Hosts: {_joined(policy.allowed)}."]
+def describe(policy: HostPolicy, may_ask: bool) -> str:
+    lines = [f"Open hosts: {_joined(policy.allowed)}."]
+    if policy.downloads:
+        lines.append(f"For GET and HEAD only: {_joined(policy.downloads)}.")
+    if may_ask:
+        lines.append('The user is asked about others. For a command, name ["*"].')
     lines.append(f"classifiedHosts: {_joined(policy.classified)}.")
     if policy.private:
         lines.append(f"privateHosts, which taint: {_joined(policy.private)}.")
-    if policy.credentials:
-        lines.append(f"The harness authenticates requests to {_joined(policy.credentials)}.")
+    if policy.credentials.entries:
+        lines.append(f"The harness authenticates requests to {_joined(policy.credentials.entries)}.")
     return " ".join(lines)
 
 
-def _joined(patterns: Iterable[Pattern]) -> str:
+def _surely_sends(use: Use) -> bool:
+    method = use.arguments.get("method") if use.operation == "request" else use.operation
+    return isinstance(method, str) and method.upper() not in DOWNLOAD_METHODS
+
+
+def _joined(patterns: Iterable[object]) -> str:
     return ", ".join(map(str, patterns)) or "none"
 
 

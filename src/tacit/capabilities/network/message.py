@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import httpx2
 
-from tacit.capabilities.network.headers import TOKEN, encode_header, is_settable
+from tacit.capabilities.network.headers import TOKEN, encode_header, is_download, is_settable
 from tacit.capabilities.network.hosts import host_name
 from tacit.capabilities.network.route import MAX_BODY
 
@@ -19,6 +19,7 @@ _PORTS = {"http": 80, "https": 443}
 _DEFAULT_HEADERS = {b"accept": b"*/*", b"accept-encoding": b"gzip, deflate", b"user-agent": USER_AGENT}
 # All that goes on to another host, since any other header may be somebody's key.
 _HARMLESS = (b"accept", b"accept-language", b"content-type", b"range", b"user-agent")
+_KEPT_METHODS = {302: ("HEAD", "QUERY"), 303: ("HEAD",)}  # any other becomes GET
 
 
 class Origin(NamedTuple):
@@ -41,6 +42,10 @@ class Message(NamedTuple):
     def origin(self) -> Origin:
         return origin_of(self.url)
 
+    @property
+    def sends(self) -> bool:
+        return not is_download(self.method, self.headers, has_body=bool(self.body))
+
     def request(self, secrets: Mapping[bytes, bytes]) -> httpx2.Request:
         headers = {**_DEFAULT_HEADERS, **self.headers, **secrets}
         # In the usual capitals, for the servers that wrongly care.
@@ -53,7 +58,7 @@ class Message(NamedTuple):
         except (httpx2.InvalidURL, ValueError) as error:
             raise ConnectionError(f"{self.origin.host} redirects to a URL that cannot be followed: {error}") from None
         method, headers, body = self.method, self.headers, self.body
-        if (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST"):
+        if method not in _KEPT_METHODS.get(status, (method,)) or (status, method) == (301, "POST"):
             method, body = "GET", b""
             headers = {name: value for name, value in headers.items() if not name.startswith(b"content-")}
         if not origin_of(url).continues(self.origin):

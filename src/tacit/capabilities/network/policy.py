@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
-from tacit.capabilities.network.headers import encode_header
+from tacit.capabilities.network import ports
+from tacit.capabilities.network.credentials import Credentials
 from tacit.capabilities.network.hosts import Pattern, authority, looks_local, patterns
 from tacit.config import ConfigError
 from tacit.contracts.forecast import Grant, Refusal
@@ -13,7 +14,9 @@ from tacit.contracts.forecast import Grant, Refusal
 if TYPE_CHECKING:
     from tacit.contracts.context import Environment
 
-GRANT_KIND = "host"
+HOST = "host"
+COMMAND_HOST = "command-host"  # a host that commands may reach even if their scope does not name it
+LOCAL_HOST = "local-host"  # a name that looks public, and may lead to an address that is not
 
 
 class Destination(NamedTuple):
@@ -24,6 +27,8 @@ class Destination(NamedTuple):
     private: bool = False  # one of privateHosts
     may_be_local: bool = False  # the operator named it, so its address need not be public
     must_be_local: bool = False  # secrets are to go to it without TLS
+    only_downloads: bool = False  # only downloadHosts opens it
+    address: str = ""  # in place of a lookup
 
     def __str__(self) -> str:
         return authority(self.host, None if self.port in (80, 443) else self.port)
@@ -35,35 +40,61 @@ class HostPolicy:
     def __init__(self, environment: Environment) -> None:
         library = environment.config.library_config
         self._environment = environment
-        allowed = library.network_permissions
-        self.allowed = None if allowed is None else _configured("networkPermissions", allowed)
+        self.allowed = _configured("networkPermissions", library.network_permissions or ())
+        self.downloads = _configured("downloadHosts", library.download_hosts)
         self.private = _configured("privateHosts", library.private_hosts)
         self.classified = _configured("classifiedHosts", library.classified_hosts)
-        hosts = _configured("credentials", library.credentials)
-        self.credentials = dict(zip(hosts, map(_credential_headers, library.credentials.values()), strict=True))
+        self.credentials = Credentials(library.credentials)
 
-    def refusal(self, wanted: Pattern) -> Refusal | None:
-        """Why no host that matches `wanted` can be reached, if that is so."""
-        if self.allowed is not None and not any(map(wanted.overlaps, (*self.allowed, *self._granted()))):
-            allowed = ", ".join(map(str, self.allowed)) or "no host"
-            return Refusal(
-                f"{wanted} is not in networkPermissions, which allows {allowed}",
-                f"Use an allowed host, or ask the user to add {wanted} to networkPermissions.",
-                _grant(wanted),
-            )
+    def scope_refusal(self, wanted: Pattern) -> Refusal | None:
+        """Why a scope cannot name `wanted`. It can name `*`, where each host will be asked about."""
+        if self.may_be_a_job(wanted) or (wanted.is_anything and self._environment.config.ask):
+            return None
+        return self.refusal(wanted)
+
+    def refusal(self, wanted: Pattern, *, sends: bool = False) -> Refusal | None:
+        """Why no host that matches `wanted` can be reached. `sends` is for a request that is more than a download."""
+        if not self._is_open(wanted):
+            is_for_downloads = any(map(wanted.overlaps, self.downloads))
+            if sends or not is_for_downloads:
+                allowed = ", ".join(map(str, self.allowed)) or "no host"
+                return Refusal(
+                    f"{wanted} is open for downloads only, which are GET and HEAD with no body"
+                    if is_for_downloads
+                    else f"{wanted} is not in networkPermissions, which allows {allowed}",
+                    f"Use an allowed host, or ask the user to add {wanted} to networkPermissions.",
+                    grant_for(wanted),
+                )
         if wanted.is_exact and looks_local(wanted.name) and not self._is_named(wanted):
             return local_refusal(wanted)
         return None
 
+    def request_refusal(self, host: str, port: int, *, sends: bool = False) -> Refusal | None:
+        refusal = None if self._is_held(host, port) else self.refusal(Pattern(host, port), sends=sends)
+        if refusal is None or looks_local(host):  # the other ports of this machine are other programs
+            return refusal
+        return self.refusal(Pattern(host), sends=sends) or refusal  # name the port only where it is the cause
+
     def destination(self, host: str, port: int) -> Destination:
-        wanted = Pattern(host, port)
-        if refusal := self.refusal(wanted):
-            refusal = self.refusal(Pattern(host)) or refusal  # name the port only where it is the cause
-            raise denial(refusal)
-        return Destination(host, port, self.is_private(host, port), self._is_named(wanted))
+        """For a host that has been admitted."""
+        wanted, private = Pattern(host, port), self.is_private(host, port)
+        if self._is_held(host, port):  # another program could have the same port at ::1
+            return Destination(host, port, private, may_be_local=True, address=ports.ADDRESS)
+        return Destination(host, port, private, self._is_named(wanted), only_downloads=not self._is_open(wanted))
+
+    def may_be_a_job(self, wanted: Pattern) -> bool:
+        """Whether a job holds this place, or may by the time of a request."""
+        if wanted.name not in ports.NAMES:
+            return False
+        environment = self._environment
+        offered = {*environment.config.library_config.listen_ports, *environment.shared(ports.HeldPorts).ports}
+        return bool(offered) if wanted.port is None else wanted.port in offered
 
     def is_private(self, host: str, port: int) -> bool:
         return any(pattern.matches(host, port) for pattern in self.private)
+
+    def is_granted_to_commands(self, host: str, port: int) -> bool:
+        return any(pattern.matches(host, port) for pattern in self._granted(COMMAND_HOST))
 
     def classified_refusal(self, host: str, port: int) -> Refusal | None:
         if any(pattern.matches(host, port) for pattern in self.classified):
@@ -74,23 +105,34 @@ class HostPolicy:
             f"Ask the user to add {host} to classifiedHosts, or, for a token, to set `credentials` for it.",
         )
 
-    def credentials_for(self, host: str, port: int) -> dict[bytes, bytes]:
-        """Where several entries set one header, the most particular one wins."""
-        matching = [pattern for pattern in self.credentials if pattern.matches(host, port)]
-        matching.sort(key=lambda pattern: (pattern.is_exact, len(pattern.name), pattern.port is not None))
-        return {name: value for pattern in matching for name, value in self.credentials[pattern].items()}
+    def for_secrets(self, destination: Destination, scheme: str, *, credentials: bool, classified: bool) -> Destination:
+        """Without TLS, secrets stay off the internet, unless the entry that sends them names the port."""
+        host, port = destination.host, destination.port
+        senders = [self.credentials.patterns] * credentials + [self.classified] * classified
+        accepted = all(any(each.port == port and each.matches(host, port) for each in found) for found in senders)
+        return destination._replace(must_be_local=True) if scheme == "http" and not accepted else destination
 
-    def allows_cleartext(self, host: str, port: int, *, classified: bool) -> bool:
-        """Whether the entry that sends secrets to this host names the port, and so accepts what is spoken there."""
-        entries = self.classified if classified else self.credentials
-        return any(pattern.port == port and pattern.matches(host, port) for pattern in entries)
+    def _granted(self, *kinds: str) -> tuple[Pattern, ...]:
+        return patterns(tuple(sorted(target for kind in kinds for target in self._environment.granted(kind))))
 
-    def _granted(self) -> tuple[Pattern, ...]:
-        return patterns(tuple(sorted(self._environment.granted(GRANT_KIND))))
+    def _is_open(self, wanted: Pattern) -> bool:
+        return any(map(wanted.overlaps, (*self.allowed, *self._granted(HOST, COMMAND_HOST))))
+
+    def _is_held(self, host: str, port: int) -> bool:
+        return host in ports.NAMES and port in self._environment.shared(ports.HeldPorts).ports
 
     def _is_named(self, wanted: Pattern) -> bool:
         host = wanted.name
-        written = (*(self.allowed or ()), *self._granted(), *self.private, *self.classified, *self.credentials)
+        # Whoever allows what looks like a public name has not allowed the address that its owner gives it.
+        granted = self._granted(HOST, COMMAND_HOST) if looks_local(host) else self._granted(LOCAL_HOST)
+        written = (
+            *self.allowed,
+            *self.downloads,
+            *granted,
+            *self.private,
+            *self.classified,
+            *self.credentials.patterns,
+        )
         if any(pattern.names(host, wanted.port or pattern.port) for pattern in written):
             return True
         # A domain that the operator calls private is their own, and so is likely to be on their own network.
@@ -99,10 +141,11 @@ class HostPolicy:
 
 
 def local_refusal(wanted: Pattern) -> Refusal:
+    surprise = Grant(LOCAL_HOST, str(wanted), f"reach {wanted}, though that name leads to this machine or its network")
     return Refusal(
         f"{wanted} is not a public host: a loopback, private or otherwise special address needs the operator's word",
         f"Ask the user to add {wanted.name} to networkPermissions, by its exact name.",
-        _grant(wanted),
+        grant_for(wanted) if looks_local(wanted.name) else surprise,
     )
 
 
@@ -110,14 +153,15 @@ def denial(refusal: Refusal) -> PermissionError:
     return PermissionError(f"{refusal.message}. {refusal.help}")
 
 
-def _grant(wanted: Pattern) -> Grant | None:
+def grant_for(wanted: Pattern) -> Grant | None:
+    carrying = "A request can carry anything that the agent has read"
     if wanted.is_exact:
         local = ", which is on this machine or its network" if looks_local(wanted.name) else ""
-        return Grant(GRANT_KIND, str(wanted), f"send requests to {wanted}{local}")
+        return Grant(HOST, str(wanted), f"send requests to {wanted}{local}. {carrying}")
     domain = wanted.name.removeprefix("*.")
     if "*" in domain or looks_local(domain):
         return None  # nobody can tell at a glance what they would be allowing
-    return Grant(GRANT_KIND, str(wanted), f"send requests to every public host that matches {wanted}")
+    return Grant(HOST, str(wanted), f"send requests to every public host that matches {wanted}. {carrying}", False)
 
 
 def _configured(key: str, texts: Iterable[str]) -> tuple[Pattern, ...]:
@@ -125,10 +169,3 @@ def _configured(key: str, texts: Iterable[str]) -> tuple[Pattern, ...]:
         return patterns(tuple(texts))
     except ValueError as error:
         raise ConfigError(f"libraryConfig.{key}: {error}") from None
-
-
-def _credential_headers(headers: dict[str, str]) -> dict[bytes, bytes]:
-    try:
-        return dict(encode_header(name, value.strip()) for name, value in headers.items())
-    except ValueError as error:
-        raise ConfigError(f"libraryConfig.credentials: {error}") from None

@@ -9,14 +9,15 @@ import ipaddress
 import socket
 import ssl
 import threading
-import time
 import urllib.request
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import httpcore2
 import httpx2
 
+from tacit.capabilities.network.gate import LocalAddress
 from tacit.capabilities.network.hosts import Pattern, address_of, authority, is_loopback, is_public
 from tacit.capabilities.network.policy import Destination, denial, local_refusal
 
@@ -24,10 +25,12 @@ if TYPE_CHECKING:
     from tacit.contracts.context import Environment
 
 T = TypeVar("T")
+Body = bytes | Iterator[bytes] | None
 
 MAX_BODY = 64 * 2**20
 _DECODABLE = frozenset({"gzip", "deflate", "identity", ""})
 _IDLE_SECONDS = 4.0  # under the 5 s after which many servers close a connection
+_LONGEST_WAIT = 3600.0  # the system's timers take no infinity
 _SECONDS_PER_ADDRESS = 3.0  # while there are others to try
 
 
@@ -81,8 +84,8 @@ class Route(httpcore2.NetworkBackend):
             network_backend=self,
         )
         self._changed = threading.Condition()
-        self._closed = self._busy = False
-        self._deadline = 0.0
+        self._closed = self._busy = self._frozen = False
+        self._patience = 0.0  # for dialling
         self._wire: socket.socket | None = None  # a duplicate, since TLS takes the original over
 
     def __enter__(self) -> Self:
@@ -103,8 +106,14 @@ class Route(httpcore2.NetworkBackend):
                 self._pool.close()
             self._changed.notify_all()
 
-    def run(self, work: Callable[[], T], deadline: float) -> T:
-        """Wait for `work` until the deadline, or until the route is closed.
+    def freeze(self, frozen: bool) -> None:
+        """While frozen it neither dials nor reads, so its load on the machine tells nothing."""
+        with self._changed:
+            self._frozen = frozen
+            self._changed.notify_all()
+
+    def run(self, work: Callable[[], T], time_left: Callable[[], float]) -> T:
+        """Wait for `work` until no time is left, or until the route is closed. That clock may stop meanwhile.
 
         It has a thread of its own, because a lookup cannot be interrupted, and a socket's timeout starts
         afresh with every byte.
@@ -124,12 +133,13 @@ class Route(httpcore2.NetworkBackend):
                     self._pool.close()
                 self._changed.notify_all()
 
-        self._deadline = deadline
+        self._patience = min(time_left(), _LONGEST_WAIT)
         with self._changed:
-            if not self._closed and self._time_left() > 0:
+            if not self._closed and self._patience > 0:
                 threading.Thread(target=attempt, name="tacit-network", daemon=True).start()
                 self._busy = True
-                self._changed.wait_for(lambda: self._closed or not self._busy, self._time_left())
+                while self._busy and not self._closed and (left := time_left()) > 0:
+                    self._changed.wait(min(left, _LONGEST_WAIT))
             finished = not self._closed
         if finished and results:
             return results[0]
@@ -137,16 +147,22 @@ class Route(httpcore2.NetworkBackend):
         self.close()
         raise failure
 
-    def exchange(self, request: httpx2.Request) -> httpx2.Response:
-        """Send a request, and give the whole reply, decompressed. Call it inside `run`."""
+    def stream(
+        self, method: str | bytes, target: bytes, headers: list[tuple[bytes, bytes]], content: Body
+    ) -> AbstractContextManager[httpcore2.Response]:
+        """Send a request, and give the reply as it comes. Call it inside `run`."""
         host, port = self.destination.host.encode(), self.destination.port
-        url = httpcore2.URL(scheme=self._scheme, host=host, port=port, target=request.url.raw_path)
+        shown_port = None if (self._scheme, port) == ("http", 80) else port  # a proxy gets the whole URL
+        url = httpcore2.URL(scheme=self._scheme, host=host, port=shown_port, target=target)
+        return self._pool.stream(method, url, headers=headers, content=content)
+
+    def exchange(self, request: httpx2.Request, *, must_decode: bool = False) -> httpx2.Response:
+        """The whole reply, decompressed. As in httpx, an unknown encoding is left on it, unless `must_decode`."""
         content = request.read() or None  # so that a GET announces no length
-        with self._pool.stream(request.method, url, headers=request.headers.raw, content=content) as reply:
-            response = httpx2.Response(reply.status, headers=reply.headers, content=reply.iter_stream())
+        with self.stream(request.method, request.url.raw_path, request.headers.raw, content) as reply:
             has_body = request.method != "HEAD" and reply.status not in (204, 304)
-            body = self._body(response) if has_body else b"".join(reply.iter_stream())
-        whole = httpx2.Response(reply.status, content=body, extensions={"reason_phrase": _reason(reply)})
+            body = self._body(reply, must_decode) if has_body else b"".join(reply.iter_stream())
+        whole = httpx2.Response(reply.status, content=body, extensions={"reason_phrase": reason_of(reply)})
         whole.headers = httpx2.Headers(reply.headers)
         return whole
 
@@ -164,7 +180,7 @@ class Route(httpcore2.NetworkBackend):
             )
             if reply.status // 100 != 2:
                 connection.close()
-                raise httpcore2.ProxyError(f"{reply.status} {_reason(reply).decode('ascii', 'replace')}")
+                raise httpcore2.ProxyError(f"{reply.status} {reason_of(reply).decode('ascii', 'replace')}")
             stream = reply.extensions["network_stream"]
         self._hold(None)
         found: socket.socket = stream.get_extra_info("socket")
@@ -179,25 +195,26 @@ class Route(httpcore2.NetworkBackend):
         local_address: str | None = None,
         socket_options: Iterable[Any] | None = None,
     ) -> httpcore2.NetworkStream:
-        addresses = self._checked_addresses()
+        self._await_thaw()
+        addresses = self.checked_addresses()
         if self._proxy:
             addresses = _look_up(host, port)
         for address in addresses[:-1]:
             with contextlib.suppress(httpcore2.ConnectError, httpcore2.ConnectTimeout):
-                return self._dial(address, port, min(self._time_left(), _SECONDS_PER_ADDRESS))
-        return self._dial(addresses[-1], port, self._time_left())
+                return self._dial(address, port, min(self._patience, _SECONDS_PER_ADDRESS))
+        return self._dial(addresses[-1], port, self._patience)
 
-    def _checked_addresses(self) -> list[str]:
+    def checked_addresses(self) -> list[str]:
         destination = self.destination
         addresses: list[str] = []
         if self._proxy is None:
-            addresses = _look_up(destination.host, destination.port)
+            addresses = _look_up(destination.address or destination.host, destination.port)
         elif not destination.may_be_local or destination.must_be_local:
             with contextlib.suppress(httpcore2.ConnectError):  # often only the proxy can look up a public name
                 addresses = _look_up(destination.host, destination.port)
         public = [is_public(ipaddress.ip_address(address)) for address in addresses]
         if not all(public) and not destination.may_be_local:
-            raise denial(local_refusal(Pattern(destination.host)))
+            raise LocalAddress(*denial(local_refusal(Pattern(destination.host))).args)
         if destination.must_be_local and (any(public) or not addresses):
             raise PermissionError(
                 f"credentials and classified values do not cross the internet to {destination} unencrypted. "
@@ -224,23 +241,22 @@ class Route(httpcore2.NetworkBackend):
                 self._wire.close()
             self._wire = wire and wire.dup()
 
-    def _body(self, response: httpx2.Response) -> bytes:
+    def _body(self, reply: httpcore2.Response, must_decode: bool) -> bytes:
         too_large = ValueError(f"the reply of {self.destination} is over the limit of {MAX_BODY >> 20} MiB")
-        announced = response.headers.get("content-length", "")
+        announced = httpx2.Headers(reply.headers).get("content-length", "")
         if announced.isdecimal() and int(announced) > MAX_BODY:
             raise too_large
-        encodings = response.headers.get_list("content-encoding", split_commas=True)
-        if not _DECODABLE.issuperset(encoding.lower() for encoding in encodings):
-            raise httpx2.DecodingError("its Content-Encoding is neither gzip nor deflate")
         body = bytearray()
-        for chunk in response.iter_bytes():
+        for chunk in decoded(reply, must_decode=must_decode):
+            self._await_thaw()
             body += chunk
             if len(body) > MAX_BODY:
                 raise too_large
         return bytes(body)
 
-    def _time_left(self) -> float:
-        return self._deadline - time.monotonic()
+    def _await_thaw(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or not self._frozen)
 
     def _timed_out(self) -> TimeoutError:
         return TimeoutError(f"the request to {self.destination} timed out")
@@ -261,6 +277,15 @@ class Route(httpcore2.NetworkBackend):
             raise kind(f"the request to {place} failed: {error}") from None
 
 
+def decoded(reply: httpcore2.Response, *, must_decode: bool) -> Iterator[bytes]:
+    """`must_decode` is for a reply that may repeat a credential, which could not be blanked in an unknown encoding."""
+    response = httpx2.Response(reply.status, headers=reply.headers, content=reply.iter_stream())
+    encodings = response.headers.get_list("content-encoding", split_commas=True)
+    if must_decode and not _DECODABLE.issuperset(encoding.lower() for encoding in encodings):
+        raise httpx2.DecodingError("its Content-Encoding is neither gzip nor deflate, and it could hold a credential")
+    return response.iter_bytes()
+
+
 def _look_up(host: str, port: int) -> list[str]:
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
@@ -269,5 +294,5 @@ def _look_up(host: str, port: int) -> list[str]:
     return list(dict.fromkeys(str(address[0]) for *_, address in found))
 
 
-def _reason(reply: httpcore2.Response) -> bytes:
+def reason_of(reply: httpcore2.Response) -> bytes:
     return reply.extensions.get("reason_phrase") or httpx2.codes.get_reason_phrase(reply.status).encode()

@@ -1,0 +1,121 @@
+"""A certificate authority that lasts for one conversation. Its key stays in the broker, and only commands trust it."""
+
+from __future__ import annotations
+
+import datetime
+import functools
+import os
+import secrets
+import ssl
+import tempfile
+import threading
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import pkcs12
+
+from tacit.capabilities.network.hosts import address_of
+
+if TYPE_CHECKING:
+    from tacit.contracts.context import Environment
+
+_PEM = serialization.Encoding.PEM
+_SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
+_OPERATORS = (
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "GIT_SSL_CAINFO",
+    "PIP_CERT",
+)
+_KEPT_HOSTS = 256
+
+
+class Authority:
+    """`environment.shared(Authority)`."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._key, self._host_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+        self._name = _name(f"Tacit's proxy {secrets.token_hex(4)}")
+        signs_certificates = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
+        self._certificate = (
+            self._begin(self._name, self._key, is_authority=True)
+            .add_extension(signs_certificates, critical=True)
+            .sign(self._key, hashes.SHA256())
+        )
+        self._contexts: dict[str, ssl.SSLContext] = {}
+        self._lock = threading.Lock()
+
+    @functools.cached_property
+    def bundle(self) -> bytes:
+        """With the authorities of the system and the operator, since most programs take one file for all."""
+        system = filter(os.path.isfile, (*_SYSTEM_BUNDLES, ssl.get_default_verify_paths().openssl_cafile))
+        paths = dict.fromkeys([next(system, ""), *(os.environ.get(name, "") for name in _OPERATORS)])
+        # Only the certificates: such a file can hold a client's key too.
+        found = dict.fromkeys(block for path in filter(os.path.isfile, paths) for block in _certificates_in(path))
+        return b"".join([self._certificate.public_bytes(_PEM), *found])
+
+    @functools.cached_property
+    def java_store(self) -> bytes:
+        with warnings.catch_warnings(action="ignore"):  # of old authorities with odd serial numbers
+            certificates = x509.load_pem_x509_certificates(self.bundle)
+        entries = [pkcs12.PKCS12Certificate(each, b"%d" % number) for number, each in enumerate(certificates)]
+        return pkcs12.serialize_java_truststore(entries, serialization.BestAvailableEncryption(b"changeit"))
+
+    def context_for(self, host: str) -> ssl.SSLContext:
+        """To answer as that host."""
+        with self._lock:
+            if host not in self._contexts:
+                if len(self._contexts) >= _KEPT_HOSTS:
+                    self._contexts.clear()
+                self._contexts[host] = self._context(self._issue(host))
+            return self._contexts[host]
+
+    def _issue(self, host: str) -> x509.Certificate:
+        address = address_of(host)
+        names = x509.SubjectAlternativeName([x509.IPAddress(address) if address else x509.DNSName(host)])
+        return (
+            self._begin(_name(host[-64:]), self._host_key, is_authority=False)
+            .add_extension(names, critical=False)
+            .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+            .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()), critical=False)
+            .sign(self._key, hashes.SHA256())
+        )
+
+    def _begin(
+        self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, *, is_authority: bool
+    ) -> x509.CertificateBuilder:
+        today, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+        return (
+            x509.CertificateBuilder(
+                self._name, subject, key.public_key(), x509.random_serial_number(), today - day, today + 365 * day
+            )
+            .add_extension(x509.BasicConstraints(ca=is_authority, path_length=None), critical=True)
+            .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        )
+
+    def _context(self, certificate: x509.Certificate) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.set_alpn_protocols(["http/1.1"])
+        # `ssl` loads a key only from a file, so it goes there under a password that does not.
+        password = secrets.token_hex().encode()
+        encryption = serialization.BestAvailableEncryption(password)
+        key = self._host_key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, encryption)
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write(certificate.public_bytes(_PEM) + key)
+            context.load_cert_chain(file.name, password=password)
+        return context
+
+
+def _name(text: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
+
+
+def _certificates_in(path: str) -> list[bytes]:
+    start, end = ssl.PEM_HEADER.encode(), ssl.PEM_FOOTER.encode()
+    return [start + part.partition(end)[0] + end + b"\n" for part in Path(path).read_bytes().split(start)[1:]]
