@@ -5,8 +5,6 @@ import pytest
 from tacit.capabilities.network import route
 from tacit.capabilities.network.credentials import Credentials
 from tacit.capabilities.network.ports import HeldPorts
-from tacit.capabilities.network.remotes import admit_remote
-from tacit.contracts.capability import Functions
 from tests.network.fixtures import Asked
 
 
@@ -98,22 +96,32 @@ def test_which_credential_a_path_gets(target, key):
     assert credentials.for_request("a.test", 443, target.encode()).get(b"key") == key
 
 
-class Remotes(Functions):
-    def reach(self, url: str, pushes: bool = False) -> list[list[str]]:
-        return [list(pair) for pair in admit_remote(self.context, url, ["git", "fetch"], pushes=pushes)]
+PLUGIN = """
+from tacit.capabilities.network.remotes import admit_remote
+from tacit.plugin import Capability
+
+class Remotes(Capability, request="request_remotes"):
+    def reach(self, url: str, pushes: bool = False) -> dict[str, str]:
+        return dict(admit_remote(self.context, url, ["git", "fetch"], pushes=pushes))
+"""
 
 
-def test_a_git_remote_is_held_to_the_same_rules(harness_with):
+def test_a_git_remote_is_held_to_the_same_rules(harness_with, tmp_path):
+    (tmp_path / "remotes.py").write_text(PLUGIN)
     library = {
         "networkPermissions": ["site.test", "wiki.corp.test"],
         "privateHosts": ["wiki.corp.test"],
         "credentials": {"site.test": {"Authorization": "a-token"}},
     }
-    harness, asked = harness_with(plugins=[__file__], libraryConfig=library), Asked("no")
-    settings = dict(eval(harness.execute("reach('https://site.test/a.git')").value))
+    harness, asked = harness_with(plugins=[str(tmp_path / "remotes.py")], libraryConfig=library), Asked("no")
+
+    def reach(*arguments):
+        return harness.execute(f"with request_remotes() as git: print(git.reach{arguments})", user=asked.user)
+
+    settings = eval(reach("https://site.test/a.git").output)
     assert settings["http.https://site.test:443/.extraHeader"] == "authorization: a-token"
     assert settings["http.curloptResolve"] == "site.test:443:127.0.0.1"
-    assert harness.execute("reach('git@other.test:a.git')", user=asked.user).status == "error"
+    assert reach("git@other.test:a.git").status == "error"
     assert "`git fetch` send requests to other.test" in asked.text
-    assert harness.execute("reach('ssh://wiki.corp.test/a.git', True); is_tainted()").value == "True"
-    assert "tainted" in harness.execute("reach('https://site.test/a.git', True)").error
+    assert reach("ssh://wiki.corp.test/a.git", True).status == "ok"
+    assert "tainted" in reach("https://site.test/a.git", True).error

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec import structs
+
 from tacit.capabilities.network import ports
 from tacit.capabilities.network.credentials import Credentials
 from tacit.capabilities.network.hosts import Pattern, authority, looks_local, patterns
@@ -71,9 +73,11 @@ class HostPolicy:
 
     def request_refusal(self, host: str, port: int, *, sends: bool = False) -> Refusal | None:
         refusal = None if self._is_held(host, port) else self.refusal(Pattern(host, port), sends=sends)
-        if refusal is None or looks_local(host):  # the other ports of this machine are other programs
+        whole_host = refusal and self.refusal(Pattern(host), sends=sends)
+        if not (refusal and whole_host):  # name the port only where it is the cause
             return refusal
-        return self.refusal(Pattern(host), sends=sends) or refusal  # name the port only where it is the cause
+        # The other ports of a local host are other programs.
+        return structs.replace(whole_host, grant=refusal.grant) if looks_local(host) else whole_host
 
     def destination(self, host: str, port: int) -> Destination:
         """For a host that has been admitted."""
