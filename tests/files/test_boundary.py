@@ -54,11 +54,11 @@ def test_a_narrow_root_holds_against_its_own_project(project, agent_with):
 
 
 def test_a_classified_file_is_hidden_under_every_name(project, agent):
-    lay_out(project, {".env": "old", "secrets/key": "old", "ordinary": "old"})
-    lay_out(project, links={"alias": ".env", "door": "secrets", ".env.dev": "ordinary", "hop": ".env.dev"})
+    lay_out(project, {".env": "old", "secrets/key": "old", "ordinary": "old", "dev": "old"})
+    lay_out(project, links={"alias": ".env", "door": "secrets", ".env.dev": "dev", "hop": ".env.dev"})
     os.link(project / "secrets/key", project / "hard")
     before = snapshot(project)
-    for path in (".env", "SECRETS/key", "alias", "door/key", ".env.dev", "hop", "hard", "x/../.env"):
+    for path in (".env", "SECRETS/key", "alias", "door/key", ".env.dev", "dev", "hop", "hard", "x/../.env"):
         agent.denies(*on(path, READS + CHANGES), f"fs.grep({path!r}, '')", saying="classified")
         agent.denies(f"fs.access('ordinary').copy({path!r})", f"fs.access('ordinary').rename({path!r})")
         assert agent.value(f"fs.access({path!r}).is_classified()")
@@ -191,7 +191,7 @@ def test_a_missing_root_is_a_warning_and_the_others_serve(project, agent_with, c
     lay_out(project, {"real/a": "alpha", "real/plain": ""}, {"alias": "real", "real/.env": "plain"})
     agent = agent_with(allowedRoots=[f"{project}/gone", f"{project}/alias"])
     assert agent.value(f"fs.read_text('a'), fs.read_text('{project}/alias/a')") == ("alpha", "alpha")
-    assert f"{project}/gone" in caplog.text and "add that to classifiedPaths" in caplog.text
+    assert f"{project}/gone" in caplog.text
 
 
 @pytest.mark.parametrize("target", ["../outside", "secrets"])
@@ -240,6 +240,6 @@ def test_a_pattern_follows_a_link_that_is_switched_later(project, agent_with):
     (project / "current").unlink()
     (project / "current").symlink_to("v2")
     agent.denies("fs.read_text('v1/keys')", "fs.read_text('v2/keys')", saying="classified")
-    agent.denies("fs.write_classified('v2/keys', classify('x'))", saying="protected")
+    agent.denies("fs.write_classified('v2/keys', classify('x'))", saying="link")
     agent.denies("fs.access('v2').rename('v3')")
     assert agent.value("fs.read_text('v2/notes')") == "plain"

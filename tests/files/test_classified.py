@@ -28,6 +28,7 @@ def test_reads_and_writes_keep_their_order(project, agent):
 
 
 def test_a_secret_goes_only_to_a_file_that_is_classified_under_all_its_names(project, agent):
+    agent.value("1")  # links that were there from the start are the user's
     lay_out(project, {"plain": "old", "other": "old"}, {"secrets/link": "../plain", ".env": "absent"})
     os.link(project / "other", project / "secrets/hard")
     before = snapshot(project)

@@ -19,7 +19,7 @@ seeded = settings(derandomize=True, deadline=None, database=None, suppress_healt
 @pytest.mark.parametrize(
     ("patterns", "matched", "unmatched"),
     [
-        ([], [".env", "a/.ENV.local", ".ssh/id", "a/.aws/b/c"], [".envrc", "env", "a.env"]),
+        ([], [".env", "a/.ENV.local", ".ssh/id", "a/.aws/b/c"], ["env", "a.env.ts"]),
         (["keys/"], ["keys", "a/Keys/b"], ["keys2", "monkeys"]),
         (["data/keys"], ["data/keys", "DATA/keys/a"], ["data", "x/data/keys", "data/keys2"]),
         (["./top"], ["top/a"], ["a/top"]),

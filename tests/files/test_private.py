@@ -15,8 +15,8 @@ PRIVATE = ["hr", "data/*.csv"]
 
 @pytest.fixture(autouse=True)
 def tree(project):
-    files = dict.fromkeys(["hr/pay", "hr/hard", "src/a.py", "data/ann.csv"], "text")
-    lay_out(project, files, {"links/alias": "../hr/pay", "hr/way": "../src"})
+    files = dict.fromkeys(["hr/pay", "hr/hard", "notes/a", "src/a.py", "data/ann.csv"], "text")
+    lay_out(project, files, {"links/alias": "../hr/pay", "hr/way": "../notes"})
     os.link(project / "hr/hard", project / "links/hard")
 
 
@@ -38,7 +38,7 @@ def test_each_look_at_private_data_taints(agent_with):
 
 
 def test_passing_by_does_not_taint(project, agent_with):
-    lay_out(project, {".gitignore": "hr/\n"})
+    lay_out(project, {".gitignore": "hr/\nnotes/\n"})
     agent = agent_with(privatePaths=PRIVATE)
     passing = ["[e.is_dir() for e in fs.root.iterdir()]", "fs.access('hr/pay').name", "fs.root.glob('src/**/*.py')"]
     assert set(agent.outcomes(*passing, "fs.grep_recursive('.', 'text', '*.py')")) == {"done"}

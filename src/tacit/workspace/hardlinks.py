@@ -1,55 +1,64 @@
-"""A second name for a classified or private file carries its labels."""
+"""A second name for a labelled file carries its labels. No call gives a file's other names, so a scan finds them."""
 
 from __future__ import annotations
 
-import contextlib
 import os
-import threading
-import time
-from collections.abc import Callable
+import stat
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 
-from tacit.contracts.context import Environment
-from tacit.workspace.patterns import CLASSIFIED, PRIVATE, within
-from tacit.workspace.policy import PathPolicy
+from tacit.workspace.listings import LABELS, Listing
+from tacit.workspace.patterns import CLASSIFIED, PRIVATE
 
-_CLOCK_SLACK_NS = 20_000_000  # the kernel stamps files with a coarse clock
+Identity = tuple[int, int]  # device and inode
 
 
-class HardLinks:
-    """No call gives a file's other names, so the roots are searched: once, and again for a file linked since."""
+def linked_among(files: Mapping[str, int]) -> dict[Identity, int]:
+    """The labels of those that have more than one name."""
+    linked: dict[Identity, int] = {}
+    for path, labels in files.items():
+        with suppress(OSError):
+            if stat.S_ISREG((status := os.stat(path)).st_mode) and status.st_nlink > 1:
+                identity = status.st_dev, status.st_ino
+                linked[identity] = linked.get(identity, 0) | (labels & LABELS)
+    return linked
 
-    def __init__(self, environment: Environment) -> None:
-        self._policy = environment.shared(PathPolicy)
-        self._lock = threading.Lock()
-        self._labels: dict[tuple[int, int], int] = {}
-        self._searched_ns = 0
-        self._roots: tuple[str, ...] = ()
 
-    def labels(self, info: os.stat_result, keep_time: Callable[[], None]) -> int:
-        with self._lock:
-            roots = self._policy.known_roots()
-            if roots != self._roots or self._searched_ns - _CLOCK_SLACK_NS <= info.st_ctime_ns <= time.time_ns():
-                started = time.time_ns()
-                self._labels = self._search(roots, keep_time)
-                self._searched_ns, self._roots = started, roots
-            return self._labels.get((info.st_dev, info.st_ino), 0)
+def shared_with_plain(listings: Mapping[str, Listing], labels_of: Callable[[str], int]) -> dict[str, int]:
+    """The files of secret folders that a plain one has too. Comparing inode numbers spares a stat of every file."""
+    found = {}
+    secret_folders = {path: each for path, each in listings.items() if each.labels & (CLASSIFIED | PRIVATE)}
+    secret = {inode for each in secret_folders.values() for inode in each.inodes}
+    for label in (CLASSIFIED, PRIVATE) if secret else ():
+        plain = (each for each in listings.values() if not each.labels & label)
+        shared = {inode for each in plain for inode in secret.intersection(each.inodes)}
+        for folder, listing in secret_folders.items():
+            if listing.labels & label and not shared.isdisjoint(listing.inodes):
+                found |= {path: labels_of(path) | listing.labels for path, _ in _files(folder, shared)}
+    return found
 
-    def _search(self, roots: tuple[str, ...], keep_time: Callable[[], None]) -> dict[tuple[int, int], int]:
-        found: dict[tuple[int, int], int] = {}
-        for top in {*roots, *self._policy.own_files}:
-            self._record(top, found)
-            for folder, folders, files in os.walk(top):
-                keep_time()
-                if within(folder, "/proc"):
-                    folders.clear()
-                    continue
-                for name in files:
-                    self._record(os.path.join(folder, name), found)
-        return found
 
-    def _record(self, path: str, found: dict[tuple[int, int], int]) -> None:
-        if labels := self._policy.labels(path) & (CLASSIFIED | PRIVATE):
-            with contextlib.suppress(OSError):
-                info = os.lstat(path)
-                if info.st_nlink > 1:
-                    found[info.st_dev, info.st_ino] = found.get((info.st_dev, info.st_ino), 0) | labels
+def other_names(listings: Mapping[str, Listing], linked: Mapping[Identity, int]) -> Iterator[tuple[str, int]]:
+    inodes = {inode for _, inode in linked}
+    for folder, listing in listings.items() if inodes else ():
+        if not inodes.isdisjoint(listing.inodes):
+            yield from ((os.path.realpath(path), linked.get(identity, 0)) for path, identity in _files(folder, inodes))
+
+
+def files_in(listings: Mapping[str, Listing], labels_of: Callable[[str], int]) -> dict[str, int]:
+    """Every file of the secret folders."""
+    return {
+        path: labels_of(path) | (listing.labels & ~labels_of(folder))
+        for folder, listing in listings.items()
+        if listing.labels & (CLASSIFIED | PRIVATE)
+        for path, _ in _files(folder, set(listing.inodes))
+    }
+
+
+def _files(folder: str, inodes: set[int]) -> Iterator[tuple[str, Identity]]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.inode() in inodes:
+                with suppress(OSError):
+                    status = entry.stat(follow_symlinks=False)
+                    yield entry.path, (status.st_dev, status.st_ino)

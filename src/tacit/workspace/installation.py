@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import itertools
 import os
+import stat
 import sys
 from collections.abc import Iterable, Iterator
 
+import msgspec
+
 import tacit
-from tacit.config.model import McpServer
 from tacit.contracts.capability import Capability
 from tacit.workspace.patterns import within
 
@@ -27,12 +32,6 @@ def installation(roots: Iterable[str], plugins: Iterable[str]) -> set[str]:
     return found
 
 
-def server_programs(servers: Iterable[McpServer]) -> set[str]:
-    """The files that the gateway's servers are started from, which are run again whenever one dies."""
-    words = (word for server in servers for word in (server.command, *server.args))
-    return {word for word in words if os.path.isfile(word)}
-
-
 def import_folders(roots: Iterable[str]) -> set[str]:
     """What else is on the import path, less the project itself."""
     folders = {os.path.realpath(entry) for entry in sys.path}
@@ -43,6 +42,34 @@ def import_folders(roots: Iterable[str]) -> set[str]:
         if not any(within(root, folder) for root in roots)
         and not any(within(folder, os.path.join(prefix, "lib")) for prefix in prefixes)
     }
+
+
+def shared_packages(folder: str) -> list[str]:
+    """The packages in a site-packages folder that are this server's own code, by hard links.
+
+    uv links every virtual environment to one copy of a package.
+    """
+    found = []
+    for package, sample, identity in _linked_packages():
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.stat(os.path.join(folder, sample)), identity):
+                found.append(os.path.join(folder, package))
+    return found
+
+
+@functools.cache
+def _linked_packages() -> list[tuple[str, str, os.stat_result]]:
+    """Each one's name, with one of its files. A package is linked whole or not at all."""
+    top, found = os.path.dirname(os.path.dirname(msgspec.__file__)), []
+    if os.stat(msgspec.__file__).st_nlink == 1:
+        return []
+    for package in os.listdir(top):
+        below = (os.path.join(folder, name) for folder, _, names in os.walk(f"{top}/{package}") for name in names)
+        for path in () if package.endswith(".dist-info") else itertools.chain([f"{top}/{package}"], below):
+            if stat.S_ISREG((status := os.lstat(path)).st_mode) and status.st_nlink > 1:
+                found.append((package, os.path.relpath(path, top), status))
+                break
+    return found
 
 
 def _prefixes() -> set[str]:

@@ -5,17 +5,22 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from tacit.workspace.globs import expand_braces, is_literal, translate
 
 CLASSIFIED, PROTECTED, PRIVATE = 1, 2, 4
 # Even the name is private: the policy, which the model is shown, does not spell it out.
 PRIVATE_NAME = 8
+CLOSED = 16  # protected, and no approval opens it
+SETTINGS = 32  # protected, as a client's or an editor's
+REPOSITORY = 64  # in a folder where git keeps a repository
+TOKENS = 128  # classified while its text could hold a token
 
 _MAX_REMEMBERED = 4096
+_BACKUP_ENDS = (".bak", ".backup", ".old", ".orig", ".save", ".swp", ".swo", "~", "#")
 
-Source = tuple[int, str | None, tuple[str, ...]]  # what a rule was made from: its label, base and globs
+_State = tuple[int, tuple[int, ...], bool]  # a path's labels, the rules in force, and whether it is exempt
 
 
 def within(path: str, folder: str) -> bool:
@@ -36,19 +41,28 @@ def fold(text: str) -> str:
 
 
 class Rule:
-    """A glob below `base`, or for any one component if `base` is None. A `fixed` rule cannot be taken back."""
+    """A glob below `base`, or for any one component if `base` is None.
+
+    A `fixed` rule cannot be taken back. A `stock` one is a default or the starter's, and stays out of exempt folders.
+    """
 
     def __init__(
-        self, label: int, base: str | None, globs: Iterable[str] = (), *, negated: bool = False, fixed: bool = False
+        self,
+        label: int,
+        base: str | None,
+        globs: Iterable[str] = (),
+        *,
+        negated: bool = False,
+        fixed: bool = False,
+        stock: bool = False,
     ) -> None:
-        self.label, self.negated, self.fixed = label, negated, fixed
+        self.label, self.negated, self.fixed, self.stock = label, negated, fixed, stock
+        self.start = base  # as it was spelled
         self.base = None if base is None else fold(base).rstrip("/")
-        segments = [fold(glob) for glob in globs]
+        self._segments = segments = [fold(glob) for glob in globs]
         last = segments[-1] if segments else (self.base or "").rpartition("/")[2]
         self.name = last if not segments or is_literal(last) else None
         self.last = "*" if last == "**" else last
-        self._segments = segments
-        self.source: Source = label, base, tuple(segments)
 
     @functools.cached_property
     def _glob(self) -> re.Pattern[str]:
@@ -65,17 +79,34 @@ class Rule:
             return False
         if within(self.base, path):
             return True
-        leads = (translate([segment]) for segment in self._segments[:-1] if segment != "**")
-        return within(path, self.base) and any(re.fullmatch(lead, path.rpartition("/")[2] + "/") for lead in leads)
+        return within(path, self.base) and any(lead(path.rpartition("/")[2]) for lead in self._leads)
+
+    def may_match_below(self, folder: str) -> bool:
+        if self.base is None or (self._segments and within(folder, self.base)):
+            return self.base is None or "**" in self._segments or self.leads_through(folder)
+        return within(self.base, folder)
+
+    @functools.cached_property
+    def _leads(self) -> list[Callable[[str], object]]:
+        return [_matcher(segment) for segment in self._segments[:-1] if segment != "**"]
 
 
-def rules_for(label: int, pattern: str, roots: Iterable[str], aliases: dict[str, str]) -> Iterator[Rule]:
+def _matcher(glob: str) -> Callable[[str], object]:
+    if is_literal(glob):
+        return glob.__eq__
+    expression = re.compile(translate([glob]))
+    return lambda name: expression.fullmatch(name + "/")
+
+
+def rules_for(
+    label: int, pattern: str, roots: Iterable[str], aliases: dict[str, str], *, stock: bool = False
+) -> Iterator[Rule]:
     """The rules of one pattern. `aliases` maps the configured spelling of each root to its real path."""
     negated = pattern.startswith("!")
     for glob in expand_braces(os.path.expanduser(pattern[negated:])):
         glob = glob.rstrip("/") or glob
         if "/" not in glob and glob not in (".", ".."):
-            yield Rule(label, None, [glob], negated=negated)
+            yield Rule(label, None, [glob], negated=negated, stock=stock)
             continue
         segments = [segment for segment in glob.split("/") if segment not in ("", ".")]
         fixed = next((at for at, segment in enumerate(segments) if not is_literal(segment)), len(segments))
@@ -84,24 +115,31 @@ def rules_for(label: int, pattern: str, roots: Iterable[str], aliases: dict[str,
             bases = {base, *(real + base[len(alias) :] for alias, real in aliases.items() if within(base, alias))}
             if not negated:  # or a link, which a command can make, would take back the match of its target
                 bases.add(os.path.realpath(base))
-            yield from (Rule(label, each, segments[fixed:], negated=negated) for each in bases)
+            yield from (Rule(label, each, segments[fixed:], negated=negated, stock=stock) for each in bases)
 
 
 class Labeller:
-    """Applies rules in order, at each component of a path. What a folder has matched, all below it inherits."""
+    """Applies rules in order, at each component of a path. What a folder has matched, all below it inherits.
 
-    def __init__(self, rules: Iterable[Rule]) -> None:
-        self._rules = list(rules)
-        self._wild = [at for at, rule in enumerate(self._rules) if rule.name is None]
+    No stock rule matches below a folded path for which `is_exempt` holds.
+    """
+
+    def __init__(self, rules: Iterable[Rule], is_exempt: Callable[[str], bool] = lambda folder: False) -> None:
+        self._rules, self._is_exempt = list(rules), is_exempt
+        self._anchored = [rule for rule in self._rules if rule.base is not None and not rule.negated]
         self._by_name: dict[str, list[int]] = {}
+        self._wild: list[tuple[int, str, str]] = []  # each with the literal start and end of its name
         for at, rule in enumerate(self._rules):
             if rule.name is not None:
-                self._by_name.setdefault(rule.name, list(self._wild)).append(at)
-        for candidates in self._by_name.values():
-            candidates.sort()
-        self._wild_names = re.compile("|".join(translate([self._rules[at].last]) for at in self._wild))
-        self._top = self._step((0, ()), "")
-        self._folders: dict[str, tuple[int, tuple[int, ...]]] = {}
+                self._by_name.setdefault(rule.name, []).append(at)
+            else:
+                pieces = re.split(r"[*?\[\]\\]", rule.last)
+                self._wild.append((at, pieces[0], pieces[-1]))
+        # Most names match nothing, and these two show it without an expression.
+        self._starts = tuple({start for _, start, _ in self._wild if start})
+        self._ends = (*{end for _, start, end in self._wild if not start}, *_BACKUP_ENDS)
+        self._top = self._step((0, (), False), "")
+        self._folders: dict[str, _State] = {}
 
     def labels(self, path: str) -> int:
         """For an absolute, normalized path, by its spelling alone."""
@@ -111,26 +149,43 @@ class Labeller:
         folder = path.rpartition("/")[0]
         return self._step(self._folders.get(folder) or self._folder(folder), path)[0]
 
-    def leading_through(self, path: str) -> list[Rule]:
-        return [rule for rule in self._rules if rule.leads_through(fold(path))]
+    def may_match(self, name: str) -> bool:
+        """If not, a folded name has the labels of its folder."""
+        return name in self._by_name or name.endswith(self._ends) or name.startswith(self._starts)
 
-    def _folder(self, folder: str) -> tuple[int, tuple[int, ...]]:
+    def leading_through(self, path: str) -> list[Rule]:
+        path = fold(path)
+        return [rule for rule in self._anchored if rule.leads_through(path)]
+
+    def _folder(self, folder: str) -> _State:
         state, path = self._top, ""
         for name in folder.split("/")[1:]:
             path += "/" + name
-            state = self._folders.get(path) or self._step(state, path)
+            if (known := self._folders.get(path)) is None:
+                labels, rules, is_exempt = self._step(state, path)
+                known = labels, rules, is_exempt or self._is_exempt(path)
+            state = known
         if len(self._folders) >= _MAX_REMEMBERED:
             self._folders.clear()
         self._folders[folder] = state
         return state
 
-    def _step(self, parent: tuple[int, tuple[int, ...]], path: str) -> tuple[int, tuple[int, ...]]:
-        """From a folder's labels and the rules in force there, those of its child."""
+    def _hits(self, path: str, name: str, is_exempt: bool) -> list[int]:
+        rules = self._rules
+        wild = (at for at, start, end in self._wild if name.startswith(start) and name.endswith(end))
+        candidates = (at for at in (*self._by_name.get(name, ()), *wild) if not (is_exempt and rules[at].stock))
+        hits = {at for at in candidates if rules[at].matches(path, name)}
+        for original in _originals(name) if name.endswith(_BACKUP_ENDS) else ():
+            copied = self._hits(path.removesuffix(name) + original, original, is_exempt)
+            hits.update(at for at in copied if rules[at].label & CLASSIFIED and rules[at].stock)
+        return sorted(hits)
+
+    def _step(self, parent: _State, path: str) -> _State:
+        """From a folder's state, that of its child."""
         rules, name = self._rules, path.rpartition("/")[2]
-        candidates = self._by_name.get(name) or (self._wild_names.fullmatch(name + "/") and self._wild)
-        hits = candidates and [at for at in candidates if rules[at].matches(path, name)]
+        hits = self.may_match(name) and self._hits(path, name, parent[2])
         if not hits:
-            return (parent[0] | PRIVATE_NAME, parent[1]) if parent[0] & PRIVATE else parent
+            return (parent[0] | PRIVATE_NAME, *parent[1:]) if parent[0] & PRIVATE else parent
         inherited: Iterable[int] = parent[1]
         own: list[int] = []
         for at in hits:
@@ -138,12 +193,20 @@ class Labeller:
             if not rule.negated:
                 own.append(at)
                 continue
-            own = [each for each in own if rules[each].fixed or rules[each].label != rule.label]
+            own = [each for each in own if rules[each].fixed or not rules[each].label & rule.label]
             if rule.base is not None:  # `!.env.example` must not open secrets/.env.example, but a path means it
-                inherited = [e for e in inherited if e > at or rules[e].fixed or rules[e].label != rule.label]
+                inherited = [e for e in inherited if e > at or rules[e].fixed or not rules[e].label & rule.label]
         labels = 0
         for at in own:
             labels |= rules[at].label | (PRIVATE_NAME if rules[at].label == PRIVATE and not rules[at].name else 0)
         for at in inherited:
             labels |= rules[at].label | (PRIVATE_NAME if rules[at].label == PRIVATE else 0)
-        return labels, tuple({*inherited, *own})
+        return labels, tuple({*inherited, *own}), parent[2]
+
+
+def _originals(name: str) -> set[str]:
+    """The names of which this one may be an editor's or a person's spare copy."""
+    is_swap = name.endswith((".swp", ".swo"))
+    while end := next((end for end in _BACKUP_ENDS if name.endswith(end)), None):
+        name = name.removesuffix(end).removeprefix("#")
+    return {name, name.removeprefix(".") if is_swap else name} - {""}

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 from tacit.capabilities.filesystem.places import SAFELY, Place, os_error
 from tacit.contracts.context import Context, Environment
-from tacit.workspace.hardlinks import HardLinks
 from tacit.workspace.locks import Locks
 from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, PROTECTED, join, within
 from tacit.workspace.policy import PathPolicy
+from tacit.workspace.scan import Tree
 
 MAX_PATH = 4095
 _ATTEMPTS = 8
@@ -81,6 +81,9 @@ def outside_roots(environment: Environment, root: str, real: str) -> tuple[str, 
     policy = environment.shared(PathPolicy)
     if policy.covering_root(environment, real, writable=False):
         return f"{root!r} is granted for reading only", "Request it with read_only=True."
+    if policy.no_root_reason:
+        problem, _, fix = policy.no_root_reason.partition(". Start")
+        return problem, f"Ask the user to start{fix}."
     if not policy.roots:
         return "none of the allowed roots exists", "Ask the user to correct allowedRoots."
     return (
@@ -96,9 +99,9 @@ class Scope:
         self.context, self.read_only = context, read_only
         self.policy = policy = context.shared(PathPolicy)
         self.locks = context.shared(Locks)
-        policy.notice_links()
-        self._hard_links = context.shared(HardLinks)
         self._spelled_root, self.root = requested_root(context, root)
+        self.tree = context.shared(Tree)
+        self.tree.scan(keep_time=self.keep_time)
         self._root_labels = 0  # those of links on the way from the one to the other
         if self._spelled_root != self.root:
             found = policy.resolve(self._spelled_root)[1]
@@ -241,7 +244,7 @@ class Scope:
 
     def _hard_link_labels(self, info: os.stat_result | None) -> int:
         if info and info.st_nlink > 1 and stat.S_ISREG(info.st_mode):
-            return self._hard_links.labels(info, self.keep_time)
+            return self.tree.labels_of_file(info, self.keep_time)
         return 0
 
     def _admit_other_names(self, place: Place, intent: Intent) -> Place:

@@ -107,8 +107,10 @@ def write(scope: Scope, path: str, content: Classified[str], encoding: str, erro
 def _create_target(scope: Scope, place: Place) -> None:
     """Whether the file exists must not depend on whether the value fails."""
     name = scope.relative(place.path)
-    if not scope.policy.labels(place.real) & CLASSIFIED:
-        why = "is a link to a file that is not classified" if place.labels & CLASSIFIED else "is not classified"
+    if not scope.policy.spelled_labels(place.real) & CLASSIFIED and not scope.tree.is_settled_secret(place.real):
+        why = "is not classified"
+        if place.labels & CLASSIFIED:
+            why = "is classified only for what it holds, or by a link that is newer than this conversation"
         raise PermissionError(f"{name!r} {why}, so it cannot hold a classified value. Use a path in classifiedPaths.")
     require_classified_write(scope, place.path)
     if place.info is None:

@@ -9,7 +9,7 @@ from tacit.capabilities.filesystem.boundary import absolute, outside_roots, requ
 from tacit.contracts.context import Environment
 from tacit.contracts.forecast import Forecast, Grant, Refusal, Use
 from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, PROTECTED, within
-from tacit.workspace.policy import DEFAULT_CLASSIFIED, PathPolicy
+from tacit.workspace.policy import PathPolicy
 
 _NAMING = frozenset({"access", "root", "parent", "__truediv__", "with_name", "with_suffix"})
 _PEEKING = frozenset({"exists", "is_dir", "is_file", "is_symlink"})
@@ -19,6 +19,8 @@ _MAX_ENTRIES = 5000
 
 def warn(environment: Environment) -> None:
     policy = environment.shared(PathPolicy)
+    if policy.no_root_reason:
+        environment.warn(policy.no_root_reason)
     for spelled, real in policy.aliases.items():
         if real not in policy.roots:
             environment.warn(f"the allowed root {spelled} is not a folder that exists, so it is left out")
@@ -29,24 +31,17 @@ def warn(environment: Environment) -> None:
         if labels := policy.labels(root) & (CLASSIFIED | PROTECTED):
             kind = "classified" if labels & CLASSIFIED else "protected"
             environment.warn(f"all of the allowed root {root} is {kind}, because its own path matches a rule")
-            continue
-        with contextlib.suppress(OSError), os.scandir(root) as entries:
-            for link in (entry.path for entry in entries if entry.is_symlink()):
-                target = os.path.realpath(link)
-                lost = policy.labels(link) & ~policy.labels(target) & (CLASSIFIED | PROTECTED | PRIVATE)
-                if lost and policy.covering_root(environment, target, writable=False):
-                    key = "classified" if lost & CLASSIFIED else "protected" if lost & PROTECTED else "private"
-                    environment.warn(f"{link} is {key}, but links to {target}, which is not: add that to {key}Paths")
 
 
 def describe(environment: Environment) -> str:
     library = environment.config.library_config
     sentences = [
         f"Allowed roots: {', '.join(environment.shared(PathPolicy).roots) or 'none'}.",
-        f"Classified: {' '.join(dict.fromkeys((*DEFAULT_CLASSIFIED, *library.classified_paths)))}.",
+        f"Classified: {' '.join(dict.fromkeys(('.env*', '*.key', '*.pem', *library.classified_paths)))}, "
+        "and other usual names of secrets.",
         "" if library.classified_write else "Classified paths cannot be written.",
-        f"Never writable: {', '.join(('.git', *library.protected_paths))}, editors' and agents' settings, "
-        "and the classified defaults but .env*.",
+        f"Protected (the user approves each file's diff): {', '.join(('.git', *library.protected_paths))}, hooks, CI, "
+        "and editors' and agents' settings and instructions.",
         f"Private (a look taints): {' '.join(library.private_paths)}." if library.private_paths else "",
     ]
     return " ".join(filter(None, sentences))

@@ -1,0 +1,104 @@
+"""Which files git tracks."""
+
+from __future__ import annotations
+
+import os
+
+from tacit.contracts.context import Environment
+from tacit.workspace.defaults import DEPENDENCY_FOLDERS
+from tacit.workspace.patterns import CLASSIFIED, CLOSED, SETTINGS, join, within
+from tacit.workspace.policy import PathPolicy
+from tacit.workspace.project import Project
+from tacit.workspace.repositories import own_folders, top_above
+from tacit.workspace.stamps import Readings, Stamp, read_start
+
+# Not the user's PATH, which may lead into the project, as to .venv/bin.
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin:/opt/homebrew/bin"
+_SECONDS = 60
+
+
+def tracked_files(folder: str, *names: str) -> list[str]:
+    """The absolute paths in the index that are below a folder, or are these names in it. OSError if git cannot tell."""
+    if top_above(folder) is None:
+        return []
+    import shutil
+    import subprocess
+
+    if (git := shutil.which("git", path=_SYSTEM_PATH) or _git_outside(top_above(folder) or folder)) is None:
+        return []
+    command = [git, "-c", "core.fsmonitor=false", "-c", "safe.directory=*", "--literal-pathspecs", "ls-files", "-z"]
+    try:
+        done = subprocess.run(
+            [*command, "--", *names], cwd=folder, env={"LC_ALL": "C"}, input=b"", capture_output=True, timeout=_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(f"git did not list the files of {folder} within {_SECONDS} s") from None
+    if done.returncode and b"not a git repository" not in done.stderr and b"invalid gitfile" not in done.stderr:
+        raise OSError(f"git cannot list the files of {folder}: {os.fsdecode(done.stderr).strip()}")
+    return [join(folder, os.fsdecode(name)) for name in dict.fromkeys(done.stdout.split(b"\0")) if name]
+
+
+def is_tracked(path: str) -> bool:
+    """For a real path, which need not exist."""
+    top = top_above(os.path.dirname(path))
+    return top is not None and path in tracked_files(top, os.path.relpath(path, top))
+
+
+def tracked_matches(policy: PathPolicy) -> list[str]:
+    """The tracked files of the first root that a default or a starter's pattern classifies, relative to it."""
+    return [
+        os.path.relpath(path, root)
+        for root in policy.roots[:1]
+        for path in tracked_files(root)
+        if policy.tracked_labels(path) & (CLASSIFIED | CLOSED | SETTINGS) == CLASSIFIED and policy.is_stock(path)
+    ]
+
+
+class TrackedDependencies:
+    """The tracked files in dependency folders. A secret stays among them, since the agent can untrack it."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._policy, self._project = environment.shared(PathPolicy), environment.shared(Project)
+        self._by_index: dict[tuple[str, str], tuple[Stamp, list[str]]] = {}
+
+    def below(self, folders: list[str], readings: Readings) -> set[str]:
+        found: set[str] = set()
+        if not folders:
+            return found
+        for top in {top for folder in folders if (top := top_above(os.path.dirname(folder)))}:
+            index = f"{own_folders(top)[0]}/index"
+            stamp, known = readings.watch(index), self._by_index.get((top, index))
+            if known is None or stamp is None or known[0] != stamp:
+                known = self._by_index[top, index] = stamp, self._labelled(top) if _may_list_dependencies(index) else []
+            found.update(known[1])
+        record = str(self._project.state / "tracked-secrets")
+        remembered = readings.of(record, _paths_in)
+        if new := {path for path in found if self._policy.labels_without_exemption(path) & CLASSIFIED} - remembered:
+            self._project.make_state()
+            with open(record, "ab") as file:
+                file.write(b"".join(b"1:%s\0" % os.fsencode(path) for path in new))  # after the format's version
+        return found | remembered
+
+    def _labelled(self, top: str) -> list[str]:
+        policy = self._policy
+        return [
+            path for path in tracked_files(top) if policy.labels_without_exemption(path) != policy.spelled_labels(path)
+        ]
+
+
+def _may_list_dependencies(index: str) -> bool:
+    """Most often no git need be run: before version 4, an index that is not split spells out every path."""
+    content = read_start(index, -1)
+    is_split = any(name.startswith("sharedindex.") for name in os.listdir(os.path.dirname(index))) if content else False
+    return is_split or content[7:8] > b"\3" or any(f"{name}/".encode() in content for name in DEPENDENCY_FOLDERS)
+
+
+def _paths_in(record: str) -> set[str]:
+    return {os.fsdecode(entry[2:]) for entry in read_start(record, -1).split(b"\0") if entry.startswith(b"1:")}
+
+
+def _git_outside(top: str) -> str | None:
+    import shutil
+
+    folders = (each for each in os.get_exec_path() if os.path.isabs(each) and not within(os.path.realpath(each), top))
+    return shutil.which("git", path=os.pathsep.join(folders))
