@@ -1,58 +1,200 @@
-"""Keeps changes to the project apart from each other, and from commands."""
+"""Keeps changes to a tree apart from each other, and from commands, in this process and in all the user's others.
+
+A lock is on a folder and all below it. It is the folder's own lock file, with a shared hold on that of each folder
+above. So two servers exclude each other exactly when their roots overlap, wherever each was started. The kernel lets go
+of a process's locks when it dies.
+"""
 
 from __future__ import annotations
 
+import fcntl
+import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from io import FileIO
 
 from tacit.contracts.context import Environment
+from tacit.storage import StateError, open_lock, state_folder
+
+_SHARED, _EXCLUSIVE = fcntl.LOCK_SH, fcntl.LOCK_EX
+_LONGEST_PAUSE = 0.005
+_PATIENCE = 120
 
 
 class Locks:
     """`environment.shared(Locks)`."""
 
-    def __init__(self, environment: Environment) -> None:
-        # Held from the check of a change to its end, so that no rename comes between them.
-        self.changing = threading.Condition()
+    def __init__(self, environment: Environment | None, folders: Collection[str] = (), patience: float = _PATIENCE):
+        self._environment = environment
+        if environment:
+            roots = environment.config.library_config.allowed_roots
+            folders = [os.getcwd()] if roots is None else [os.path.realpath(os.path.expanduser(each)) for each in roots]
+        self._folders = frozenset(folders)
+        self._files = _LockFiles(environment.warn if environment else None)
+        # Held from the check of a change to its end, so that no rename comes between them. A thread may nest it.
+        self.changing: AbstractContextManager[None] = _Changing(self._files, self._roots, patience)
+        self._counts = threading.Condition()
         self._commands = self._holds = 0
+        self._taken: list[FileIO] = []  # for the commands, or else for the holds
         self.writes_secrets = False  # whether a classified write has ever been asked for
         self.claimed: list[str] = []  # files that plugins have open by name
         self.replacements = 0  # of classified files, so far
 
     @contextmanager
     def commands_running(self, seconds: float = 0) -> Iterator[None]:
-        """Hold back classified writes: replacing a file would lift the mask that hides it from a command.
-
-        Enter it before looking for what to mask. It never waits for a queued write, only for one that has begun.
-        """
-        with self.changing:
-            if not self.changing.wait_for(lambda: not self._holds, max(seconds, 0)):
+        """Around a command, from before the search for what to mask."""
+        claims = [("commands", _SHARED, False), ("commands below", _SHARED, True)]
+        with self._counts:
+            if not self._enter(lambda: self._commands, lambda: self._holds, claims, seconds):
                 raise TimeoutError("a plugin was still using a file, and no command starts meanwhile")
             self._commands += 1
         try:
             yield
         finally:
-            with self.changing:
+            with self._counts:
                 self._commands -= 1
-                self.changing.notify_all()
-
-    @contextmanager
-    def between_commands(self, seconds: float) -> Iterator[None]:
-        """Hold `changing`, at a moment when no command runs."""
-        with self.changing:
-            if not self.changing.wait_for(lambda: not self._commands, max(seconds, 0)):
-                raise TimeoutError("a command was still running, and no folder moves and no secret changes during one")
-            yield
+                self._leave()
 
     @contextmanager
     def commands_held(self, seconds: float) -> Iterator[None]:
-        """No command runs during the block, which unlike `between_commands` holds up nothing else."""
-        with self.between_commands(seconds):
+        """No command runs during the block, which holds up nothing else."""
+        claims = [
+            ("commands", _EXCLUSIVE, False),
+            ("commands below", _EXCLUSIVE, False),
+            ("commands", _EXCLUSIVE, True),
+        ]
+        with self._counts:
+            if not self._enter(lambda: self._holds, lambda: self._commands, claims, seconds):
+                raise TimeoutError("a command was still running, and no folder moves and no secret changes during one")
             self._holds += 1
         try:
             yield
         finally:
-            with self.changing:
+            with self._counts:
                 self._holds -= 1
-                self.changing.notify_all()
+                self._leave()
+
+    @contextmanager
+    def between_commands(self, seconds: float) -> Iterator[None]:
+        """Hold `changing`, at a time when no command runs."""
+        with self.commands_held(seconds), self.changing:
+            yield
+
+    def close(self) -> None:
+        self._files.close()
+
+    def _roots(self) -> frozenset[str]:
+        return self._folders | self._environment.granted("root") if self._environment else self._folders
+
+    def _enter(self, alike: Callable[[], int], others: Callable[[], int], claims: list[_Claim], seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not alike():
+            if not others() and (taken := self._files.take(self._roots(), claims)) is not None:
+                self._taken = taken
+                break
+            if time.monotonic() >= deadline:
+                return False
+            self._counts.wait(2 * _LONGEST_PAUSE)
+        return True
+
+    def _leave(self) -> None:
+        if not self._commands and not self._holds:
+            _let_go(self._taken)
+        self._counts.notify_all()
+
+
+_Claim = tuple[str, int, bool]  # which lock, how it is held, and whether of the folders above or of the folder itself
+_TO_CHANGE: list[_Claim] = [("changes", _SHARED, True), ("changes", _EXCLUSIVE, False)]
+
+
+class _Changing:
+    def __init__(self, files: _LockFiles, roots: Callable[[], frozenset[str]], patience: float) -> None:
+        self._files, self._roots, self._patience = files, roots, patience
+        self._threads = threading.RLock()
+        self._depth = 0
+        self._taken: list[FileIO] = []
+
+    def __enter__(self) -> None:
+        self._threads.acquire()
+        try:
+            if not self._depth:
+                self._taken = self._wait()
+            self._depth += 1
+        except BaseException:
+            self._threads.release()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        self._depth -= 1
+        if not self._depth:
+            _let_go(self._taken)
+        self._threads.release()
+
+    def _wait(self) -> list[FileIO]:
+        deadline, pause = time.monotonic() + self._patience, 0.0001
+        while (taken := self._files.take(self._roots(), _TO_CHANGE)) is None:
+            if time.monotonic() > deadline:
+                raise StateError("another Tacit process holds the project's lock: try again when it is done")
+            time.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+        return taken
+
+
+class _LockFiles:
+    def __init__(self, warn: Callable[[str], None] | None) -> None:
+        self._warn = warn
+        self._open: dict[tuple[str, str], FileIO] = {}
+        self._plans: dict[object, list[tuple[FileIO, int]]] = {}
+
+    def take(self, folders: frozenset[str], claims: list[_Claim]) -> list[FileIO] | None:
+        """All or none, so that no two processes wait for each other."""
+        key = (folders, *claims)
+        if key not in self._plans:
+            self._plans[key] = self._plan(folders, claims)
+        taken: list[FileIO] = []
+        for file, mode in self._plans[key]:
+            try:
+                fcntl.flock(file, mode | fcntl.LOCK_NB)
+            except BlockingIOError:
+                _let_go(taken)
+                return None
+            taken.append(file)
+        return taken
+
+    def close(self) -> None:
+        self._plans = {}
+        while self._open:
+            self._open.popitem()[1].close()
+
+    def _plan(self, folders: frozenset[str], claims: list[_Claim]) -> list[tuple[FileIO, int]]:
+        from hashlib import sha256
+
+        modes: dict[tuple[str, str], int] = {}
+        outermost = [folder for folder in folders if folders.isdisjoint(_above(folder))]
+        for kind, mode, is_above in claims:
+            modes |= {(kind, each): mode for top in outermost for each in (_above(top) if is_above else [top])}
+        place = os.path.join(state_folder(), "locks")
+        try:
+            os.makedirs(state_folder(), 0o700, exist_ok=True)
+            os.makedirs(place, 0o700, exist_ok=True)
+            for key in modes.keys() - self._open.keys():
+                self._open[key] = open_lock(os.path.join(place, sha256(os.fsencode(" ".join(key))).hexdigest()[:16]))
+        except OSError as error:
+            if self._warn is None:
+                raise
+            self._warn(f"other servers cannot be kept from changing the same files: {place}: {error.strerror}")
+            return []
+        return [(self._open[key], mode) for key, mode in modes.items()]
+
+
+def _above(folder: str) -> Iterator[str]:
+    while folder != (folder := os.path.dirname(folder)):
+        yield folder
+
+
+def _let_go(files: Iterable[FileIO]) -> None:
+    for file in files:
+        if not file.closed:
+            fcntl.flock(file, fcntl.LOCK_UN)

@@ -1,0 +1,45 @@
+"""`tacit diff`: one entry of the history, as a unified diff."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable
+
+from tacit.cli import log
+from tacit.cli.history import entry_number
+from tacit.storage import StateError
+from tacit.terminal import one_line, wants_colour
+from tacit.workspace.history.diffs import coloured
+from tacit.workspace.history.log import Log
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", nargs="?", metavar="ID", help="from `tacit history` (the latest)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    on_terminal = sys.stdout.isatty()
+    paint = coloured if wants_colour(sys.stdout) else str
+    try:
+        with Log(is_classified=None if on_terminal else classified_now()) as history:
+            entry = history.entry(entry_number(arguments.id))
+            for line in history.diff(entry, classified=on_terminal):
+                print(paint(line))
+            for failure in entry.failures:
+                print("Problem:", one_line(failure.text + (f": {failure.cause}" * bool(failure.cause and on_terminal))))
+    except StateError as error:
+        log.complain(str(error))
+        return 1
+    return 0
+
+
+def classified_now() -> Callable[[str], bool]:
+    """By the project's policy of today: the user may have classified a file after it changed."""
+    from tacit.broker.conversation import Conversation
+    from tacit.cli.options import add_config_options, config_from
+    from tacit.workspace.policy import PathPolicy
+
+    parser = argparse.ArgumentParser()
+    add_config_options(parser)
+    return Conversation(config_from(parser.parse_args([]))).shared(PathPolicy).is_classified

@@ -1,0 +1,45 @@
+"""The folders that a snapshot does not enter, since they can be made again."""
+
+from __future__ import annotations
+
+import os
+
+from tacit.storage import file_stamp
+from tacit.workspace.defaults import is_build_folder, is_dependency_folder
+from tacit.workspace.history.versions import ancestors
+from tacit.workspace.repositories import own_folders, top_above
+from tacit.workspace.tracked import tracked_files
+
+# Where names such as `build` are likely to be a package of source, and not the output of one.
+_SOURCE_FOLDERS = frozenset({"src", "lib", "pkg", "cmd", "internal", "scripts", "tools"})
+
+
+class LeftOut:
+    def __init__(self) -> None:
+        self._tracked: dict[str, tuple[object, frozenset[str]]] = {}
+
+    def __call__(self, folder: str, was_kept: bool) -> bool:
+        """One that was kept stays so: the agent can take its files out of git's index."""
+        above, _, name = folder.rpartition("/")
+        if name == ".git":  # refs and the index are recorded as they come back from a command's own copy
+            return True
+        if was_kept:
+            return False
+        if name != ".venv" and not is_dependency_folder(folder):
+            is_source = name.isalpha() and above.rpartition("/")[2] in _SOURCE_FOLDERS
+            if is_source or not is_build_folder(folder):
+                return False
+        try:
+            return folder not in self._folders_with_tracked_files(folder)
+        except OSError:  # git cannot say
+            return False
+
+    def _folders_with_tracked_files(self, folder: str) -> frozenset[str]:
+        top = top_above(os.path.dirname(folder))
+        if top is None:
+            return frozenset()
+        stamp = file_stamp(own_folders(top)[0] + "/index")
+        if top not in self._tracked or self._tracked[top][0] != stamp:
+            parents = {path.rpartition("/")[0] for path in tracked_files(top)}
+            self._tracked[top] = stamp, frozenset(parents.union(*map(ancestors, parents)))
+        return self._tracked[top][1]

@@ -1,0 +1,393 @@
+"""What a root held before a command, and the comparison that says what the command changed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING, Self, cast
+
+from tacit.contracts.context import Context, Environment
+from tacit.workspace.history import entries
+from tacit.workspace.history.entries import BULK, BULK_SIZE, CLASSIFIED, Change
+from tacit.workspace.history.errors import NoRoomError, NotKept, may_lose
+from tacit.workspace.history.left_out import LeftOut
+from tacit.workspace.history.pruning import Pruning
+from tacit.workspace.history.recording import Recording
+from tacit.workspace.history.store import digest_only
+from tacit.workspace.history.trees import Scan
+from tacit.workspace.history.versions import (
+    ABSENT,
+    Reader,
+    Version,
+    ancestors,
+    decode,
+    no_content,
+    open_folder,
+    paths_below,
+    version_at,
+)
+from tacit.workspace.policy import TEMPORARY_PREFIX
+from tacit.workspace.taint import TaintedFiles
+
+if TYPE_CHECKING:
+    from tacit.workspace.history.shared import History
+
+# The shares of the limit that a snapshot fills. The rest is for changes, and small files get in before huge ones.
+_SHARE, _SHARE_FOR_HUGE, _HUGE = 0.75, 0.5, 2**24
+_GARBAGE = 2**26
+
+
+class Snapshot:
+    """From `History.snapshot`. Any thread may use it."""
+
+    def __init__(
+        self, history: History, root: str, title: str, hidden: Collection[str], *, with_classified: bool = False
+    ) -> None:
+        self._history, self._store, self._trees = history, history.store, history.trees
+        self.root, self.title, self._hidden, self._with_classified = root.rstrip("/"), title, hidden, with_classified
+        self._left_out = history.environment.shared(_left_out) if history.environment else LeftOut()
+        self.row = self.since = 0  # `since` is the last change that the tree accounts for
+        self.tree = b""
+        self._failure: OSError | None = None
+        self._touched: dict[str, bool] = {}  # what the command has begun to change, and whether all below it too
+        self._is_tainted = False
+        self._tick: Callable[[], object] = lambda: None
+
+    def start(self, keep_time: Callable[[], object]) -> Self:
+        history, store, root = self._history, self._store, os.fsencode(self.root)
+        with store.lock:
+            self._settle()
+            self._tick = keep_time
+            try:
+                lease = history.lease
+                with store.transaction():
+                    found = store.run("SELECT tree FROM snapshots WHERE root = ? AND lease IS NULL", root).fetchone()
+                    self.tree = found[0] if found else b""
+                    values = (root, self.tree, lease.name, entries.storable(self.title))
+                    self.row = store.insert("INSERT INTO snapshots VALUES (NULL, ?, ?, ?, ?, 0, 0)", *values)
+                    self._trees.age()
+                    self._go_on_from(self.scan())
+            except TimeoutError:
+                raise
+            except OSError as error:
+                self._failure = error
+            else:
+                history.snapshots.add(self)
+                lease.count_commands(1)
+            finally:
+                self._tick = lambda: None  # what a command did is recorded even when its time is up
+        return self
+
+    def refresh(self, path: str, context: Environment | None = None, *, below: bool = False) -> None:
+        """Just before the command changes a path. Keeps what the user has saved there since, or raises NotKept."""
+        context = context or self._history.environment
+        with self._store.lock:
+            if (
+                not path.startswith(self.root + "/")
+                or (self._is_touched(path) and not below)
+                or self._touched.get(path)
+            ):
+                return
+            self._settle()
+            try:
+                self._refresh(path, context, below=below)
+            except NotKept:
+                raise
+            except OSError as error:
+                holds_something = below or version_at(path, no_content).size
+                if holds_something and not may_lose(context, path):
+                    raise NotKept(path, self._history.project.relative(path), error) from None
+            self._touched[path] = below
+            if self._failure is None:
+                self._history.lease.note("touched", self.row, path, below)
+
+    def require_all_kept(self, context: Context) -> None:
+        """For a command whose calls cannot be held: the user allows each loss beforehand, or PermissionError."""
+        if self._failure and not may_lose(context, self.root):
+            context.require(NotKept(self.root, "the project's files", self._failure).refusal)
+        for path, version in self.unkept():
+            if not may_lose(context, path):
+                context.require(self._not_kept(path, version).refusal)
+
+    def unkept(self) -> list[tuple[str, Version]]:
+        with self._store.lock:
+            return [found for found in self._trees.unread(self.tree, self.root) if found[1].size]
+
+    def left_out(self, path: str) -> str | None:
+        """The folder at or above a path that snapshots do not enter, if there is one."""
+        with self._store.lock:
+            tree: bytes | None = self.tree
+            folder = self.root
+            for name in self._names(path):
+                folder = f"{folder}/{name}"
+                tree = self._trees.load(tree).items().get(name, (0, b"", None))[2]
+                if not tree and (folder != path or os.path.isdir(path)) and self._left_out(folder, False):
+                    return folder
+        return None
+
+    def changes(self) -> list[str]:
+        """The paths that differ from the snapshot, less what file operations and other commands have recorded."""
+        with self._store.lock, self._unless_broken(), self._store.transaction():
+            return [change.path for change in self.compare(self.scan(keeps=False))]
+        return []
+
+    def record(self, context: Context | None = None, is_commands: Callable[[str], bool] | None = None) -> list[str]:
+        """Put the command's changes in the snippet's entry, and give their paths. The snapshot goes on from now."""
+        if self._failure:
+            return []
+        with self._store.lock, self._unless_broken(), self._recording(context) as recording:
+            self._settle()
+            with self._store.transaction():
+                tree = self.scan()
+                found = self.compare(tree)
+                self._mark_private(found)
+                own = [change for change in found if is_commands is None or is_commands(change.path)]
+                if own:
+                    with recording.adding(self.title) as entry:
+                        self.add_to(entry, own)
+                if is_commands:
+                    self.set_aside([change for change in found if not is_commands(change.path)])
+                self._go_on_from(tree)
+            self._forget_touched()
+            return [change.path for change in own]
+        return []
+
+    def take_back(self, paths: Iterable[str], context: Context | None = None, *, may_hold_secrets: bool = True) -> None:
+        """Put paths, and all below them, back as in the snapshot. What was there is an entry, which is undone."""
+        from tacit.workspace.history.undoing import undo
+
+        tops, store, history = set(paths), self._store, self._history
+        with history.tree_locked(), store.lock:
+            with store.transaction():
+                found = self.compare(self.scan(keeps=False)) if self._failure is None else []
+                before = {each.path: each.before for each in found if not tops.isdisjoint(_and_above(each.path))}
+                for top in tops:
+                    if self.left_out(top) and ".git" not in top.split("/"):
+                        before |= dict.fromkeys([top, *paths_below(top)], ABSENT)
+                entry = entries.add_entry(store, "agent", f"{self.title} (taken back at once)", history.lease.name)
+                for path, old in before.items():
+                    if old.kind != "secret":
+                        secret = may_hold_secrets or self._is_classified(path)
+                        now = version_at(path, history.reader(classified=secret, past_limit=True))
+                        is_kept = old.kind != "file" or (old.digest and store.can_give(old.digest))
+                        entries.add_change(store, entry, path, old if is_kept else ABSENT, now, CLASSIFIED * secret)
+                is_kept = entries.complete(store, entry)
+            if is_kept:
+                undo(history, entry, force=True)
+
+    def hand_over(self, paths: Iterable[str], recording: Recording) -> None:
+        """A file operation is about to change these. What the command did to them comes first."""
+        for path in filter(self._is_touched, paths if self._touched else ()):
+            with self._unless_broken(), self._store.transaction():
+                tree = self._scan_only(path, below=False, is_frozen=None)
+                if found := self.compare(tree):
+                    self._mark_private(found)
+                    with recording.adding(self.title) as entry:
+                        self.add_to(entry, found)
+                self._go_on_from(tree, is_whole=False)
+            self._touched.pop(path, None)
+
+    def close(self) -> None:
+        history, store = self._history, self._store
+        with store.lock:
+            if self not in history.snapshots:
+                return
+            history.snapshots.remove(self)
+            history.lease.count_commands(-1)
+            with self._unless_broken(), store.transaction():
+                store.run("DELETE FROM snapshots WHERE root = ? AND lease IS NULL", os.fsencode(self.root))
+                store.run("UPDATE snapshots SET lease = NULL WHERE id = ?", self.row)
+                if history.growth() > max(_GARBAGE, store.used() // 2):
+                    Pruning(store, self._trees).down_to(history.limit, only_old=True)
+
+    def scan(self, *, keeps: bool = True) -> bytes:
+        folder = open_folder(self.root)
+        try:
+            return self._scanner(self._keep_if_room if keeps else self._digest).folder(
+                folder, ".", self.root, self.tree
+            )
+        finally:
+            os.close(folder)
+
+    def compare(self, tree: bytes) -> list[Change]:
+        found = []
+        for path, old, new in self._trees.differences(self.tree, tree, self.root):
+            if "secret" in (old.kind, new.kind) and "absent" not in (old.kind, new.kind):
+                continue
+            if f"/{TEMPORARY_PREFIX}" not in path and not self._is_recorded(path, new):
+                is_classified = "secret" in (old.kind, new.kind) or self._is_classified(path)
+                found.append(Change(path, old, new, is_classified))
+        return found
+
+    def add_to(self, entry: int, changes: list[Change]) -> None:
+        store = self._store
+        gone = {change.before.content: change.path for change in changes if change.before.kind == "secret"}
+        moves = {
+            gone[change.after.content]: change.path
+            for change in changes
+            if change.after.kind == "secret" and change.after.content in gone
+        }
+        entries.add_carried(store, entry, moves.items())
+        carried = {*moves, *moves.values()}
+        for change in changes:
+            if change.path in carried:
+                continue
+            if change.after.kind == "secret":  # the command made it, and knows its size
+                for path in (change.path, *paths_below(change.path)):
+                    entries.add_change(store, entry, path, ABSENT, version_at(path, self._keep_secret), CLASSIFIED)
+            else:
+                flags = CLASSIFIED * change.is_classified
+                entries.add_change(store, entry, change.path, change.before, change.after, flags)
+
+    def set_aside(self, changes: list[Change]) -> None:
+        """Keep what the user's saves replaced: a command can pose as them, by racing the reading of its calls."""
+        replaced = [each for each in changes if each.before.kind in ("file", "link") and each.after.kind != "secret"]
+        if replaced:
+            entry = entries.add_entry(self._store, "meanwhile", self.title)
+            for change in replaced:
+                has_grown = BULK_SIZE <= change.before.size < change.after.size  # as a log does, all day
+                flags = CLASSIFIED * change.is_classified | BULK * has_grown
+                entries.add_change(self._store, entry, change.path, change.before, change.after, flags)
+
+    def _refresh(self, path: str, context: Environment | None, *, below: bool) -> None:
+        if self._failure:
+            raise self._failure
+        with self._store.transaction():
+            tree = self._scan_only(path, below=below, is_frozen=self._is_touched)
+            found = self.compare(tree)
+            self._mark_private(found)
+            self.set_aside(found)
+            self._go_on_from(tree, is_whole=False)
+        listing = self._trees.load(tree)
+        for name in self._names(path):
+            _, version, inner = listing.items().get(name, (0, b"", None))
+            listing = self._trees.load(inner)
+        unread = [*self._trees.unread(inner if below else None, path), *([(path, decode(version))] if version else [])]
+        for each, old in unread:
+            if old.is_unread and old.size and not self._is_touched(each) and not may_lose(context, each):
+                raise self._not_kept(each, old)
+
+    def _scan_only(self, path: str, *, below: bool, is_frozen: Callable[[str], bool] | None) -> bytes:
+        scan = self._scanner(self._keep_if_it_fits, is_frozen)
+        scan.rereads_unread = is_frozen is not None
+        folder = open_folder(self.root)
+        try:
+            return scan.only(folder, self.root, self.tree, self._names(path), below=below)
+        finally:
+            os.close(folder)
+
+    def _scanner(self, read: Reader, is_frozen: Callable[[str], bool] | None = None) -> Scan:
+        def reader_for(path: str, last: Version) -> Reader | None:
+            if self._is_classified(path) or (last.kind == "secret" and self._history.environment is None):
+                return self._keep_secret if self._with_classified else None
+            return read
+
+        return Scan(self._trees, reader_for, self._left_out, self._tick, is_frozen)
+
+    def _keep_if_room(self, descriptor: int, size: int) -> bytes | None:
+        def admit(size: int) -> None:
+            if not self._history.has_room(size, _SHARE if size < _HUGE else _SHARE_FOR_HUGE):
+                raise NoRoomError(size, self._history.limit)
+
+        if size <= self._history.limit * _SHARE:
+            with suppress(NoRoomError):
+                return self._store.add_file(descriptor, size, admit, self._tick)
+        return None
+
+    def _keep_if_it_fits(self, descriptor: int, size: int) -> bytes | None:
+        with suppress(NoRoomError):
+            return self._history.reader(classified=False)(descriptor, size)
+        return None
+
+    def _keep_secret(self, descriptor: int, size: int) -> bytes | None:
+        with suppress(NoRoomError):
+            return self._history.reader(classified=True)(descriptor, size)
+        return None
+
+    def _digest(self, descriptor: int, size: int) -> bytes | None:
+        return digest_only(descriptor, size) if size <= self._history.limit * _SHARE else None
+
+    def _not_kept(self, path: str, version: Version) -> NotKept:
+        is_readable = os.access(path, os.R_OK)
+        error = NoRoomError(version.size, self._history.limit) if is_readable else PermissionError("it cannot be read")
+        return NotKept(path, self._history.project.relative(path), error)
+
+    def _go_on_from(self, tree: bytes, *, is_whole: bool = True) -> None:
+        environment, store = self._history.environment, self._store
+        since = store.run("SELECT coalesce(max(id), 0) FROM changes").fetchone()[0] if is_whole else self.since
+        state = (tree, since, bool(environment and environment.is_tainted()))
+        if state != (self.tree, self.since, self._is_tainted):
+            store.run("UPDATE snapshots SET tree = ?, since = ?, is_tainted = ? WHERE id = ?", *state, self.row)
+            self.tree, self.since, self._is_tainted = state
+
+    def _is_recorded(self, path: str, now: Version) -> bool:
+        """Whether a file operation, an undo or another command has left the path as it is."""
+        found = self._store.run(
+            "SELECT changes.id, after FROM changes JOIN entries ON entries.id = entry "
+            "WHERE path = ? AND kind != 'meanwhile' ORDER BY changes.id DESC LIMIT 1",
+            os.fsencode(path),
+        ).fetchone()
+        if not found:
+            return False
+        if found[1] is None:  # it is being changed now
+            return True
+        after = decode(found[1])
+        is_alike = after.same(now) or (after.kind == "file" and now.kind == "secret")
+        return found[0] > self.since and (is_alike or (now.is_unread and after.size == now.size))
+
+    def _mark_private(self, changes: list[Change]) -> None:
+        """All of them, since the command may have posed as the user."""
+        environment = self._history.environment
+        if changes and environment and environment.is_tainted():
+            environment.shared(TaintedFiles).add(written(changes))
+
+    def _is_classified(self, path: str) -> bool:
+        return path in self._hidden or self._history.is_classified(path)
+
+    def _is_touched(self, path: str) -> bool:
+        return path in self._touched or any(self._touched.get(folder) for folder in ancestors(path))
+
+    def _forget_touched(self) -> None:
+        if self._touched:
+            self._touched = {}
+            self._history.lease.note("recorded", self.row)
+
+    def _names(self, path: str) -> list[str]:
+        return path[len(self.root) + 1 :].split("/")
+
+    def _settle(self) -> None:
+        for recording in self._history.recordings:
+            recording.settle()
+
+    @contextmanager
+    def _recording(self, context: Context | None) -> Iterator[Recording]:
+        if context:
+            yield context.for_snippet(Recording)
+        else:
+            with closing(Recording(cast("Environment", self._history.environment))) as recording:
+                yield recording
+
+    @contextmanager
+    def _unless_broken(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._history.complain(error)
+
+
+def written(changes: Iterable[Change]) -> list[str]:
+    """The paths whose name or content is new."""
+    return [
+        each.path
+        for each in changes
+        if each.after.kind != "absent" and (each.after.kind != "folder" or each.before.kind != "folder")
+    ]
+
+
+def _and_above(path: str) -> list[str]:
+    return [path, *ancestors(path)]
+
+
+def _left_out(environment: Environment) -> LeftOut:
+    return LeftOut()
