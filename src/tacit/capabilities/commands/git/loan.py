@@ -1,0 +1,183 @@
+"""The private git folders of one command or job, from its start to its end."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from tacit.capabilities.commands.git import disk
+from tacit.capabilities.commands.git.calls import Call, Listener
+from tacit.capabilities.commands.git.copy import PrivateCopy
+from tacit.capabilities.commands.git.labels import Sight
+from tacit.capabilities.commands.git.store import PrivateHistory
+from tacit.contracts.context import Context
+
+if TYPE_CHECKING:
+    from tacit.capabilities.commands.git.lending import Repositories
+    from tacit.capabilities.commands.git.remotes import Remotes
+
+
+class Mount(NamedTuple):
+    source: str | None  # None: an empty mask
+    target: str
+    writable: bool = False
+
+
+class Loan:
+    def __init__(
+        self, lender: Repositories, sight: Sight, argv: Sequence[str], *, writable: bool, has_network: bool
+    ) -> None:
+        self.mounts: list[Mount] = []  # in order, over all others
+        self.env: dict[str, str] = {}
+        self.path: str | None = None  # a folder for the start of PATH
+        self.context: Context | None = None  # through which a fetch or a push asks
+        self.accounted: set[str] = set()  # protected paths that are there by the repository's doing
+        self.copies: list[PrivateCopy] = []
+        self._lender, self._sight, self._argv = lender, sight, argv
+        self._writable, self._has_network = writable, has_network
+        self._folder = ""
+        self._listener: Listener | None = None
+        self._remotes: Remotes | None = None
+        self._busy = threading.Lock()  # with a call, or with carrying back
+        self._stops: set[Callable[[], object]] = set()
+        self._is_over = False
+
+    def listen(self, folder: str) -> str:
+        """Returns the folder in which the command makes its calls."""
+        self._folder = folder
+        os.makedirs(calls := f"{folder}/calls")
+        self._listener = Listener(calls, self._serve)
+        return calls
+
+    def sync(self, context: Context, made: Collection[str] = ()) -> None:
+        """For a job: carry back what its git has finished, and show it what has happened outside."""
+        if not self._busy.acquire(blocking=False):
+            return
+        try:
+            for copy in (each for each in self.copies if not each.is_busy()):
+                try:
+                    self._carry(context, copy, made, ())
+                finally:
+                    self._refresh(copy)
+        finally:
+            self._busy.release()
+
+    def close(self, context: Context | None, made: Collection[str] = (), *, keep: bool = True) -> None:
+        """When the last process is gone. `made` are the protected paths that the command has made.
+
+        PermissionError if the user has refused what it committed.
+        """
+        if self._is_over:
+            return
+        self._is_over = True
+        for stop in list(self._stops):
+            stop()
+        if self._listener:
+            self._listener.close()
+        try:
+            if context and keep and self._writable:
+                self._carry_all(context, made)
+            elif self._writable:
+                for copy in self.copies:
+                    copy.expire()
+        finally:
+            self._lender.take_back(self.copies)
+            if self._folder:
+                disk.remove(self._folder)
+
+    def _carry_all(self, context: Context, made: Collection[str]) -> None:
+        markers = sorted((each for each in made if each.endswith("/.git")), key=len)
+        refusals = []
+        for copy in self.copies:
+            try:
+                self._carry(context, copy, made, markers)
+            except PermissionError as refusal:
+                refusals.append(refusal)
+        if markers := [each for each in markers if each not in self.accounted]:
+            from tacit.capabilities.commands.git.adopting import Adopter
+
+            downloads = self._remotes.downloads if self._remotes else []
+            scratch = f"{self._folder}/intake"
+            adopter = Adopter(context, self._lender.git, self._sight, self.copies, downloads, made, scratch)
+            try:
+                for marker in markers:
+                    with _explained(context, f"the new repository {marker}"):
+                        self.accounted |= adopter.adopt(marker)
+            finally:
+                adopter.close()
+        if refusals:
+            raise refusals[0]
+
+    def _carry(self, context: Context, copy: PrivateCopy, made: Collection[str], markers: Collection[str]) -> None:
+        if not self._writable:
+            return
+        with _explained(context, f"what the command did to {copy.repository.path}"):
+            try:
+                if not copy.is_touched():
+                    return
+            except BaseException:
+                copy.expire()
+                raise
+            copy.expire()
+            from tacit.capabilities.commands.git.returning import take_back
+
+            self.accounted |= take_back(context, copy, made, markers, f"{self._folder}/intake")
+
+    def _refresh(self, copy: PrivateCopy) -> None:
+        try:
+            self._lender.refresh(copy, self._sight)
+        except PrivateHistory:
+            copy.expire()  # the job keeps the view that it had
+
+    def _serve(self, call: Call) -> None:
+        from tacit.capabilities.commands.git import pushing
+        from tacit.capabilities.commands.git.remotes import Remotes
+
+        if (context := self.context) is None:
+            raise PermissionError("a job reaches a remote only while a snippet runs, as in job.wait()")
+        remotes = self._remotes = self._remotes or Remotes(
+            self._lender.git,
+            self._sight,
+            self.copies,
+            self._lender.everywhere,
+            f"{self._folder}/remotes",
+            self._argv,
+            self._has_network,
+            self._on_end,
+        )
+        kind = call.one("kind")
+        with self._busy:
+            if kind.startswith("list"):
+                remotes.list_refs(context, call)
+            elif kind == "push":
+                pushing.push(remotes, context, call)
+            elif remotes.copy_for(call) and not self._writable and kind == "fetch":
+                raise PermissionError("the repository is read-only here: hand request_exec an fs that can write")
+            elif kind == "fetch":
+                remotes.fetch(context, call)
+            else:
+                remotes.fetch_large_file(context, call)
+
+    @contextmanager
+    def _on_end(self, stop: Callable[[], object]) -> Iterator[None]:
+        self._stops.add(stop)
+        try:
+            if self._is_over:
+                raise ConnectionError("the command has ended")
+            yield
+        finally:
+            self._stops.discard(stop)
+
+
+@contextmanager
+def _explained(context: Context, what: str) -> Iterator[None]:
+    """The command has run, so its result stands. The user's no, which has no error number, is raised."""
+    try:
+        yield
+    except OSError as error:
+        if isinstance(error, PermissionError) and error.errno is None:
+            raise
+        context.tell(f"git: {what} was not kept: {error}")
