@@ -84,12 +84,18 @@ class Log:
             return int(self._store.rows("SELECT coalesce(max(id), 0) FROM entries")[0][0]) if self._exists() else 0
 
     def entries(
-        self, *, after: int = 0, this_process: bool = False, with_meanwhile: bool = False, limit: int | None = None
+        self,
+        *,
+        after: int = 0,
+        last: int = 2**62,
+        this_process: bool = False,
+        with_meanwhile: bool = False,
+        limit: int | None = None,
     ) -> list[Entry]:
         """Newest first."""
         found: list[Entry] = []
         with self._reading():
-            for entry in self._newest_first(after, this_process=this_process, with_meanwhile=with_meanwhile):
+            for entry in self._newest_first(after, last, this_process=this_process, with_meanwhile=with_meanwhile):
                 if len(found) == limit:
                     break
                 found.append(entry)

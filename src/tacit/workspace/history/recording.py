@@ -24,6 +24,7 @@ from tacit.workspace.history.versions import (
     stamp,
     version_at,
 )
+from tacit.workspace.watch import Watch
 
 _HELD_BYTES = 2**23
 _SHOWN_SIZE = 2**23  # the largest new content that is kept for a diff
@@ -54,7 +55,8 @@ class Recording:
         self._unwritten: dict[str, _Step] = {}
         self._held = 0
         self._expected: dict[str, list[int]] = {}  # rows of the classified writes to come
-        self._is_leased = False
+        self._is_leased = self._has_news = False
+        self._watch = context.shared(Watch)
 
     @contextmanager
     def changing(self, path: str, *, below: bool = False) -> Iterator[None]:
@@ -152,7 +154,9 @@ class Recording:
             was_leased = self._is_leased
             self._try(add)
             if not was_leased:
+                self._has_news = False
                 self.ended()
+        self._watch.problem(text, cause)
 
     def ended(self) -> None:
         with self._store.lock:
@@ -175,9 +179,11 @@ class Recording:
                             self._store.run("DELETE FROM problems WHERE id = ?", row)
                     is_kept = self._has_open_changes() or entries.complete(self._store, entry)
                 self.entry = entry if is_kept else None
+                if is_kept and self._has_news:
+                    self._watch.changed(entry)
             except OSError as error:
                 history.complain(error)
-            self._is_leased = False
+            self._is_leased = self._has_news = False
             self._steps, self._unwritten, self._expected = {}, {}, {}
             history.recordings.discard(self)
             if not (history.recordings or history.snapshots or history.is_unfinished):
@@ -199,7 +205,7 @@ class Recording:
                     whole = entries.storable("; ".join(self._titles)[:_TITLE_LENGTH])
                     store.run("UPDATE entries SET title = ? WHERE id = ?", whole, entry)
                 yield entry
-            self.entry, self._is_leased = entry, True
+            self.entry, self._is_leased, self._has_news = entry, True, True
             self._history.recordings.add(self)
 
     def settle(self) -> None:

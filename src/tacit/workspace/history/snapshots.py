@@ -29,6 +29,7 @@ from tacit.workspace.history.versions import (
 )
 from tacit.workspace.policy import TEMPORARY_PREFIX
 from tacit.workspace.taint import TaintedFiles
+from tacit.workspace.watch import Watch
 
 if TYPE_CHECKING:
     from tacit.workspace.history.shared import History
@@ -175,6 +176,8 @@ class Snapshot:
                 is_kept = entries.complete(store, entry)
             if is_kept:
                 undo(history, entry, force=True)
+                if history.environment:
+                    history.environment.shared(Watch).changed(entry)
 
     def hand_over(self, paths: Iterable[str], recording: Recording) -> None:
         """A file operation is about to change these. What the command did to them comes first."""
