@@ -53,6 +53,8 @@ class Snapshot:
         self._failure: OSError | None = None
         self._touched: dict[str, bool] = {}  # what the command has begun to change, and whether all below it too
         self._is_tainted = False
+        # Unlike `is_commands`, this must hold against a command that tries to pose as the user.
+        self.may_be_commands: Callable[[str], bool] = lambda path: True
         self._tick: Callable[[], object] = lambda: None
 
     def start(self, keep_time: Callable[[], object]) -> Self:
@@ -340,10 +342,9 @@ class Snapshot:
         return found[0] > self.since and (is_alike or (now.is_unread and after.size == now.size))
 
     def _mark_private(self, changes: list[Change]) -> None:
-        """All of them, since the command may have posed as the user."""
         environment = self._history.environment
         if changes and environment and environment.is_tainted():
-            environment.shared(TaintedFiles).add(written(changes))
+            environment.shared(TaintedFiles).add(filter(self.may_be_commands, written(changes)))
 
     def _is_classified(self, path: str) -> bool:
         return path in self._hidden or self._history.is_classified(path)
