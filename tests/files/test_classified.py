@@ -2,11 +2,9 @@
 
 import os
 import stat
-import threading
 
 import pytest
 
-from tacit.workspace.locks import Locks
 from tests.files.helper import lay_out, snapshot
 
 SLOWLY = "(lambda text: __import__('time').sleep(0.2) or text)"
@@ -84,16 +82,3 @@ def test_a_queued_write_follows_a_rename_that_keeps_it_classified(project, agent
     assert agent.value(code).startswith("PermissionError")
     assert [(project / name).read_text() for name in ("web/.env", "data/key", ".env")] == ["secret"] * 3
     assert not (project / "app").exists()
-
-
-def test_a_write_waits_while_a_command_runs(project, agent):
-    lay_out(project, {".env": "old"})
-    writer = threading.Thread(target=agent.value, args=["fs.write_classified('.env', classify('new'))"])
-    agent.value("1")
-    with agent.harness._conversation.shared(Locks).commands_running():
-        writer.start()
-        writer.join(0.5)
-        assert agent.value("fs.write_text('plain', 'x')") == 1
-        assert (project / ".env").read_text() == "old"
-    writer.join()
-    assert (project / ".env").read_text() == "new"

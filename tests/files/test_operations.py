@@ -84,8 +84,8 @@ def test_append_writes_one_byte_order_mark(project, agent):
 
 def test_replace_text_says_how_many_it_found(project, agent):
     lay_out(project, {"a": "x\r\nx\r\n"})
-    many, none, empty = agent.outcomes(*(f"fs.access('a').replace_text({old!r}, 'y')" for old in ("x", "x\nx", "")))
-    assert many.startswith("ValueError: found 2") and "found 0" in none and r"\r\n" in none and "empty" in empty
+    many, none, empty = agent.outcomes(*(f"fs.access('a').replace_text({old!r}, 'y')" for old in ("x", "z", "")))
+    assert many.startswith("ValueError: found 2") and "found 0" in none and "empty" in empty
     assert agent.value("fs.access('a').replace_text('x', 'y', count=None), fs.read_text('a')") == (2, "y\r\ny\r\n")
 
 

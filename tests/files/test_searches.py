@@ -5,9 +5,9 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tacit.capabilities.filesystem.searching import sifted
+from tacit.capabilities.filesystem.searching import candidate_lines
 from tacit.guest import files
-from tacit.guest.sieve import Sieve, sieve_for
+from tacit.guest.prefilter import Prefilter, prefilter_for
 from tests.files.helper import lay_out
 
 TREE = ["a.py", "a-b/c.py", "a/b.py", "a/.hidden.py", "a/deep/c.txt", "a/deep/er/d.py", "README.md"]
@@ -58,29 +58,34 @@ def test_a_classified_gitignore_decides_nothing(project, agent_with):
 
 def test_grep_numbers_lines_across_blocks_and_skips_binary_files(project, agent):
     filler = b"filler\r\n" * 300_000
-    lay_out(project, {"big": filler + b"needle \xff\r\n" + filler + b"needle", "binary": b"needle\n" + filler + b"\0"})
-    lay_out(project, {"wide": "needle\n".encode("utf-16")})
+    lay_out(
+        project, {"big": filler + b"needle \xff\r\n" + filler + b"needle", "binary": b"needle\n" + filler + b"\0\xff"}
+    )
+    lay_out(project, {"wide": "needle\n".encode("utf-16-le")})
     assert agent.value("[(m.line_number, m.line) for m in fs.grep_recursive('.', 'ne+dle')]") == [
         (300_001, "needle \ufffd"),
         (600_002, "needle"),
     ]
     code = """
         import re
-        len(fs.grep("binary", re.compile("NEEDLE", re.I))), len(fs.grep("wide", "needle", encoding="utf-16"))
+        len(fs.grep("binary", re.compile("NEEDLE", re.I))), len(fs.grep("wide", "needle", encoding="utf-16-le"))
     """
     assert agent.value(code) == (1, 1)
     assert agent.errors("fs.grep('big', '(')") in (["error"], ["PatternError"])
 
 
+classes = ["[ab]", "[^a]", r"\d", r"\d{2}", "[0-9]+", "[1a]{1,2}", "[a-b1]", "[]a]", r"[\d]", r"[\w]", "[(|]"]
+repeats = ["a{2}", "b+", "a{,2}", "a{1,}?", "b{0}", "{", "a{}"]
 atoms = st.sampled_from(
-    [*"abké\ufffd.^$\n1", "", r"\b", "[ab]", "[^a]", r"\d", r"\d{2}", "[0-9]+", "[1a]{1,2}", "a{2}", "b+", "[a-b1]"]
+    [*"abké\ufffd.^$\n1", "", r"\b", r"\.", r"\x61", r"\141", "(?#a)", "(?x: a)", *classes, *repeats]
 )
+groups = st.sampled_from(["({})*", "({})+", "({})?", "(?!{})", "(?i:{})", "(?-i:{})", "(?>{})"])
 expressions = st.recursive(
     atoms,
     lambda inner: (
         st.lists(inner, min_size=2, max_size=3).map("".join)
         | st.builds("(?:{}|{})".format, inner, inner)
-        | st.builds(str.format, st.sampled_from(["({})*", "({})+", "({})?", "(?!{})", "(?i:{})", "(?-i:{})"]), inner)
+        | st.builds(str.format, groups, inner)
     ),
     max_leaves=6,
 )
@@ -92,7 +97,7 @@ contents = st.lists(characters, min_size=10, max_size=40).map(b"".join)
 @given(st.sampled_from(["", "(?i)"]), expressions, contents)
 def test_narrowing_by_literals_loses_no_line(flags, pattern, content):
     def search(_, literals, table, only_ascii, **__):
-        kept = sifted(content, 1, Sieve(literals, table, only_ascii))
+        kept = candidate_lines(content, 1, Prefilter(literals, table, only_ascii))
         return [("f", *kept)] if kept else []
 
     found = files.grep(search, "f", flags + pattern, None, None)
@@ -103,7 +108,7 @@ def test_narrowing_by_literals_loses_no_line(flags, pattern, content):
 
 
 def test_a_class_is_searched_as_a_literal_and_digits_beyond_ascii_are_found(project, agent):
-    assert sieve_for(re.compile(r"\d{4}-[0-9]+")).literals == [b"0000-0"]
+    assert prefilter_for(re.compile(r"\d{4}-[0-9]+")).literals == [b"0000-0"]
     lay_out(project, {"a": "1987-6\n", "b": "\u0663987-6\n", "c": "987-6\n"})
     assert agent.value(r"[m.file[-1] for m in fs.grep_recursive('.', r'\d{4}-[0-9]+')]") == ["a", "b"]
 

@@ -95,9 +95,9 @@ def test_no_sql_reaches_another_file(project, agent_with):
 
 
 @pytest.mark.parametrize("journal", ["DELETE", "WAL"])
-@pytest.mark.parametrize("arguments", ['"data/a.db", read_only=True', '".git/a.db"'])
+@pytest.mark.parametrize("arguments", ['"data/a.db", read_only=True', '".vscode/a.db"'])
 def test_read_only_and_protected_databases_are_read_and_left_untouched(project, agent_with, arguments, journal):
-    for folder in ("data", ".git"):
+    for folder in ("data", ".vscode"):
         make(project / folder / "a.db", f"PRAGMA journal_mode = {journal}")
     agent, before = agent_with(arguments), snapshot(project)
     assert agent.value("db.query('SELECT id FROM t')") == [{"id": 1}]
@@ -126,7 +126,7 @@ def test_the_file_policy_covers_the_database_and_its_side_files(project, agent_w
     agent = agent_with(classifiedPaths=["secrets"], privatePaths=["hr"])
     paths = ("secrets/a.db", "alias.db", "hard.db", "../outside/a.db", "far.db", "linked.db")
     agent.denies(*(opening(f"{path!r}, read_only={mode}") for path in paths for mode in (False, True)))
-    agent.denies(opening("'.git/new.db'"), saying="protected")
+    agent.denies(opening("'.vscode/new.db'"), saying="protected")
     assert not agent.tainted
     assert agent.outcomes(opening("'hr/a.db'")) == ["done"] and agent.tainted
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain, count
 from typing import Any
 
-from tacit.guest.sieve import sieve_for
+from tacit.guest.prefilter import prefilter_for
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -39,7 +39,7 @@ def _search(remote: Callable[..., Any], pattern: Any, **arguments: Any) -> list[
     expression = re.compile(pattern)
     if not isinstance(expression.pattern, str):
         raise TypeError("the pattern must be text, not bytes")
-    literals, table, only_ascii = sieve_for(expression)
+    literals, table, only_ascii = prefilter_for(expression)
     matches = []
     for file, packed, text in remote("search", literals=literals, table=table, only_ascii=only_ascii, **arguments):
         listed = memoryview(packed).cast("Q")

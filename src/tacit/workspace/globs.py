@@ -56,7 +56,9 @@ def translate(segments: list[str], *, strict: bool = False) -> str:
         if segment == "**":
             runs.append("")
         else:
-            runs[-1] += f"(?>{_component(segment, strict)}/)"
+            # Web frameworks name folders [lang] and [...slug], and whoever writes that means the folder.
+            readings = [segment, segment.replace("[", r"\[")] if "[" in segment and not strict else [segment]
+            runs[-1] += f"(?>{'|'.join(_component(each, strict) + '/' for each in readings)})"
     if segments[-1:] == ["**"]:
         runs[-1] = "[^/]++/"
     return _joined(runs, _FOLDERS)
@@ -114,11 +116,23 @@ def _bracket(glob: str, at: int) -> tuple[str, int] | None:
     return None
 
 
+def _unicode_forms(glob: str) -> list[str]:
+    """With each name as it was written, composed or decomposed, up to a few readings."""
+    if glob.isascii():
+        return [glob]
+    from itertools import islice, product
+    from unicodedata import normalize
+
+    forms = (dict.fromkeys((name, normalize("NFC", name), normalize("NFD", name))) for name in glob.split("/"))
+    return ["/".join(names) for names in islice(product(*forms), 8)]
+
+
 class Glob:
     """A pattern from agent code, over the paths below a folder."""
 
     def __init__(self, alternatives: list[str], *, ignore_case: bool = False) -> None:
         self._flags = re.IGNORECASE if ignore_case else 0
+        alternatives = [form for glob in alternatives for form in _unicode_forms(glob)]
         split = [[part for part in glob.split("/") if part not in ("", ".")] for glob in alternatives]
         self._whole = re.compile("|".join(translate(parts) for parts in split), self._flags)
         # A quick test, on a name and "/", that passes every path that matches.

@@ -26,7 +26,7 @@ def linked_among(files: Mapping[str, int]) -> dict[Identity, int]:
 
 def shared_with_plain(listings: Mapping[str, Listing], labels_of: Callable[[str], int]) -> dict[str, int]:
     """The files of secret folders that a plain one has too. Comparing inode numbers spares a stat of every file."""
-    found = {}
+    found: dict[str, int] = {}
     secret_folders = {path: each for path, each in listings.items() if each.labels & (CLASSIFIED | PRIVATE)}
     secret = {inode for each in secret_folders.values() for inode in each.inodes}
     for label in (CLASSIFIED, PRIVATE) if secret else ():

@@ -92,6 +92,10 @@ class PathPolicy:
         """The labels of an absolute, normalized path, with no link followed, as of the last `Tree.scan`."""
         return (self._labellers or self._build())[0].labels(path) | self._unspelled(path)
 
+    def standing_labels(self, path: str) -> int:
+        """Less what having been written under taint gives."""
+        return self.spelled_labels(path) | self.found.labels(path)
+
     def tracked_labels(self, path: str) -> int:
         """For a path in an index or a commit, which no dependency folder exempts."""
         return self.labels_without_exemption(path) | self._unspelled(path)

@@ -64,9 +64,11 @@ def own_folders(top: str) -> tuple[str, str]:
 def obeyed(top: str, readings: Readings, *, bare: bool = False) -> Iterator[tuple[str, int]]:
     """The paths, with their labels, that git reads as settings or runs when the user works in `top`."""
     own, shared = (top, top) if bare else readings.of(join(top, ".git"), _folders_for)
-    yield from ((folder, PROTECTED | REPOSITORY) for folder in {own, shared} - {join(top, ".git")})
+    around = {join(top, ".git"), *(() if bare else upwards(top))}  # a worktree can lie in its bare repository
+    yield from ((folder, PROTECTED | REPOSITORY) for folder in {own, shared} - around)
     yield f"{shared}/hooks", PROTECTED
-    waiting, seen = [*_user_settings(), f"{shared}/config", f"{own}/config.worktree"], set()
+    waiting = [*_user_settings(), f"{shared}/config", f"{own}/config.worktree"]
+    seen: set[str] = set()
     while waiting:
         if (real := os.path.normpath(file := waiting.pop())) in seen or len(seen) > 100:
             continue

@@ -20,6 +20,7 @@ from tacit.workspace import hardlinks, repositories
 from tacit.workspace.defaults import is_dependency_folder
 from tacit.workspace.found import FoundLabels
 from tacit.workspace.installation import shared_packages
+from tacit.workspace.leftovers import is_leftover
 from tacit.workspace.listings import CARRIED, LABELS, Listing
 from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PROTECTED, REPOSITORY, TOKENS, within
 from tacit.workspace.policy import PathPolicy
@@ -33,6 +34,8 @@ _INSTALLED_DEPTH = 3
 _CLOCK_SLACK_NS = 20_000_000  # the kernel stamps files with a coarse clock
 # Patterns such as *token* are not meant for a language's library or the public certificates.
 _LIBRARIES = re.compile(r"(python|pypy|perl|ruby)[\d.]*|node_modules|include|certs")
+
+_Folders = tuple[str, ...]
 
 
 @dataclass
@@ -49,6 +52,7 @@ class Findings:
     git_folders: list[str] = field(default_factory=list)  # all others that git would take for a repository's own
     folders: list[str] = field(default_factory=list)  # the roots' that were searched
     dependency_folders: list[str] = field(default_factory=list)
+    leftovers: list[str] = field(default_factory=list)  # temporary files
 
     def extended(self, later: Findings) -> Findings:
         """With what lies in roots that are new."""
@@ -74,28 +78,30 @@ class Tree:
         # Where a link has led once, its label stays: a command can take a link away for a while.
         self.led: dict[tuple[str, str], int] = {}  # by link and target; 0 if a pattern only leads through it
         self._lock = threading.Lock()
-        self._scans: dict[tuple[str, ...], _Scan] = {}
+        self._scans: dict[tuple[_Folders, _Folders], _Scan] = {}
         self._basis: object = None
         self._first_links: dict[str, str] | None = None
 
-    def scan(self, installed: Iterable[str] = (), keep_time: Callable[[], None] = lambda: None) -> Findings:
-        """All of every root, since a link anywhere can label a file, and the top of the `installed` folders."""
+    def scan(
+        self, installed: Iterable[str] = (), keep_time: Callable[[], None] = lambda: None, whole: Iterable[str] = ()
+    ) -> Findings:
+        """All of every root, since a link anywhere can label a file, and of `whole`, and the top of `installed`."""
         with self._lock:
-            return self._current(tuple(installed), keep_time).found
+            return self._current(keep_time, tuple(installed), tuple(whole)).found
 
     def labels_of_file(self, status: os.stat_result, keep_time: Callable[[], None]) -> int:
         """What a file with several names has from any of them."""
         with self._lock:
-            scan = self._scans.get(())
+            scan = self._scans.get(((), ()))
             if scan is None or scan.started_ns - _CLOCK_SLACK_NS <= status.st_ctime_ns <= time.time_ns():
-                self._scans.pop((), None)
-                scan = self._current((), keep_time)
+                self._scans.pop(((), ()), None)
+                scan = self._current(keep_time)
             return scan.linked().get((status.st_dev, status.st_ino), 0) & (CLASSIFIED | PRIVATE)
 
     def is_settled_secret(self, real: str) -> bool:
         """Whether a link classifies it that was there before any command of this conversation, and still is."""
         with self._lock:
-            found, first = self._current((), lambda: None).found, self._first_links or {}
+            found, first = self._current(lambda: None).found, self._first_links or {}
         return any(
             labels & CLASSIFIED and within(real, trail.end) and trail.links and trail.links.items() <= first.items()
             for spelling, (labels, trail) in found.labelled.items()
@@ -108,17 +114,17 @@ class Tree:
             self.led = {key: labels for key, labels in self.led.items() if not within(key[0], link)}
             self._scans.clear()
 
-    def _current(self, installed: tuple[str, ...], keep_time: Callable[[], None]) -> _Scan:
+    def _current(self, keep_time: Callable[[], None], installed: _Folders = (), whole: _Folders = ()) -> _Scan:
         policy = self.policy
         policy.usable_roots()
         if (labeller := policy.labeller) is not self._basis:
             self._basis, self._scans, self.listings = labeller, {}, {}
-        written, scan = policy.notice_taint(), self._scans.get(installed)
+        written, scan = policy.notice_taint(), self._scans.get((installed, whole))
         if scan is None or scan.written != written or not are_unchanged(scan.stamps):
-            self._scans.pop(installed, None)
+            self._scans.pop((installed, whole), None)
             if len(self._scans) > 4:
                 self._scans.clear()
-            self._scans[installed] = scan = _Scan(self, installed, keep_time)
+            self._scans[installed, whole] = scan = _Scan(self, installed, whole, keep_time)
             if self._first_links is None:
                 self._first_links = scan.found.links
             if len(self.listings) > 2 * sum(len(each.used) for each in self._scans.values()):
@@ -128,10 +134,10 @@ class Tree:
 
 
 class _Scan:
-    def __init__(self, tree: Tree, installed: tuple[str, ...], keep_time: Callable[[], None]) -> None:
+    def __init__(self, tree: Tree, installed: _Folders, whole: _Folders, keep_time: Callable[[], None]) -> None:
         self._tree, self._policy, self._keep_time = tree, tree.policy, keep_time
         self.started_ns, self.written = time.time_ns(), tree.policy.written_under_taint
-        self.found = found = Findings(tree.policy.known_roots())
+        self.found = found = Findings((*tree.policy.known_roots(), *whole))
         self.stamps: dict[str, Stamp] = {}
         self.used: set[tuple[str, int]] = set()
         tree.readings.consulted = self.stamps
@@ -145,6 +151,7 @@ class _Scan:
         self._walk()
         self._dependencies()
         self._twins()
+        found.leftovers += (path for path in found.labelled if is_leftover(path) and inside(path, found.roots))
         for path in self.written:
             if os.path.lexists(path):
                 found.extra[path] = found.extra.get(path, 0) | PRIVATE
@@ -170,7 +177,7 @@ class _Scan:
                     self._note(top, labels := self._policy.spelled_labels(top) & CARRIED)
                     if not labels & PROTECTED:
                         self._waiting.append((top, 0, 0, 0))
-        tops = {top for root in roots if (top := repositories.top_above(root)) and not inside(top, roots)}
+        tops = {above for root in roots if (above := repositories.top_above(root)) and not inside(above, roots)}
         for top in tops:
             self._repository(top)
         # A folder of dotfiles is the target of the links in the home folder.
@@ -230,9 +237,9 @@ class _Scan:
                     self._waiting.append((link, given, 0, hops + 1))
 
     def _is_left_out(self, folder: str) -> bool:
-        if not is_dependency_folder(folder) or not self._policy.is_exempt(folder):
+        if not self._policy.is_exempt(folder):
             return False
-        if folder not in self.found.dependency_folders:
+        if is_dependency_folder(folder) and folder not in self.found.dependency_folders:
             self.found.dependency_folders.append(folder)
         if self._policy.spelled_labels(folder) & (CLASSIFIED | PRIVATE):
             return False

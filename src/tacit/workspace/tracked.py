@@ -19,23 +19,34 @@ _SECONDS = 60
 
 def tracked_files(folder: str, *names: str) -> list[str]:
     """The absolute paths in the index that are below a folder, or are these names in it. OSError if git cannot tell."""
-    if top_above(folder) is None:
-        return []
+    listed = _git(folder, "--literal-pathspecs", "ls-files", "-z", "--", *names) if top_above(folder) else None
+    return [join(folder, os.fsdecode(name)) for name in dict.fromkeys((listed or b"").split(b"\0")) if name]
+
+
+def is_ignored(top: str, path: str) -> bool:
+    """Whether it is untracked, and `git add -A` would pass it over. So it is, if no git could add it."""
+    return _git(top, "check-ignore", "--", f"./{os.path.relpath(path, top)}") != b""
+
+
+def _git(folder: str, *arguments: str) -> bytes | None:
+    """None if there is no git, or it finds no repository."""
     import shutil
     import subprocess
 
     if (git := shutil.which("git", path=_SYSTEM_PATH) or _git_outside(top_above(folder) or folder)) is None:
-        return []
-    command = [git, "-c", "core.fsmonitor=false", "-c", "safe.directory=*", "--literal-pathspecs", "ls-files", "-z"]
+        return None
+    command = [git, "-c", "core.fsmonitor=false", "-c", "safe.directory=*", *arguments]
     try:
         done = subprocess.run(
-            [*command, "--", *names], cwd=folder, env={"LC_ALL": "C"}, input=b"", capture_output=True, timeout=_SECONDS
+            command, cwd=folder, env={"LC_ALL": "C"}, input=b"", capture_output=True, timeout=_SECONDS
         )
     except subprocess.TimeoutExpired:
         raise TimeoutError(f"git did not list the files of {folder} within {_SECONDS} s") from None
-    if done.returncode and b"not a git repository" not in done.stderr and b"invalid gitfile" not in done.stderr:
+    if b"not a git repository" in done.stderr or b"invalid gitfile" in done.stderr:
+        return None
+    if done.returncode not in (0, 1):
         raise OSError(f"git cannot list the files of {folder}: {os.fsdecode(done.stderr).strip()}")
-    return [join(folder, os.fsdecode(name)) for name in dict.fromkeys(done.stdout.split(b"\0")) if name]
+    return done.stdout
 
 
 def is_tracked(path: str) -> bool:

@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
-import stat
+import os
 from collections.abc import Iterator
+from stat import S_IFDIR, S_IFIFO, S_IFLNK, S_IFREG, S_IFSOCK
 
-from tacit.capabilities.filesystem import classified, forecast, moving, reading, searching, walking, writing
-from tacit.capabilities.filesystem.boundary import READ, Scope
+from tacit.capabilities.filesystem import (
+    classified,
+    descriptors,
+    forecast,
+    moving,
+    reading,
+    searching,
+    trees,
+    walking,
+    writing,
+)
+from tacit.capabilities.filesystem.boundary import READ, Boundary
 from tacit.capabilities.filesystem.encoding import check_codec, decode, encode
-from tacit.contracts.capability import Capability, View, hidden, in_guest, unlisted
+from tacit.contracts.capability import Capability, View, hidden, in_guest, mark, unlisted
 from tacit.contracts.context import Classified, Context, Environment
 from tacit.contracts.forecast import Forecast, Use
-from tacit.guest.entries import names_of
+from tacit.guest.entries import FileStatus, names_of
 from tacit.guest.files import GrepMatch
-from tacit.guest.sieve import Sieve
+from tacit.guest.prefilter import Prefilter
+from tacit.workspace.patterns import within
+from tacit.workspace.trails import upwards
 
 _textual = unlisted("encoding", "errors", "newline")
+_as_in_pathlib = mark(listed=False)  # the interface has room only for what is used most
 
 
 class FileSystem(Capability, request="request_filesystem"):
@@ -23,12 +37,13 @@ class FileSystem(Capability, request="request_filesystem"):
 
     def __init__(self, context: Context, root: str | FileEntry = ".", *, read_only: bool = False) -> None:
         super().__init__(context)
-        self.scope = Scope(context, _text(root), read_only=read_only)
+        self.scope = Boundary(context, _text(root), read_only=read_only)
+        self._open = descriptors.OpenFiles(self.scope)
         self.root_path, self.read_only = self.scope.root, read_only
 
     @classmethod
     def prepare(cls, environment: Environment) -> None:
-        forecast.warn(environment)
+        forecast.prepare(environment)
 
     @classmethod
     def describe(cls, environment: Environment) -> str:
@@ -39,6 +54,7 @@ class FileSystem(Capability, request="request_filesystem"):
         return forecast.foresee(environment, use)
 
     def release(self, failed: bool) -> None:
+        self._open.close_all()
         self.scope.close()
 
     @property
@@ -66,17 +82,33 @@ class FileSystem(Capability, request="request_filesystem"):
 
     @_textual
     def read_classified(
-        self, path: str | FileEntry, encoding: str | None = "utf-8", errors: str | None = "strict"
+        self, path: str | FileEntry, encoding: str | None = "utf-8", errors: str | None = None
     ) -> Classified[str]:
         return self.access(path).read_classified(encoding, errors)
+
+    @_as_in_pathlib
+    def read_classified_bytes(self, path: str | FileEntry) -> Classified[bytes]:
+        return self.access(path).read_classified_bytes()
+
+    @_as_in_pathlib
+    def read_classified_tree(self, path: str | FileEntry, glob: str = "*") -> Classified[dict[str, bytes]]:
+        return self.access(path).read_classified_tree(glob)
+
+    @_as_in_pathlib
+    def read_bytes(self, path: str | FileEntry) -> bytes:
+        return self.access(path).read_bytes()
+
+    @_as_in_pathlib
+    def write_bytes(self, path: str | FileEntry, data: bytes) -> int:
+        return self.access(path).write_bytes(data)
 
     @_textual
     def write_classified(
         self,
         path: str | FileEntry,
-        content: Classified[str],
+        content: Classified[str | bytes],
         encoding: str | None = "utf-8",
-        errors: str | None = "strict",
+        errors: str | None = None,
     ) -> None:
         self.access(path).write_classified(content, encoding, errors)
 
@@ -119,7 +151,86 @@ class FileSystem(Capability, request="request_filesystem"):
         errors: str | None,
     ) -> Iterator[tuple[str, bytes, bytes]]:
         top, codec = self.scope.spell(_text(path)), check_codec(encoding, errors or "replace")
-        return searching.search(self.scope, top, glob, ignored, Sieve(literals, table, only_ascii), codec)
+        return searching.search(self.scope, top, glob, ignored, Prefilter(literals, table, only_ascii), codec)
+
+    # What the sandbox builds `open`, `os`, `pathlib` and `shutil` on. As in POSIX, none of them makes parents.
+
+    @hidden
+    def os_stat(self, path: str, follow: bool = True) -> list[int]:
+        return descriptors.status_of(self.scope, self.scope.spell(path), follow=follow)
+
+    @hidden
+    def os_scandir(self, path: str) -> list[tuple[str, int]]:
+        return walking.scan_folder(self.scope, self.scope.spell(path))
+
+    @hidden
+    def os_readlink(self, path: str) -> str:
+        return descriptors.read_link(self.scope, self.scope.spell(path))
+
+    @hidden
+    def os_realpath(self, path: str) -> str:
+        return descriptors.real_path(self.scope, self.scope.spell(path))
+
+    @hidden
+    def os_access(self, path: str, mode: int) -> bool:
+        return descriptors.may_access(self.scope, self.scope.spell(path), mode)
+
+    @hidden
+    def os_open(self, path: str, flags: int, mode: int = 0o666) -> int:
+        return self._open.open(self.scope.spell(path), flags, mode)
+
+    @hidden
+    def os_read(self, handle: int, offset: int, size: int) -> bytes:
+        return self._open.read(handle, offset, size)
+
+    @hidden
+    def os_write(self, handle: int, offset: int, data: bytes) -> int:
+        return self._open.write(handle, offset, data)
+
+    @hidden
+    def os_truncate(self, handle: int, size: int) -> None:
+        self._open.truncate(handle, size)
+
+    @hidden
+    def os_fstat(self, handle: int) -> list[int]:
+        return self._open.status(handle)
+
+    @hidden
+    def os_close(self, handle: int) -> None:
+        self._open.close(handle)
+
+    @hidden
+    def os_mkdir(self, path: str, mode: int = 0o777) -> None:
+        writing.make_folder(self.scope, self.scope.spell(path), mode, parents=False, exist_ok=False)
+
+    @hidden
+    def os_rmdir(self, path: str) -> None:
+        writing.remove_folder(self.scope, self.scope.spell(path))
+
+    @hidden
+    def os_unlink(self, path: str) -> None:
+        writing.unlink(self.scope, self.scope.spell(path), missing_ok=False)
+
+    @hidden
+    def os_rename(self, src: str, dst: str) -> None:
+        moving.rename(self.scope, self.scope.spell(src), self.scope, self.scope.spell(dst), parents=False)
+
+    @hidden
+    def os_symlink(self, text: str, path: str) -> None:
+        moving.make_link(self.scope, text, self.scope.spell(path))
+
+    @hidden
+    def os_link(self, src: str, dst: str) -> None:
+        moving.make_hard_link(self.scope, self.scope.spell(src), self.scope.spell(dst))
+
+    @hidden
+    def os_chmod(self, path: str, mode: int) -> None:
+        writing.chmod(self.scope, self.scope.spell(path), mode)
+
+    @hidden
+    def os_utime(self, path: str, atime_ns: int | None, mtime_ns: int | None, follow: bool = True) -> None:
+        times = None if mtime_ns is None else (mtime_ns if atime_ns is None else atime_ns, mtime_ns)
+        writing.set_times(self.scope, self.scope.spell(path), times, follow=follow)
 
 
 class FileEntry(View[FileSystem]):
@@ -158,28 +269,127 @@ class FileEntry(View[FileSystem]):
             raise ValueError(f"Invalid suffix {suffix!r}")
         return self.with_name(self.stem + suffix)
 
-    def exists(self) -> bool:
-        return walking.kind_of(self._scope, self.path) is not None
+    @_as_in_pathlib
+    def with_stem(self, stem: str) -> FileEntry:
+        return self.with_name(stem + self.suffix)
+
+    @_as_in_pathlib
+    def joinpath(
+        self, a: str | FileEntry = "", b: str = "", c: str = "", d: str = "", e: str = "", f: str = ""
+    ) -> FileEntry:
+        return self / os.path.join(_text(a), *filter(None, (b, c, d, e, f)))
+
+    @property
+    @_as_in_pathlib
+    @in_guest("tacit.guest.entries:parts")
+    def parts(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    @property
+    @_as_in_pathlib
+    def parents(self) -> list[FileEntry]:
+        """As far up as the root."""
+        above = list(upwards(self.path))[1:]
+        return [FileEntry(self.owner, path) for path in above if within(path, self._scope.root)]
+
+    @property
+    @_as_in_pathlib
+    def suffixes(self) -> list[str]:
+        return [] if self.name.endswith(".") else [f".{each}" for each in self.name.lstrip(".").split(".")[1:]]
+
+    @_as_in_pathlib
+    def relative_to(self, other: str | FileEntry, *, walk_up: bool = False) -> str:
+        """Text, since an entry is always absolute."""
+        if not walk_up and not self.is_relative_to(other):
+            raise ValueError(f"{self.path!r} is not in the subpath of {_text(other)!r}")
+        return os.path.relpath(self.path, os.path.join(self._scope.root, _text(other)))
+
+    @_as_in_pathlib
+    def is_relative_to(self, other: str | FileEntry) -> bool:
+        return within(self.path, os.path.normpath(os.path.join(self._scope.root, _text(other))))
+
+    @_as_in_pathlib
+    def match(self, pattern: str, *, case_sensitive: bool | None = None) -> bool:
+        start = "" if pattern.startswith("/") else "**/"
+        return walking.matches(self.path, start + pattern.replace("**", "*"), ignore_case=case_sensitive is False)
+
+    @_as_in_pathlib
+    def full_match(self, pattern: str, *, case_sensitive: bool | None = None) -> bool:
+        """A relative pattern starts at the root."""
+        path = self.path if pattern.startswith("/") else self.relative_path
+        return walking.matches(path, pattern, ignore_case=case_sensitive is False)
+
+    @_as_in_pathlib
+    def as_posix(self) -> str:
+        return self.path
+
+    @_as_in_pathlib
+    def as_uri(self) -> str:
+        from urllib.parse import quote_from_bytes
+
+        return f"file://{quote_from_bytes(os.fsencode(self.path))}"
+
+    @_as_in_pathlib
+    def is_absolute(self) -> bool:
+        return True
+
+    @_as_in_pathlib
+    def absolute(self) -> FileEntry:
+        return self
+
+    @_as_in_pathlib
+    def resolve(self, strict: bool = False) -> FileEntry:
+        if strict:
+            self.stat()
+        return FileEntry(self.owner, descriptors.real_path(self._scope, self.path))
+
+    @_as_in_pathlib
+    def readlink(self) -> str:
+        return descriptors.read_link(self._scope, self.path)
+
+    @_as_in_pathlib
+    def stat(self, *, follow_symlinks: bool = True) -> FileStatus:
+        return FileStatus(*descriptors.status_of(self._scope, self.path, follow=follow_symlinks))
+
+    @_as_in_pathlib
+    def lstat(self) -> FileStatus:
+        return self.stat(follow_symlinks=False)
+
+    @_as_in_pathlib
+    def samefile(self, other_path: str | FileEntry) -> bool:
+        ours, theirs = self.stat(), self._target(other_path).stat()
+        return (ours.st_dev, ours.st_ino) == (theirs.st_dev, theirs.st_ino)
+
+    @_as_in_pathlib
+    def is_fifo(self) -> bool:
+        return walking.kind_of(self._scope, self.path) == S_IFIFO
+
+    @_as_in_pathlib
+    def is_socket(self) -> bool:
+        return walking.kind_of(self._scope, self.path) == S_IFSOCK
+
+    @unlisted("follow_symlinks")
+    def exists(self, *, follow_symlinks: bool = True) -> bool:
+        return walking.kind_of(self._scope, self.path, follow=follow_symlinks) is not None
 
     def is_dir(self) -> bool:
-        return walking.kind_of(self._scope, self.path) == stat.S_IFDIR
+        return walking.kind_of(self._scope, self.path) == S_IFDIR
 
     def is_file(self) -> bool:
-        return walking.kind_of(self._scope, self.path) == stat.S_IFREG
+        return walking.kind_of(self._scope, self.path) == S_IFREG
 
     def is_symlink(self) -> bool:
-        return walking.kind_of(self._scope, self.path, follow=False) == stat.S_IFLNK
+        return walking.kind_of(self._scope, self.path, follow=False) == S_IFLNK
 
     def is_classified(self) -> bool:
         return self._scope.is_classified(self.path)
 
     def size(self) -> int:
         with self._scope.locate(self.path, READ) as place:
-            # A folder's own size would show the temporary file of a classified write.
             return 0 if place.is_folder else place.existing().st_size
 
     def modified(self) -> float:
-        with self._scope.locks.changing, self._scope.locate(self.path, READ) as place:
+        with self._scope.locate(self.path, READ) as place:
             return place.existing().st_mtime
 
     @_textual
@@ -227,9 +437,9 @@ class FileEntry(View[FileSystem]):
         """ValueError unless `old` occurs exactly `count` times. None means all."""
         return writing.replace_text(self._scope, self.path, old, new, count, *check_codec(encoding, errors))
 
-    @unlisted("exist_ok")
-    def touch(self, *, exist_ok: bool = True) -> None:
-        writing.touch(self._scope, self.path, exist_ok=exist_ok)
+    @unlisted("mode", "exist_ok")
+    def touch(self, mode: int = 0o666, exist_ok: bool = True) -> None:
+        writing.touch(self._scope, self.path, mode, exist_ok=exist_ok)
 
     @unlisted("mode", "parents", "exist_ok")
     def mkdir(self, mode: int = 0o777, parents: bool = True, exist_ok: bool = True) -> None:
@@ -237,6 +447,10 @@ class FileEntry(View[FileSystem]):
 
     def rmdir(self) -> None:
         writing.remove_folder(self._scope, self.path)
+
+    @unlisted("missing_ok")
+    def rmtree(self, missing_ok: bool = False) -> None:
+        moving.remove_tree(self._scope, self.path, missing_ok=missing_ok)
 
     @unlisted("missing_ok")
     def unlink(self, missing_ok: bool = False) -> None:
@@ -250,6 +464,18 @@ class FileEntry(View[FileSystem]):
         moving.rename(self._scope, self.path, entry._scope, entry.path)
         return entry
 
+    @_as_in_pathlib
+    def replace(self, target: str | FileEntry) -> FileEntry:
+        return self.rename(target)
+
+    @_as_in_pathlib
+    def symlink_to(self, target: str | FileEntry, target_is_directory: bool = False) -> None:
+        moving.make_link(self._scope, _text(target), self.path)
+
+    @_as_in_pathlib
+    def hardlink_to(self, target: str | FileEntry) -> None:
+        moving.make_hard_link(self._scope, self._scope.spell(_text(target)), self.path)
+
     def copy(self, target: str | FileEntry) -> FileEntry:
         entry = self._target(target)
         moving.copy(self._scope, self.path, entry._scope, entry.path)
@@ -257,6 +483,15 @@ class FileEntry(View[FileSystem]):
 
     def iterdir(self) -> list[FileEntry]:
         return [FileEntry(self.owner, path) for path in walking.list_folder(self._scope, self.path)]
+
+    @_as_in_pathlib
+    @in_guest("tacit.guest.entries:walk")
+    def walk(self, top_down: bool = True) -> Iterator[tuple[FileEntry, list[str], list[str]]]:
+        raise NotImplementedError
+
+    @hidden
+    def names(self) -> list[tuple[str, int]]:
+        return walking.scan_folder(self._scope, self.path)
 
     @unlisted("case_sensitive")
     def glob(self, pattern: str, *, case_sensitive: bool | None = None) -> list[FileEntry]:
@@ -268,16 +503,23 @@ class FileEntry(View[FileSystem]):
         return self.glob(pattern if pattern.startswith("/") else f"**/{pattern}", case_sensitive=case_sensitive)
 
     @_textual
-    def read_classified(self, encoding: str | None = "utf-8", errors: str | None = "strict") -> Classified[str]:
-        """The only way to read a classified file."""
-        return classified.read(self._scope, self.path, *check_codec(encoding, errors))
+    def read_classified(self, encoding: str | None = "utf-8", errors: str | None = None) -> Classified[str]:
+        """How to read a classified file."""
+        return classified.read(self._scope, self.path, check_codec(encoding, errors or "surrogateescape"))
+
+    def read_classified_bytes(self) -> Classified[bytes]:
+        return classified.read(self._scope, self.path, None)
+
+    def read_classified_tree(self, glob: str = "*") -> Classified[dict[str, bytes]]:
+        """By relative path."""
+        return trees.read_tree(self._scope, self.path, glob)
 
     @_textual
     def write_classified(
-        self, content: Classified[str], encoding: str | None = "utf-8", errors: str | None = "strict"
+        self, content: Classified[str | bytes], encoding: str | None = "utf-8", errors: str | None = None
     ) -> None:
         """To classified paths only."""
-        classified.write(self._scope, self.path, content, *check_codec(encoding, errors))
+        classified.write(self._scope, self.path, content, *check_codec(encoding, errors or "surrogateescape"))
 
     def _target(self, target: str | FileEntry) -> FileEntry:
         """An entry brings its own scope, so a file can go from one root to another."""

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 
-from tacit.capabilities.filesystem.boundary import READ, WRITE, Scope, outside_roots, requested_root
-from tacit.capabilities.filesystem.writing import require_writable
+from tacit.capabilities.filesystem.boundary import READ, WRITE, Boundary, refusal_of, requested_root
+from tacit.capabilities.filesystem.changing import applying, asking
+from tacit.capabilities.filesystem.replacing import require_writable
 from tacit.contracts.context import Context, Environment
-from tacit.contracts.forecast import Forecast, Grant, Refusal
+from tacit.contracts.forecast import Forecast, Refusal
+from tacit.storage import file_stamp
 from tacit.workspace.locks import Locks
 from tacit.workspace.patterns import CLASSIFIED, PRIVATE
 from tacit.workspace.policy import PathPolicy
+from tacit.workspace.taint import TaintedFiles
 
 
 @contextmanager
@@ -21,24 +24,40 @@ def claim_file(context: Context, path: str, *, write: bool = False) -> Iterator[
 
     A private file taints. With `write`, its folder is made. In the block, no FileSystem can change or move it.
     """
-    policy, locks = context.shared(PathPolicy), context.shared(Locks)
+    policy = context.shared(PathPolicy)
     spelled, real = requested_root(context, path)
-    root = policy.covering_root(context, real, writable=write)
-    if root is None:
-        raise PermissionError(". ".join(outside_roots(context, path, real)))
-    with closing(Scope(context, root, read_only=not write)) as scope, locks.changing:
-        with scope.locate(scope.spell(spelled), WRITE if write else READ) as place:
-            if place.info and place.regular().st_nlink > 1 and write:
-                raise PermissionError(f"{path!r} has other hard links, which a write would change too. Use a copy.")
-            if write:
-                require_writable(place)
-                place.make_parents()
+    context.require(_refusal(context, path, real, write))
+    root = policy.covering_root(context, real, writable=write) or real
+    with closing(Boundary(context, root, read_only=not write)) as scope, ExitStack() as held:
+        yield _claim(scope, held, scope.spell(spelled), write)
+
+
+@asking
+def _claim(scope: Boundary, held: ExitStack, path: str, write: bool) -> str:
+    locks = scope.locks
+    with locks.changing, scope.locate(path, WRITE if write else READ) as place:
+        if place.info and place.regular().st_nlink > 1 and write:
+            raise PermissionError(f"{path!r} has other hard links, which a write would change too. Use a copy.")
+        if write:
+            require_writable(place)
+            if place.real not in locks.claimed:  # the first claim's record covers those made inside it
+                held.enter_context(applying(scope, place, leaves_data=False))
+            place.make_parents()
+            held.callback(_mark_if_changed, scope.context, place.real, file_stamp(place.real))
         locks.claimed.append(place.real)
-    try:
-        yield place.real
-    finally:
-        with locks.changing:
-            locks.claimed.remove(place.real)
+    held.callback(locks.claimed.remove, place.real)
+    return place.real
+
+
+def _mark_if_changed(context: Context, real: str, before: object) -> None:
+    if context.is_tainted() and file_stamp(real) not in (before, None):
+        context.shared(TaintedFiles).add([real])
+
+
+def _refusal(environment: Environment, path: str, real: str, write: bool) -> Refusal | None:
+    if environment.shared(PathPolicy).covering_root(environment, real, writable=write):
+        return None
+    return refusal_of(environment, path, os.path.dirname(real), writable=write)
 
 
 def hold_commands(context: Context) -> AbstractContextManager[None]:
@@ -54,9 +73,6 @@ def foresee_file(environment: Environment, path: object, *, write: bool = False)
         return Forecast((f"file: one chosen at run time ({mode})",), taints=None if policy.has_private else False)
     spelled, real = requested_root(environment, path)
     effects, labels = (f"file: {path} ({mode})",), policy.resolve(spelled)[1]
-    if policy.covering_root(environment, real, writable=write):
-        return Forecast(effects, taints=bool(labels & PRIVATE) and (None if labels & CLASSIFIED else True))
-    folder = os.path.dirname(real)
-    grant = Grant("root" if write else "read-root", folder, f"{mode.removesuffix('-only')} files below {folder}")
-    refusal = Refusal(*outside_roots(environment, path, real), grant if os.path.isdir(folder) else None)
-    return Forecast(effects, (refusal,), taints=None if policy.has_private else False)
+    if refusal := _refusal(environment, path, real, write):
+        return Forecast(effects, (refusal,), taints=None if policy.has_private else False)
+    return Forecast(effects, taints=bool(labels & PRIVATE) and (None if labels & CLASSIFIED else True))

@@ -1,111 +1,167 @@
-"""Classified reads and writes. All that can be refused is refused at the call, and the rest joins the queue."""
+"""Classified reads and writes. All that can be refused is refused at the call, and the rest joins the queue.
+
+A write lands in place. So it makes no name and moves no folder's times, and the masks over the file hold.
+"""
 
 from __future__ import annotations
 
-import contextlib
+import fcntl
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from tacit.capabilities.filesystem.boundary import READ_CLASSIFIED, WRITE_CLASSIFIED, Scope
-from tacit.capabilities.filesystem.encoding import decode, encode
+from tacit.capabilities.filesystem.boundary import READ_CLASSIFIED, WRITE_CLASSIFIED, Boundary
+from tacit.capabilities.filesystem.changing import applying, asking
+from tacit.capabilities.filesystem.encoding import encode, secret_text
+from tacit.capabilities.filesystem.paced import read_paced, write_paced
 from tacit.capabilities.filesystem.places import Place
-from tacit.capabilities.filesystem.reading import read_all, read_bytes
-from tacit.capabilities.filesystem.writing import replace, require_classified_write, require_writable
-from tacit.contracts.context import Classified, Environment
+from tacit.capabilities.filesystem.reading import read_bytes
+from tacit.capabilities.filesystem.replacing import require_writable
+from tacit.capabilities.filesystem.turns import Turn, wait_for
+from tacit.capabilities.filesystem.writing import require_classified_write
+from tacit.contracts.context import Classified, Context, Environment
+from tacit.contracts.questions import Question
+from tacit.workspace.history import Recording
 from tacit.workspace.patterns import CLASSIFIED, within
 
+# An empty file with this time, 2000-01-02, was made for a value that never came. Such a mark follows a rename, outlasts
+# a kill, needs nothing of the file system, and goes when the user saves the file.
+_UNWRITTEN_NS = 946_771_200 * 10**9
 
-class _Target:
+
+class Target:
     def __init__(self, real: str) -> None:
         self.real = real
 
 
 class Queued:
-    """The files that queued work will open, guarded by `Locks.changing`.
+    """The files that queued work will open.
 
-    They are held by path, and follow renames. A descriptor would miss an earlier write in the queue, and the
-    number of open ones, like a rename refused while work is pending, would show how far the queue has got.
+    They are held by path, and follow renames. The number of open descriptors, like a rename refused while work is
+    pending, would show how far the queue has got.
     """
 
     def __init__(self, environment: Environment) -> None:
-        self.targets: set[_Target] = set()
+        self._targets: set[Target] = set()
+        self._lock = threading.Lock()  # for one rename or one opening
 
-    def add(self, real: str) -> _Target:
-        target = _Target(real)
-        self.targets.add(target)
+    def add(self, real: str) -> Target:
+        with self._lock:
+            self._targets.add(target := Target(real))
         return target
 
-    def moved(self, source: str, destination: str) -> None:
-        for target in self.targets:
-            if within(target.real, source):
-                target.real = destination + target.real[len(source) :]
+    def forget(self, target: Target) -> None:
+        with self._lock:
+            self._targets.discard(target)
+
+    def reach(self, target: Target) -> Place:
+        with self._lock:
+            return Place.from_top(target.real)
+
+    @contextmanager
+    def moving(self, source: str, destination: str) -> Iterator[None]:
+        with self._lock:
+            yield
+            for target in self._targets:
+                if within(target.real, source):
+                    target.real = destination + target.real[len(source) :]
 
 
-def read(scope: Scope, path: str, encoding: str, errors: str) -> Classified[str]:
-    context, locks = scope.context, scope.locks
-    queued = context.shared(Queued)
-    with locks.changing, scope.locate(path, READ_CLASSIFIED) as place:
+def memory_limit(context: Context) -> int:
+    return context.config.memory_limit_mb << 20
+
+
+def is_unwritten(info: os.stat_result) -> bool:
+    return info.st_size == 0 and info.st_mtime_ns == _UNWRITTEN_NS
+
+
+def read(scope: Boundary, path: str, codec: tuple[str, str] | None) -> Classified[Any]:
+    """Bytes, if there is no codec."""
+    context, queued = scope.context, scope.context.shared(Queued)
+    convert: Callable[[bytes], object] = (lambda data: secret_text(scope, data, *codec)) if codec else bytes
+    with scope.locks.changing, scope.locate(path, READ_CLASSIFIED) as place:
         place.regular()
         target = queued.add(place.real) if place.labels & CLASSIFIED else None
-    if target is None:
-        held = context.classify(read_bytes(scope, path))  # so that it counts towards the memory limit
-        return context.later(lambda data: decode(scope, data, encoding, errors), held)
+    if target is None:  # now, since a plain change may follow. It counts towards the memory limit
+        held = context.classify(read_bytes(scope, path, memory_limit(context)))
+        return context.later(convert, held, places=()) if codec else held
+    turn, real = context.for_snippet(Turn), target.real
 
-    def load() -> str:
-        with locks.changing, Place.from_top(target.real) as place:
+    def load() -> object:
+        turn.before_read(real)
+        with queued.reach(target) as place:
             descriptor = place.open_file()
-        return decode(scope, read_all(descriptor, path), encoding, errors)
-
-    def forget() -> None:
-        with locks.changing:
-            queued.targets.discard(target)
+        data, info = read_settled(context, descriptor, path, memory_limit(context))
+        turn.saw(real, info)
+        if is_unwritten(info):
+            raise ValueError(f"{path} was made for a classified value that failed, and has never been written")
+        return convert(data)
 
     try:
-        return context.later(load)
+        return context.later(load, places=[real])
     finally:
-        context.finally_later(forget)
+        context.finally_later(lambda: queued.forget(target), places=[real])
 
 
-def write(scope: Scope, path: str, content: Classified[str], encoding: str, errors: str) -> None:
-    context, locks = scope.context, scope.locks
-    queued = context.shared(Queued)
+def read_settled(context: Context, descriptor: int, path: str, limit: int) -> tuple[bytes, os.stat_result]:
+    """While no other server is rewriting it. Closes the descriptor."""
+    try:
+        wait_for(context, lambda: fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB))
+        if (info := os.fstat(descriptor)).st_size > limit:
+            raise MemoryError(f"{path} is past memoryLimitMb, which is {context.config.memory_limit_mb}")
+        return read_paced(context, descriptor, info.st_size), info
+    finally:
+        os.close(descriptor)
+
+
+def write(scope: Boundary, path: str, content: Classified[Any], encoding: str, errors: str) -> None:
+    context, queued = scope.context, scope.context.shared(Queued)
+    turn, recording = context.for_snippet(Turn), context.for_snippet(Recording)
     with scope.change(path, WRITE_CLASSIFIED) as place:
-        _create_target(scope, place)
-        locks.writes_secrets = True
-        target = queued.add(place.real)
-    stored = False
+        _require_fit(scope, place)
+    if place.real not in turn.settled:
+        _keep_out_of_commits(scope, path, place.real, is_new=place.info is None)
+    target = _make_target(scope, path, place.real)
+    turn.will_write(real := target.real)
 
-    def store(text: object) -> None:
-        nonlocal stored
-        if not isinstance(text, str | bytes):
-            raise TypeError(f"{path} was not written: its content must be text, not {type(text).__name__}")
-        data = encode(scope, text, encoding, errors) if isinstance(text, str) else text
-        with locks.between_commands(context.time_left()), Place.from_top(target.real) as place, _unnoticed(place):
-            locks.replacements += 1
-            replace(place, [data], new_mode=0o600)
-            stored = True
+    def store(value: object) -> None:
+        if not isinstance(value, str | bytes):
+            raise TypeError(f"its content must be text or bytes, not {type(value).__name__}")
+        data = encode(scope, value, encoding, errors) if isinstance(value, str) else value
+        turn.before_write()
+        with queued.reach(target) as place, open(place.open_file(os.O_WRONLY), "wb", buffering=0) as file:
+            wait_for(context, lambda: fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB))
+            if (info := os.fstat(file.fileno())).st_nlink != 1:
+                raise PermissionError("it has got other hard links, or has been removed")
+            turn.require_as_seen(real, info)
+            context.pace(info.st_size)
+            try:
+                with recording.rewriting(place.real):
+                    write_paced(context, file.fileno(), data)
+            except BaseException:
+                if is_unwritten(info):
+                    file.truncate(0)
+                    os.utime(file.fileno(), ns=(_UNWRITTEN_NS, _UNWRITTEN_NS))
+                raise
+            finally:
+                turn.saw(real, os.fstat(file.fileno()), if_seen=True)
 
     def finish() -> None:
-        if not stored:  # a command can read the folder's change time and inode numbers, which must move either way
-            with (
-                contextlib.suppress(OSError),
-                locks.between_commands(context.time_left()),
-                Place.from_top(target.real) as place,
-                _unnoticed(place),
-            ):
-                locks.replacements += 1
-                replace(place, [read_all(place.open_file(), path)])
-        with locks.changing:
-            queued.targets.discard(target)
+        queued.forget(target)
+        turn.has_written(real)
 
     try:
-        context.later(store, content, sink=True)
+        for hide in list(scope.policy.before_secret):
+            hide(real)
+        recording.expect_write(real)
+        context.later(store, content, sink=True, places=[real])
     finally:
-        context.finally_later(finish)
+        context.finally_later(finish, places=[real])
 
 
-def _create_target(scope: Scope, place: Place) -> None:
-    """Whether the file exists must not depend on whether the value fails."""
+def _require_fit(scope: Boundary, place: Place) -> None:
     name = scope.relative(place.path)
     if not scope.policy.spelled_labels(place.real) & CLASSIFIED and not scope.tree.is_settled_secret(place.real):
         why = "is not classified"
@@ -113,26 +169,39 @@ def _create_target(scope: Scope, place: Place) -> None:
             why = "is classified only for what it holds, or by a link that is newer than this conversation"
         raise PermissionError(f"{name!r} {why}, so it cannot hold a classified value. Use a path in classifiedPaths.")
     require_classified_write(scope, place.path)
-    if place.info is None:
-        place.make_parents()
-        os.close(place.open_file(os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
-    elif place.regular().st_nlink > 1:
+    if place.info and place.regular().st_nlink > 1:
         raise PermissionError(
-            f"{name!r} has other hard links, which would keep the old secret in the plain. Ask the user to remove them."
+            f"{name!r} has other hard links, by which the secret could be read. Ask the user to remove them."
         )
     require_writable(place)
 
 
-@contextlib.contextmanager
-def _unnoticed(place: Place) -> Iterator[None]:
-    """Put back the folder's times, which would show whether and when the write happened."""
-    if place.missing:
-        place.existing()
-    before = os.fstat(place.folder)
-    try:
-        yield
-    finally:
-        try:
-            os.utime(".", ns=(before.st_atime_ns, before.st_mtime_ns), dir_fd=place.folder)
-        except PermissionError:  # another user's folder can only be set to the present
-            os.utime(".", dir_fd=place.folder)
+def _keep_out_of_commits(scope: Boundary, path: str, real: str, *, is_new: bool) -> None:
+    from tacit.workspace.excluding import keep_out_of_commits
+
+    if reason := keep_out_of_commits(scope.policy, real, is_new=is_new):
+        name = scope.relative(path)
+        question = Question(
+            "The agent wants to write a classified value where your next commit could publish it:",
+            (f"{name}, which {reason}",),
+            covers="`once` lets this snippet write that file.",
+        )
+        scope.context.confirm(question, f"{name!r} {reason}, so a classified write to it needs the user's approval.")
+
+
+@asking
+def _make_target(scope: Boundary, path: str, real: str) -> Target:
+    """Whether the file exists must not depend on whether the value fails."""
+    with scope.change(path, WRITE_CLASSIFIED) as place:
+        _require_fit(scope, place)
+        if place.real != real:
+            raise PermissionError(f"{scope.relative(path)!r} has just been replaced by a link. Try again.")
+        scope.locks.writes_secrets = True
+        if place.info is None:
+            with applying(scope, place):
+                place.make_parents()
+                with open(place.open_file(os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                    os.utime(file.fileno(), ns=(_UNWRITTEN_NS, _UNWRITTEN_NS))
+        else:  # every server watches for this, and stops a job of its own that has no mask over the file
+            os.close(place.open_file(os.O_WRONLY))
+        return scope.context.shared(Queued).add(place.real)

@@ -7,13 +7,19 @@ the work goes in pieces, between which other sessions run and the time limit is 
 from __future__ import annotations
 
 import codecs
+import contextlib
 from collections.abc import Iterator
 from typing import AnyStr
 
-from tacit.capabilities.filesystem.boundary import Scope
+from tacit.capabilities.filesystem.boundary import Boundary
+from tacit.capabilities.filesystem.paced import STEP, pace
+from tacit.guest import wire
 
 MAX_ENCODED_BYTES = 512 * 2**20
 WIDE = ("utf-16", "utf-32")
+LOSSLESS = ("utf-8", "surrogateescape")
+_WITH_MARKS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # the first's mark starts with the third's
+_OTHER_ENCODING = "pass the file's encoding=, or errors='surrogateescape', which keeps every byte"
 _PIECE = 2**14
 _MAX_NAME = 64
 
@@ -33,21 +39,55 @@ def check_codec(encoding: str | None, errors: str | None) -> tuple[str, str]:
 
 def as_saved(encoding: str, start: bytes) -> str:
     """The codec that changes a file which begins with `start`, and leaves its byte order and its BOM as they are."""
+    if encoding == "utf-8" and (marked := _marked(start)):
+        return marked
     if encoding in WIDE:
         return encoding + ("-be" if start.startswith("\ufeff".encode(encoding + "-be")) else "-le")
     return "utf-8" if encoding == "utf-8-sig" else encoding
 
 
-def decode(scope: Scope, data: bytes, encoding: str, errors: str) -> str:
-    if errors == "strict" or len(data) <= _PIECE:
-        return data.decode(encoding, errors)
+def _marked(start: bytes) -> str | None:
+    return next((name for name in _WITH_MARKS if start.startswith("\ufeff".encode(name))), None)
+
+
+def explained(error: UnicodeDecodeError) -> UnicodeDecodeError:
+    """With the way forward."""
+    marked = _marked(error.object)
+    advice = f"the file is {marked[:6].upper()}, so pass encoding={marked[:6]!r}" if marked else _OTHER_ENCODING
+    error.reason += f"; {advice}" if error.encoding == "utf-8" else ""
+    return error
+
+
+def secret_text(scope: Boundary, data: bytes, encoding: str, errors: str) -> str | wire.Text:
+    """In the queue. Valid UTF-8 is what a classified text is kept as, so a gigabyte needs no second copy."""
+    if encoding == "utf-8":
+        decoder = codecs.getincrementaldecoder(encoding)()
+        with contextlib.suppress(UnicodeDecodeError):
+            if len(data) <= STEP:
+                return data.decode()
+            for start in range(0, len(data), STEP):
+                pace(scope.context, STEP)
+                decoder.decode(data[start : start + STEP], start + STEP >= len(data))
+            return wire.Text(data)
+        if marked := _marked(data):
+            scope.context.note(f"a classified file in {marked[:6].upper()} was read as UTF-8: name its encoding")
+    pace(scope.context, len(data))
+    return decode(scope, data, encoding, errors)
+
+
+def decode(scope: Boundary, data: bytes, encoding: str, errors: str) -> str:
+    if errors == "strict" or len(data) <= _PIECE or (encoding, errors) == LOSSLESS:
+        try:
+            return data.decode(encoding, errors)
+        except UnicodeDecodeError as error:
+            raise explained(error) from None
     if encoding in WIDE:  # in pieces, these would insist on a BOM
         return decode(scope, data, as_saved(encoding, data), errors).removeprefix("\ufeff")
     return "".join(codecs.iterdecode(_pieces(scope, data), encoding, errors))
 
 
-def encode(scope: Scope, text: str, encoding: str, errors: str) -> bytes:
-    if errors == "strict" or len(text) <= _PIECE:
+def encode(scope: Boundary, text: str, encoding: str, errors: str) -> bytes:
+    if errors == "strict" or len(text) <= _PIECE or (encoding, errors) == LOSSLESS:
         return text.encode(encoding, errors)
     data = bytearray()
     for piece in codecs.iterencode(_pieces(scope, text), encoding, errors):
@@ -57,7 +97,7 @@ def encode(scope: Scope, text: str, encoding: str, errors: str) -> bytes:
     return bytes(data)
 
 
-def _pieces(scope: Scope, whole: AnyStr) -> Iterator[AnyStr]:
+def _pieces(scope: Boundary, whole: AnyStr) -> Iterator[AnyStr]:
     for start in range(0, len(whole), _PIECE):
         scope.keep_time()
         yield whole[start : start + _PIECE]

@@ -5,19 +5,25 @@ from __future__ import annotations
 import contextlib
 import os
 
-from tacit.capabilities.filesystem.boundary import absolute, outside_roots, requested_root
+from tacit.capabilities.filesystem.boundary import absolute, refusal_of, requested_root
 from tacit.contracts.context import Environment
-from tacit.contracts.forecast import Forecast, Grant, Refusal, Use
+from tacit.contracts.forecast import Forecast, Use
+from tacit.workspace.leftovers import clear_leftovers
 from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, PROTECTED, within
 from tacit.workspace.policy import PathPolicy
 
-_NAMING = frozenset({"access", "root", "parent", "__truediv__", "with_name", "with_suffix"})
-_PEEKING = frozenset({"exists", "is_dir", "is_file", "is_symlink"})
-_WALKING = frozenset({"find", "grep_recursive", "glob", "rglob", "rename", "copy"})
+_NAMING = frozenset({"access", "root", "parent", "__truediv__", "with_name", "with_suffix"}) | {
+    *("with_stem", "joinpath", "parts", "parents", "suffixes", "relative_to", "is_relative_to", "match", "full_match"),
+    *("as_posix", "as_uri", "absolute", "is_absolute"),
+}
+_PEEKING = frozenset({"exists", "is_dir", "is_file", "is_symlink", "resolve", "samefile", "stat", "lstat"})
+_WALKING = frozenset({"find", "grep_recursive", "glob", "rglob", "rename", "copy", "replace", "walk"}) | {
+    *("rmtree", "read_classified_tree"),
+}
 _MAX_ENTRIES = 5000
 
 
-def warn(environment: Environment) -> None:
+def prepare(environment: Environment) -> None:
     policy = environment.shared(PathPolicy)
     if policy.no_root_reason:
         environment.warn(policy.no_root_reason)
@@ -25,6 +31,8 @@ def warn(environment: Environment) -> None:
         if real not in policy.roots:
             environment.warn(f"the allowed root {spelled} is not a folder that exists, so it is left out")
     for root in policy.roots:
+        with contextlib.suppress(OSError):  # those further down go at the first scan
+            clear_leftovers(environment, (os.path.join(root, name) for name in os.listdir(root)))
         for folder in sorted(policy.import_folders):
             if within(folder, root) and os.path.isdir(folder) and policy.is_protected(folder):
                 environment.warn(f"{folder} is read-only, because Tacit imports from it: install Tacit on its own")
@@ -67,9 +75,8 @@ def _request(environment: Environment, root: object, read_only: object) -> Forec
     real = requested_root(environment, root)[1]
     if environment.shared(PathPolicy).covering_root(environment, real, writable=read_only is False):
         return Forecast(effects)
-    kind, verb = ("read-root", "read") if read_only is True else ("root", "read and write")
-    grant = Grant(kind, real, f"{verb} files below {real}") if os.path.isdir(real) else None
-    return Forecast(effects, (Refusal(*outside_roots(environment, root, real), grant),))
+    refusal = refusal_of(environment, root, real, writable=read_only is not True)
+    return Forecast(effects, (refusal,) if refusal else ())
 
 
 def _taints(policy: PathPolicy, use: Use) -> bool | None:
@@ -83,6 +90,8 @@ def _taints(policy: PathPolicy, use: Use) -> bool | None:
     labels = 0
     for each in filter(None, paths):
         labels |= policy.resolve(each)[1]
+    if labels & PRIVATE and use.operation in ("stat", "lstat", "samefile"):
+        return None
     if labels & (PRIVATE_NAME if use.operation in _PEEKING | {"is_classified"} else PRIVATE):
         return None if labels & (CLASSIFIED | PROTECTED) or use.operation in ("glob", "rglob") else True
     if use.operation == "iterdir" or use.operation in _WALKING:
@@ -124,7 +133,7 @@ def _trace(policy: PathPolicy, use: object) -> tuple[str, str] | None:
             found = root
         case "parent":
             found = os.path.dirname(path)
-        case "access" | "rename" | "copy":
+        case "access" | "rename" | "replace" | "copy":
             found = _argument(policy, receiver, first)
         case "__truediv__":
             found = _argument(policy, (path, path), first)

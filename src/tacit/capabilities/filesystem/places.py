@@ -16,18 +16,35 @@ def os_error(code: int, path: str) -> OSError:
     return OSError(code, os.strerror(code), path)
 
 
+def path_of(descriptor: int) -> str:
+    """Where an open file is now, or last was."""
+    return os.readlink(f"/proc/self/fd/{descriptor}")
+
+
 class Place:
     """A name in an open folder. If folders on the way are `missing`, `folder` is the deepest that exists.
 
     As a context manager it closes the folder, and makes errors name `path`, as the agent spelled it.
     """
 
-    __slots__ = ("folder", "info", "labels", "missing", "name", "owned", "path", "real", "replacements")
+    __slots__ = (
+        "folder",
+        "info",
+        "labels",
+        "linked_labels",
+        "missing",
+        "name",
+        "needs_review",
+        "owned",
+        "path",
+        "real",
+    )
 
     def __init__(self, start: int, below: str, real: str, path: str) -> None:
         """Raises ELOOP if a folder on the way from `start` to `below` is a link."""
         self.real, self.path = real, path
-        self.labels = self.replacements = 0  # as `Scope.locate` found them
+        self.labels = self.linked_labels = 0  # as `Boundary.locate` found them: all, and those of its other hard links
+        self.needs_review = False
         self.folder, self.owned = start, False
         self.info: os.stat_result | None = None
         *folders, self.name = (below or ".").split("/")

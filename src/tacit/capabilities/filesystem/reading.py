@@ -8,37 +8,42 @@ import io
 import os
 from collections.abc import Iterator
 
-from tacit.capabilities.filesystem.boundary import Scope
+from tacit.capabilities.filesystem.boundary import Boundary, PlainFile
+from tacit.capabilities.filesystem.encoding import as_saved, explained
 
 MAX_READ_BYTES = 64 * 2**20
-MAX_LINE = 16 * 2**20
+MAX_LINE = 128 * 2**20
 _BLOCK = 2**20
 _BOM = "\ufeff"
 
 
-def read_all(descriptor: int, path: str) -> bytes:
-    """Closes the descriptor."""
-    with open(descriptor, "rb") as file:
-        size = os.fstat(descriptor).st_size
-        data = b"" if size > MAX_READ_BYTES else file.read(size + 1)
+class Binary(Exception):
+    """The file is no text. `start` is as much of it as a search looks at."""
+
+    def __init__(self, start: bytes) -> None:
+        self.start = start
+
+
+def read_bytes(scope: Boundary, path: str, limit: int | None = None) -> bytes:
+    """`limit` is what memoryLimitMb leaves for a classified value."""
+    most = MAX_READ_BYTES if limit is None else limit
+    with io.BufferedReader(opened := scope.open(path)) as file:
+        size = opened.info.st_size
+        data = b"" if size > most else file.read(size + 1)
         if len(data) > size:  # it is growing, or does not know its size
-            data += file.read(MAX_READ_BYTES + 1 - len(data))
-    if max(size, len(data)) > MAX_READ_BYTES:
-        advice = f"File too large to read whole (over {MAX_READ_BYTES >> 20} MiB); use iter_lines or grep"
-        raise OSError(errno.EFBIG, advice, path)
+            data += file.read(min(most, MAX_READ_BYTES) + 1)
+    if max(size, len(data)) > most:
+        advice = f"File too large to read whole (over {most >> 20} MiB); use open, iter_lines or grep"
+        raise OSError(errno.EFBIG, advice if limit is None else "Too large for memoryLimitMb", path)
     return data
-
-
-def read_bytes(scope: Scope, path: str) -> bytes:
-    return read_all(scope.open(path)[0], path)
 
 
 class Lines:
     """Opens at once, so that errors come from the call, and holds the file only while there is more to read."""
 
-    def __init__(self, scope: Scope, path: str, encoding: str, errors: str) -> None:
+    def __init__(self, scope: Boundary, path: str, encoding: str, errors: str) -> None:
         self._path, self._first = path, True
-        self._file = open(scope.open(path)[0], encoding=encoding, errors=errors)  # noqa: SIM115
+        self._file = io.TextIOWrapper(io.BufferedReader(scope.open(path), 2**16), encoding, errors)
 
     def __iter__(self) -> Lines:
         return self
@@ -52,8 +57,10 @@ class Lines:
                 raise StopIteration
             if len(line) > MAX_LINE:
                 raise _line_too_long(self._path)
-        except BaseException:
+        except BaseException as error:
             self.close()
+            if isinstance(error, UnicodeDecodeError):
+                explained(error)
             raise
         return line.removesuffix("\n")
 
@@ -61,41 +68,49 @@ class Lines:
         self._file.close()
 
 
-def blocks(
-    scope: Scope, path: str, opened: tuple[int, os.stat_result], codec: tuple[str, str], *, skip_binary: bool
-) -> Iterator[bytes]:
-    """A file as UTF-8, in pieces of whole lines that end in "\\n" alone, with no BOM. Closes the descriptor."""
-    (descriptor, info), (encoding, errors) = opened, codec
-    try:
-        if info.st_size < _BLOCK and (encoding, errors) == ("utf-8", "replace"):  # most files
-            data = os.read(descriptor, info.st_size)
-            if not (skip_binary and b"\0" in data):
-                data = data.removeprefix(codecs.BOM_UTF8)
-                yield data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+def blocks(scope: Boundary, opened: PlainFile, codec: tuple[str, str], *, only_text: bool) -> Iterator[bytes]:
+    """A file as UTF-8, in pieces of whole lines that end in "\\n" alone, with no BOM. Closes the file."""
+    (encoding, errors), size = codec, opened.info.st_size
+    with opened:
+        start = os.pread(opened.fileno(), min(size, _BLOCK), 0)
+        if encoding == "utf-8" and start[:1] in (b"\xff", b"\xfe", b"\0"):
+            encoding = as_saved(encoding, start)
+        if only_text and encoding == "utf-8" and (size > _BLOCK or b"\0" in start) and _is_binary(scope, opened):
+            raise Binary(start)
+        if size < _BLOCK and (encoding, errors) == ("utf-8", "replace"):  # most files
+            data = start.removeprefix(codecs.BOM_UTF8)
+            yield data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
             return
-        if skip_binary and encoding == "utf-8" and b"\0" in os.pread(descriptor, 4096, 0):
-            return  # before the cost of decoding it
-        with open(descriptor, encoding=encoding, errors=errors, closefd=False) as file:
-            if skip_binary and _has_nul(scope, file):
-                return
-            text = file.read(_BLOCK).removeprefix(_BOM)
-            while text:
-                scope.keep_time()
-                if len(rest := file.readline(MAX_LINE + 1)) > MAX_LINE:
-                    raise _line_too_long(path)
-                yield (text + rest).encode(errors="replace")
-                text = file.read(_BLOCK)
-    finally:
-        os.close(descriptor)
+        if only_text and encoding == codec[0] != "utf-8" and _is_mostly_nul(start.decode(encoding, "ignore").encode()):
+            raise Binary(start)
+        file = io.TextIOWrapper(io.BufferedReader(opened, _BLOCK), encoding, errors)
+        text = file.read(_BLOCK).removeprefix(_BOM)
+        while text:
+            scope.keep_time()
+            if len(rest := file.readline(MAX_LINE + 1)) > MAX_LINE:
+                raise _line_too_long(opened.path)
+            yield (text + rest).encode(errors="replace")
+            text = file.read(_BLOCK)
 
 
-def _has_nul(scope: Scope, file: io.TextIOWrapper) -> bool:
-    while text := file.read(_BLOCK):
+def _is_binary(scope: Boundary, opened: PlainFile) -> bool:
+    """A NUL makes it so, but for a stray one in valid UTF-8, as in source code that spells the character out."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    for offset in range(0, opened.info.st_size, _BLOCK):
         scope.keep_time()
-        if "\0" in text:
-            return True
-    file.seek(0)
+        if b"\0" in (block := os.pread(opened.fileno(), _BLOCK, offset)):
+            try:
+                decoder.reset()
+                decoder.decode(block.lstrip(bytes(range(0x80, 0xC0))) if offset else block)
+            except UnicodeDecodeError:
+                return True
+            if _is_mostly_nul(block):
+                return True
     return False
+
+
+def _is_mostly_nul(data: bytes) -> bool:
+    return data.count(b"\0") > 2 + len(data) // 50
 
 
 def _line_too_long(path: str) -> OSError:

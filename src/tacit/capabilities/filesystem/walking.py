@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from stat import S_IFDIR, S_IFLNK, S_IFMT, S_IFREG
 from typing import NamedTuple
 
-from tacit.capabilities.filesystem.boundary import MAX_PATH, PEEK, READ, Scope
+from tacit.capabilities.filesystem.boundary import MAX_PATH, PEEK, READ, Boundary
 from tacit.capabilities.filesystem.ignoring import MAX_IGNORE_BYTES, IgnoreFile
 from tacit.capabilities.filesystem.places import os_error
 from tacit.workspace.globs import MAX_PATTERN, Glob, expand_braces, is_literal
@@ -27,7 +27,7 @@ class Found(NamedTuple):
     labels: int
 
 
-def children(scope: Scope, real: str) -> list[tuple[str, int]]:
+def children(scope: Boundary, real: str) -> list[tuple[str, int]]:
     """The name and kind of all that a folder holds: S_IFREG, S_IFDIR, S_IFLNK or 0. The caller deals with policy."""
     with scope.reach(real) as place:
         descriptor = place.open_folder()
@@ -46,7 +46,7 @@ def _other_kind(entry: os.DirEntry[str]) -> int:
     return S_IFLNK if entry.is_symlink() else S_IFDIR if entry.is_dir() else 0
 
 
-def walk(scope: Scope, top: str, wanted: Glob, *, skip_ignored: bool = False) -> Iterator[Found]:
+def walk(scope: Boundary, top: str, wanted: Glob, *, skip_ignored: bool = False) -> Iterator[Found]:
     """The folders that may be listed below `top`, and the files whose names could be `wanted`.
 
     Entering a private folder taints. Showing a private name is left to `shown`.
@@ -55,12 +55,13 @@ def walk(scope: Scope, top: str, wanted: Glob, *, skip_ignored: bool = False) ->
         place.existing()
         if not place.is_folder:
             raise os_error(errno.ENOTDIR, top)
-    waiting = [(top, place.real, "", _ignores_above(scope, place.real) if skip_ignored else ())]
+    has_private = scope.policy.has_private
+    waiting = [(place.path, place.real, "", _ignores_above(scope, place.real) if skip_ignored else ())]
     while waiting:
         folder, real_folder, prefix, ignores = waiting.pop()
         scope.keep_time()
         try:
-            if prefix and scope.policy.has_private and (scope.labels(folder) | scope.labels(real_folder)) & PRIVATE:
+            if prefix and has_private and (scope.labels(folder) | scope.labels(real_folder)) & PRIVATE:
                 scope.context.taint(f"listing {scope.relative(folder)}")
             found = children(scope, real_folder)
         except OSError:
@@ -85,17 +86,30 @@ def walk(scope: Scope, top: str, wanted: Glob, *, skip_ignored: bool = False) ->
                 waiting.append((path, real, f"{prefix}{name}/", ignores))
 
 
-def shown(scope: Scope, found: Found) -> str:
+def shown(scope: Boundary, found: Found) -> str:
     if found.labels & PRIVATE_NAME:
         scope.context.taint(f"listing {scope.relative(found.path)}")
     return found.path
 
 
-def list_folder(scope: Scope, top: str) -> list[str]:
+def list_folder(scope: Boundary, top: str) -> list[str]:
     return sorted(shown(scope, found) for found in walk(scope, top, Glob(["*"])))
 
 
-def glob(scope: Scope, top: str, pattern: str, *, ignore_case: bool) -> list[str]:
+def scan_folder(scope: Boundary, top: str) -> list[tuple[str, int]]:
+    """Names and kinds, with the links that lead outside the root, so that a tree can be removed."""
+    with scope.locate(top, READ) as place:
+        place.existing()
+        if not place.is_folder:
+            raise os_error(errno.ENOTDIR, top)
+    found = sorted(children(scope, place.real))
+    for name, _ in found if scope.policy.has_private else ():
+        if (scope.labels(join(top, name)) | scope.labels(join(place.real, name))) & PRIVATE_NAME:
+            scope.context.taint(f"listing {scope.relative(join(top, name))}")
+    return found
+
+
+def glob(scope: Boundary, top: str, pattern: str, *, ignore_case: bool) -> list[str]:
     _check_glob(pattern)
     if not pattern or pattern.startswith("/"):
         raise ValueError(f"Unacceptable pattern: {pattern!r}. It must be relative, and not empty.")
@@ -121,11 +135,11 @@ def glob(scope: Scope, top: str, pattern: str, *, ignore_case: bool) -> list[str
     return sorted(paths, key=lambda path: path.replace("/", "\0"))  # by components, as entries compare
 
 
-def find(scope: Scope, top: str, pattern: str, *, ignored: bool) -> list[str]:
+def find(scope: Boundary, top: str, pattern: str, *, ignored: bool) -> list[str]:
     return sorted(shown(scope, found) for found in files(scope, top, pattern, ignored))
 
 
-def kind_of(scope: Scope, path: str, *, follow: bool = True) -> int | None:
+def kind_of(scope: Boundary, path: str, *, follow: bool = True) -> int | None:
     """The file type bits, or None if there is no such path."""
     try:
         place = scope.locate(path, PEEK, follow=follow)
@@ -137,9 +151,8 @@ def kind_of(scope: Scope, path: str, *, follow: bool = True) -> int | None:
     return None if place.info is None else S_IFMT(place.info.st_mode)
 
 
-def files(scope: Scope, top: str, pattern: str, ignored: bool) -> Iterator[Found]:
-    _check_glob(pattern)
-    matcher = Glob([each if "/" in each else f"**/{each}" for each in expand_braces(pattern)])
+def files(scope: Boundary, top: str, pattern: str, ignored: bool) -> Iterator[Found]:
+    matcher = name_or_path(pattern)
     for found in walk(scope, top, matcher, skip_ignored=not ignored):
         if found.kind == S_IFREG and matcher.matches(found.relative):
             yield found
@@ -147,6 +160,17 @@ def files(scope: Scope, top: str, pattern: str, ignored: bool) -> Iterator[Found
             with contextlib.suppress(PermissionError):
                 if kind_of(scope, found.path) == S_IFREG:
                     yield found
+
+
+def name_or_path(pattern: str) -> Glob:
+    """A glob with no / matches the name, at any depth."""
+    _check_glob(pattern)
+    return Glob([each if "/" in each else f"**/{each}" for each in expand_braces(pattern)])
+
+
+def matches(path: str, pattern: str, *, ignore_case: bool) -> bool:
+    _check_glob(pattern)
+    return Glob([pattern], ignore_case=ignore_case).matches(path.lstrip("/"))
 
 
 def _check_glob(pattern: str) -> None:
@@ -163,7 +187,7 @@ def _is_ignored(real: str, name: str, kind: int, ignores: _Ignores) -> bool:
     return False
 
 
-def _ignores_above(scope: Scope, real: str) -> _Ignores:
+def _ignores_above(scope: Boundary, real: str) -> _Ignores:
     ignores: _Ignores = ()
     while real != scope.anchor and not os.path.lexists(join(real, ".git")):
         real = os.path.dirname(real)
@@ -171,7 +195,7 @@ def _ignores_above(scope: Scope, real: str) -> _Ignores:
     return ignores
 
 
-def _ignores_in(scope: Scope, real_folder: str) -> _Ignores:
+def _ignores_in(scope: Boundary, real_folder: str) -> _Ignores:
     real = join(real_folder, ".gitignore")
     try:
         with scope.locate_exactly(real) as place, open(place.open_file(), "rb") as file:
