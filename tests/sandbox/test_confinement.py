@@ -39,9 +39,9 @@ def unchecked(harness_with):
         "os.setsid()",
         "os.setpgid(0, 0)",
         "os.pipe()",
-        "os.close(63)",
-        "os.dup2(0, 63)",
-        "import fcntl; fcntl.fcntl(63, fcntl.F_SETFL, 0)",
+        "os.close(255)",
+        "os.dup2(0, 255)",
+        "import fcntl; fcntl.fcntl(255, fcntl.F_SETFL, 0)",
         "import resource; resource.prlimit(0, resource.RLIMIT_AS, (-1, -1))",
         "import time; time.clock_gettime(-6)",  # a CPU clock, which can name another process
     ],
@@ -116,13 +116,6 @@ def test_a_module_planted_in_the_project_is_not_run_by_the_template(project, har
     monkeypatch.syspath_prepend(project)
     assert harness_with(safeMode=False).execute("import colorsys\ncolorsys.ONE_THIRD > 0").value == "True"
     assert not (project / "ran.txt").exists()
-
-
-def test_the_broker_serves_no_source_but_the_standard_library(unchecked):
-    ask = "from tacit.guest import link, wire\nlink.request(wire.Load({!r}, {!r})) is None"
-    for kind, name in [("module", "pytest"), ("module", "json./etc/passwd"), ("zone", "../../../etc/passwd")]:
-        assert unchecked.execute(ask.format(kind, name)).value == "True"
-    assert unchecked.execute(ask.format("module", "json.tool")).value == "False"
 
 
 def test_a_workers_pid_does_not_show_what_else_has_started(harness_with):

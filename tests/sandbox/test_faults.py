@@ -62,9 +62,9 @@ def test_a_session_killed_whole_says_so_and_starts_again(harness):
 @pytest.mark.parametrize("which", [slice(-2, None), slice(None)], ids=["the spares", "all below the template"])
 def test_killed_spares_cost_nothing(unchecked, which):
     unchecked.execute("1")
-    for spare in unchecked._pool._spares:
+    for spare in unchecked._pool.start().spares[0]:
         spare.await_start()
-    spares = [spare._group for spare in unchecked._pool._spares]
+    spares = [spare._group for spare in unchecked._pool.start().spares[0]]
     doomed = [*descendants(template_of(unchecked)) - set(spares), *spares][which]
     for pid in doomed:
         with contextlib.suppress(ProcessLookupError):

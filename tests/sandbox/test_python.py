@@ -49,7 +49,7 @@ def test_every_listed_module_imports(shared):
 
 
 def test_a_module_has_only_its_harmless_names_at_run_time(shared):
-    code = "import os, io, random\n[hasattr(os, 'listdir'), hasattr(io, 'FileIO'), hasattr(random, 'choice')]"
+    code = "import os, io, random\n[hasattr(os, 'system'), hasattr(io, 'FileIO'), hasattr(random, 'choice')]"
     assert shared.execute(code).value == "[False, False, True]"
 
 

@@ -28,7 +28,8 @@ def compute(catalog: Catalog, pool: Pool, task: bytes, cells: dict[int, Cell], c
 
     # A failed input takes a vault like any other, or the next worker's pid would tell how many had failed.
     values = {number: _for_vault(catalog, cell.content) for number, cell in cells.items()}
-    group = pool.take()
+    group = pool.take(vault=True)
+    group.channel.max_content = call.config.memory_limit_mb * 2**20
     try:
         with call.on_stop(group.interrupt), call.on_freeze(group.freeze):
             message = _exchange(call, group, wire.Compute(task, values, call.mirrors))

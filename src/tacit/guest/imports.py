@@ -1,8 +1,7 @@
-"""Imports without a file system: the template preloads, and the broker serves what is wanted later."""
+"""What a template imports ahead of need, and how a sandbox imports the rest where it cannot see the installation."""
 
 from __future__ import annotations
 
-import builtins
 import contextlib
 import importlib
 import importlib.machinery
@@ -10,30 +9,42 @@ import io
 import marshal
 import os
 import sys
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from tacit.contracts import language
+from tacit.contracts import modules
 from tacit.guest import link, pickling, wire
 
-# Wanted late by allowed modules. Extension modules cannot be served, and the others are too common to be.
-_LATE = (
-    "_strptime _codecs_cn _codecs_hk _codecs_iso2022 _codecs_jp _codecs_kr _codecs_tw _multibytecodec pyexpat "
-    "encodings.ascii encodings.latin_1 encodings.utf_8_sig encodings.cp1252 encodings.unicode_escape"
+_WANTED_LATE = (
+    "_strptime encodings.ascii encodings.latin_1 encodings.utf_8_sig encodings.cp1252 encodings.unicode_escape"
 )
+# What the offered modules load late, and the broker could not serve.
+_EXTENSIONS = (
+    "_bz2 _codecs_cn _codecs_hk _codecs_iso2022 _codecs_jp _codecs_kr _codecs_tw _contextvars _lzma _multibytecodec "
+    "_posixsubprocess _queue _sqlite3 _zstd fcntl grp pyexpat termios"
+)
+# Nearly every use of the package starts with this, and it is the larger part of the wait.
+_USUAL_START = {"matplotlib": ["matplotlib.pyplot", "matplotlib.backends.backend_agg"], "PIL": ["PIL.Image"]}
 
 
-def preload_standard_library() -> None:
-    for name in (*sorted(language.MODULES), *_LATE.split()):
+def preload_common_modules() -> None:
+    _preload([*sorted(modules.COMMON), *_WANTED_LATE.split()])
+
+
+def preload_extension_modules() -> None:
+    _preload(_EXTENSIONS.split())
+
+
+def _preload(names: list[str]) -> None:
+    for name in names:
         with contextlib.suppress(ImportError):  # a build may lack an optional one
             importlib.import_module(name)
 
 
-def preload_package(name: str) -> None:
-    """The package, and each extension module in it."""
+def preload_package(name: str, *, with_extensions: bool) -> None:
     package = importlib.import_module(name)
-    for folder in getattr(package, "__path__", ()):
+    _preload(_USUAL_START.get(name, []))
+    for folder in getattr(package, "__path__", ()) if with_extensions else ():
         for directory, children, files in os.walk(folder):
             children[:] = sorted(child for child in children if child.isidentifier() and child != "tests")
             parts = [part for part in os.path.relpath(directory, folder).split(os.sep) if part != "."]
@@ -67,7 +78,7 @@ def serve_from_broker() -> None:
     import zoneinfo
 
     finder: Any = _BrokerFinder()
-    sys.meta_path[:] = [importlib.machinery.BuiltinImporter, importlib.machinery.FrozenImporter, finder]
+    sys.meta_path[1:] = [importlib.machinery.BuiltinImporter, importlib.machinery.FrozenImporter, finder]
 
     def load_zone(key: str) -> io.BytesIO:
         data = link.request(wire.Load("zone", key[:256]))
@@ -81,47 +92,3 @@ def serve_from_broker() -> None:
     vars(sys.modules["zoneinfo._common"])["load_tzdata"] = load_zone
     vars(zoneinfo)["available_timezones"] = available_timezones
     pickling.inherit(available_timezones)
-
-
-def importer(api: ModuleType, packages: tuple[str, ...], *, safe_mode: bool) -> Callable[..., Any]:
-    """The `__import__` of agent code. In safe mode a standard module is a facade with its harmless names."""
-    facades = _facades() if safe_mode else {}
-
-    def import_module(name: str, scope: Any = None, local: Any = None, names: Any = (), level: int = 0) -> Any:
-        if name == "tacit" and not level:
-            return api
-        if name in facades and not level:
-            return facades[name if names else name.partition(".")[0]]
-        # C code, such as strptime, imports with its caller's built-ins, and passes a list where `import` never does.
-        if not safe_mode or type(names) is list or any(f"{name}.".startswith(f"{each}.") for each in packages):
-            return builtins.__import__(name, scope, local, names, level)
-        raise ImportError(f"{name} cannot be imported in safe mode")
-
-    return import_module
-
-
-def _facades() -> dict[str, ModuleType]:
-    facades = {name: ModuleType(name) for name in language.MODULES | language.PARENTS}
-    for name, facade in facades.items():
-        real = sys.modules.get(name)
-        for public in language.public_names(name) if real else ():
-            setattr(facade, public, facades.get(f"{name}.{public}") or getattr(real, public))
-        exported = getattr(real, "__all__", None) or dir(facade)
-        vars(facade)["__all__"] = [each for each in exported if each in vars(facade) and not each.startswith("_")]
-    pickling.inherit(*facades.values())
-    _teach_dataclasses(facades)
-    return facades
-
-
-def _teach_dataclasses(facades: dict[str, ModuleType]) -> None:
-    """It reads the string "typing.ClassVar" by asking whether the agent's `typing` is the real module."""
-    private = vars(sys.modules["dataclasses"])
-    is_type = private["_is_type"]
-
-    def is_type_through_facade(annotation: str, cls: type, module: ModuleType, wanted: Any, test: Any) -> Any:
-        return any(
-            is_type(annotation, cls, each, wanted, lambda found, _: test(found, module))
-            for each in (module, facades[module.__name__])
-        )
-
-    private["_is_type"] = is_type_through_facade

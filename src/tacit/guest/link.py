@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import pickle
 import socket
+from _thread import RLock
 from collections.abc import Callable
 from os import sched_yield
 from time import monotonic
@@ -18,8 +19,16 @@ channel = cast(wire.Channel, None)  # set as the process starts
 # False between snippets, when a stray finalizer must not speak out of turn.
 active = False
 in_vault = False
+turn = RLock()  # a package's threads read files too
 dropped_streams: list[int] = []
 before_request: list[Callable[[], None]] = []
+
+
+def fall_silent() -> None:
+    """Once another thread's exchange has ended."""
+    global active
+    with turn:
+        active = False
 
 
 def tell(message: Any) -> None:
@@ -47,11 +56,14 @@ def _exchange(message: Any, *, reply: bool) -> Any:
     collecting = gc.isenabled()
     gc.disable()
     try:
-        channel.send(message)
-        if not reply:
-            return None
-        _stay_awake()
-        return channel.receive()
+        with turn:
+            if not active:
+                raise PermissionError("no snippet is running")
+            channel.send(message)
+            if not reply:
+                return None
+            _stay_awake()
+            return channel.receive()
     finally:
         if collecting:
             gc.enable()

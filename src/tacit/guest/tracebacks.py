@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
+import linecache
 import re
 import traceback
 
@@ -25,6 +27,8 @@ def begin(source: str) -> None:
     global _current
     _current = next_filename()
     _sources[_current] = source
+    # For the agent's own use of `traceback` and `warnings`.
+    linecache.cache[_current] = (len(source), None, source.splitlines(keepends=True), _current)
 
 
 def describe(error: BaseException) -> str:
@@ -41,6 +45,11 @@ def describe(error: BaseException) -> str:
         else:
             current = None
     return wire.transportable("".join(reversed(parts)).lstrip())
+
+
+def is_from_last_statement(error: BaseException) -> bool:
+    (filename, line, _), *_ = _own_frames(error)
+    return line >= ast.parse(_sources[filename]).body[-1].lineno
 
 
 def summary(error: BaseException) -> str:

@@ -15,7 +15,8 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any, NoReturn
 
-from tacit.guest import classified, data, link, output, pickling, proxies, refinements, tracebacks, wire
+from tacit.guest import classified, data, link, output, pickling, proxies, refinements, standins, tracebacks, wire
+from tacit.guest.disk import places
 
 _MAX_SHOWN = 2**20
 # Address space to report a MemoryError in. Never touched, so it costs nothing.
@@ -45,7 +46,9 @@ def serve(fork: Callable[[], int]) -> NoReturn:
         elif isinstance(message, wire.Checkpoint):
             _checkpoint(fork, link.channel.descriptors.pop())
         else:
-            link.channel.send(wire.Computed(_compute(message)))
+            content = _compute(message)
+            link.fall_silent()
+            link.channel.send(wire.Computed(content))
             os._exit(0)
 
 
@@ -78,8 +81,7 @@ def _run(message: wire.Run, compiled: _Compiled | None) -> wire.Done:
         namespace = vars(sys.modules["__main__"])
         if message.inputs:
             namespace.update(pickle.loads(message.inputs))
-        exec(body, namespace)
-        result = eval(last, namespace) if last else None
+        result = _execute(body, last, namespace)
         value = None if result is None else wire.transportable(repr(result)[: wire.MAX_OUTPUT + 1])
         packed = data.packed_or_none(result) if message.data else None
     except BaseException as raised:
@@ -87,9 +89,22 @@ def _run(message: wire.Run, compiled: _Compiled | None) -> wire.Done:
         error = tracebacks.describe(raised)
     gc.disable()
     output.stdout.flush()
-    link.active = False
+    link.fall_silent()
     proxies.end_scopes()
     return wire.Done(value, error, classified.live_numbers(), packed)
+
+
+def _execute(body: CodeType, last: CodeType | None, namespace: dict[str, Any]) -> Any:
+    try:
+        exec(body, namespace)
+        return eval(last, namespace) if last else None
+    except SystemExit as leaving:
+        # Any earlier, and the session would lack what the checker has seen the rest of the snippet define.
+        if standins.is_success(leaving) and tracebacks.is_from_last_statement(leaving):
+            return None
+        raise
+    finally:
+        places.leave_all()
 
 
 def _compile(message: wire.Run) -> _Compiled:

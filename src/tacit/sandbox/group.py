@@ -9,6 +9,7 @@ import socket
 
 from tacit.guest import wire
 from tacit.sandbox import linux_parent
+from tacit.sandbox.lifeline import Lifeline
 
 # What an exchange with a sandbox raises when that has died, or has broken the protocol.
 LOST = (EOFError, OSError, wire.ProtocolError)
@@ -33,7 +34,7 @@ class _Process:
 class Group:
     """At most two processes: each fork needs a permit, and none is given until the other process is dead."""
 
-    def __init__(self, connection: socket.socket, lifeline: int) -> None:
+    def __init__(self, connection: socket.socket, lifeline: Lifeline) -> None:
         self._runner = _Process(connection)
         self._checkpoint: _Process | None = None
         self._lifeline = lifeline
@@ -68,7 +69,7 @@ class Group:
 
     def offer(self, message: wire.Prepare) -> None:
         """Send it only if that cannot block, as it would if a hostile worker had stopped reading."""
-        if self._lifeline >= 0 and linux_parent.has_room(self.channel.socket):
+        if not self._lifeline.is_cut and linux_parent.has_room(self.channel.socket):
             self.channel.send(message)
 
     def interrupt(self) -> None:
@@ -83,7 +84,7 @@ class Group:
         if frozen:
             self._await_fork()
         with contextlib.suppress(ProcessLookupError):
-            if self._group and self._lifeline >= 0:
+            if self._group and not self._lifeline.is_cut:
                 os.killpg(self._group, signal.SIGSTOP if frozen else signal.SIGCONT)
 
     def commit(self) -> None:
@@ -105,13 +106,9 @@ class Group:
         return self.is_alive()
 
     def close(self) -> None:
-        if self._lifeline < 0:
+        if self._lifeline.is_cut:
             return
-        # Writing works even if a child of this process has inherited the pipe.
-        with contextlib.suppress(OSError):
-            os.write(self._lifeline, b"\0")
-        os.close(self._lifeline)
-        self._lifeline = -1
+        self._lifeline.cut()
         if self._gate is not None:
             os.close(self._gate)
         for process in filter(None, (self._runner, self._checkpoint)):
@@ -141,7 +138,7 @@ class Group:
 
     def _take_checkpoint(self) -> _Process | None:
         checkpoint, self._checkpoint = self._checkpoint, None
-        if checkpoint is None or self._lifeline < 0:
+        if checkpoint is None or self._lifeline.is_cut:
             return None
         with contextlib.suppress(*LOST):
             checkpoint.greet()

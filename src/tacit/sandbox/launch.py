@@ -25,6 +25,7 @@ def _spawn() -> tuple[int, socket.socket]:
     ours, theirs = socket.socketpair()
     environment = {
         "PYTHONHASHSEED": "0",  # the same snippet gives the same output
+        "MALLOC_ARENA_MAX": "1",  # or each thread of a package would reserve 64 MB of the memory limit
         "TZ": os.environ.get("TZ", ":/etc/localtime"),  # named, it is read once and not at each call
         **dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
         # Some interpreters cannot start without it.

@@ -1,42 +1,55 @@
-"""How a process is confined on Linux. With `linux_parent`, this is all the platform code of the sandbox."""
+"""How a process is confined on Linux. With `mounts`, `syscalls` and `linux_parent`, this is the platform code."""
 
 from __future__ import annotations
 
+import _thread
 import ctypes
 import errno
-import fcntl
 import os
+import random
 import resource
 import select
 import signal
+import time
 from collections.abc import Callable
 from typing import Any
 
-# Above every other descriptor of a sandbox, so that one comparison keeps it from being closed.
-LIFELINE = 63
+from tacit.sandbox import lifeline, syscalls
+from tacit.sandbox.syscalls import LIFELINE
 
+NEW_MOUNTS, NEW_USER, _NEW_PID = 0x20000, 0x10000000, 0x20000000
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 4, 36, 38
-_NEW_USER, _NEW_PID = 0x10000000, 0x20000000
 _SET_MODE_FILTER, _NEW_LISTENER = 1, 8
-_FORK_FLAGS = 0x01200000 | signal.SIGCHLD  # CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID, as glibc's fork passes them
-_PRIVATE_FUTEX_CALLS = (128, 129, 137, 393)  # wait, wake, and waits with a deadline; the others name processes
-_LAST_SYSTEM_CLOCK = 11  # other clock ids name processes
+_CAPABILITIES_OF_SELF, _NO_CAPABILITIES = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
+_ROOM_FOR_LIBRARIES = 2**31
+_THREAD_PATIENCE = 2.0  # for one that an import has started, and has told to end
 
-_ALLOWED = (
-    "read write recvfrom recvmsg sendto getsockname "
-    "brk mmap munmap mremap mprotect madvise "
-    "gettimeofday time nanosleep sched_yield getrandom getpid gettid "
-    "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall set_robust_list set_tid_address rseq "
-    "exit exit_group"
-)
-
-_libc = ctypes.CDLL(None, use_errno=True)
-# For checkpoints. os.fork would reseed `random` in the copy, and touch many pages to mend threads that do not exist.
-fork_exactly: Callable[[], int] = ctypes.PyDLL(None).fork
+libc = ctypes.CDLL(None, use_errno=True)
+_capset = libc.capset
+_fork_exactly: Callable[[], int] = ctypes.PyDLL(None).fork
+_fork_and_mend = os.fork
 
 
 class _Program(ctypes.Structure):
     _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
+
+
+def check(result: int, what: str) -> None:
+    if result != 0:
+        raise OSError(ctypes.get_errno(), f"{what}: {os.strerror(ctypes.get_errno())}")
+
+
+def fork_checkpoint() -> int:
+    """os.fork would reseed `random` in the copy, and touch many pages to mend threads that seldom exist.
+
+    Where some do, the copy needs that: it would wait for ever for them to take their turn.
+    """
+    if not _thread._count():
+        return _fork_exactly()
+    state = random.getstate()
+    pid = _fork_and_mend()
+    random.setstate(state)
+    return pid
 
 
 def adopt_orphans() -> None:
@@ -45,17 +58,17 @@ def adopt_orphans() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 
 
-def number_children_apart(lifeline: int) -> bool:
+def number_children_apart(pipe: int) -> bool:
     """Put later children in a pid namespace, if the system allows one.
 
     On the machine's own numbering, a worker's pid would show how many threads classified work had started.
     """
-    if _libc.unshare(_NEW_PID) != 0 and _libc.unshare(_NEW_USER | _NEW_PID) != 0:
+    if libc.unshare(_NEW_PID) != 0 and libc.unshare(NEW_USER | _NEW_PID) != 0:
         return False
     if os.fork() == 0:
         # The namespace's first process. It reaps orphans, and when it exits the kernel kills all the others.
         try:
-            os.dup2(lifeline, 0)
+            os.dup2(pipe, 0)
             os.closerange(1, os.sysconf("SC_OPEN_MAX"))
             select.select([0], [], [])
         finally:
@@ -71,9 +84,7 @@ def hold_lifeline(pipe: int) -> None:
     os.setpgid(0, 0)
     os.dup2(pipe, LIFELINE)
     os.close(pipe)
-    fcntl.fcntl(LIFELINE, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(LIFELINE, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(LIFELINE, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+    lifeline.arm(LIFELINE, os.getpid())
     try:
         os.read(LIFELINE, 1)
     except BlockingIOError:
@@ -81,73 +92,74 @@ def hold_lifeline(pipe: int) -> None:
     os._exit(0)  # it was cut before it was armed
 
 
-class Confinement:
-    """Built once in the template, and applied in each process that is forked from it."""
+class Limits:
+    """Worked out once in the template, and applied in each process that is forked from it."""
 
-    def __init__(self, memory_limit_mb: int) -> None:
-        self.missing: list[str] = []
-        self._memory = memory_limit_mb * 2**20
-        self._filters: dict[str, _Program] = {}
-        try:
-            self._compile()
-        except (ImportError, OSError, RuntimeError) as error:
-            self._filters = {}
-            self.missing.append(
-                f"seccomp is not available ({error}), so the kernel does not confine snippets, and only the checker "
-                "stands between them and this machine. It needs Linux, and libseccomp (apt install libseccomp2)."
-            )
+    def __init__(self, memory_limit_mb: int, *, late_libraries: bool) -> None:
+        self._status = os.open("/proc/self/status", os.O_RDONLY)  # /proc is about to go out of sight
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, LIFELINE + 1), most))
+        self._memory, self._late_libraries = memory_limit_mb * 2**20, late_libraries
+        self._limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_NOFILE: LIFELINE}
 
-    def _compile(self) -> None:
+    def is_one_thread(self) -> bool:
+        deadline = time.monotonic() + _THREAD_PATIENCE
+        while self._figure("Threads") > 1 and time.monotonic() < deadline:
+            time.sleep(0.005)
+        return self._figure("Threads") == 1
+
+    def measure(self) -> None:
+        """The limit is on top of what the template has loaded. A package's code, loaded later, is not counted."""
+        sizes = {resource.RLIMIT_AS: self._figure("VmSize") * 1024 + _ROOM_FOR_LIBRARIES * self._late_libraries}
+        if self._late_libraries:
+            sizes[resource.RLIMIT_DATA] = self._figure("VmData") * 1024
+        os.close(self._status)
+        for kind, size in sizes.items():
+            ceiling = resource.getrlimit(kind)[1]
+            self._limits[kind] = min(size + self._memory, 2**62 if ceiling == resource.RLIM_INFINITY else ceiling)
+
+    def apply(self, *, dumpable: bool) -> None:
+        for kind, limit in self._limits.items():
+            resource.setrlimit(kind, (limit, limit))
+        check(_capset(_CAPABILITIES_OF_SELF, _NO_CAPABILITIES), "capset")
+        _prctl(_PR_SET_NO_NEW_PRIVS, 1)
+        if not dumpable:
+            _prctl(_PR_SET_DUMPABLE, 0)  # a vault's memory must reach no crash reporter
+
+    def _figure(self, name: str) -> int:
+        return int(os.pread(self._status, 2**16, 0).partition(f"\n{name}:".encode())[2].split()[0])
+
+
+class Filters:
+    """Seccomp. Making one raises if the system lacks it."""
+
+    def __init__(self) -> None:
         import pyseccomp as seccomp
 
         self._call = seccomp.resolve_syscall(seccomp.Arch.NATIVE, "seccomp")
-        if _libc.syscall(self._call, _SET_MODE_FILTER, 0, None) != -1 or ctypes.get_errno() != errno.EFAULT:
+        if libc.syscall(self._call, _SET_MODE_FILTER, 0, None) != -1 or ctypes.get_errno() != errno.EFAULT:
             raise OSError("the kernel refuses filters")
-        rules = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))
-        for name in _ALLOWED.split():
-            rules.add_rule(seccomp.ALLOW, name)
-        rules.add_rule(seccomp.ALLOW, "close", seccomp.Arg(0, seccomp.LT, LIFELINE))
-        for name in ("clock_gettime", "clock_getres", "clock_nanosleep"):
-            rules.add_rule(seccomp.ALLOW, name, seccomp.Arg(0, seccomp.LE, _LAST_SYSTEM_CLOCK))
-        for call in _PRIVATE_FUTEX_CALLS:
-            rules.add_rule(seccomp.ALLOW, "futex", seccomp.Arg(1, seccomp.EQ, call))
-        self._filters["single"] = _export(rules)
-        for flags in (_FORK_FLAGS, signal.SIGCHLD):
-            rules.add_rule(seccomp.ALLOW, "clone", seccomp.Arg(0, seccomp.EQ, flags))
-        self._filters["forking"] = _export(rules)
-        gate = seccomp.SyscallFilter(seccomp.ALLOW)
-        gate.add_rule(seccomp.NOTIFY, "clone")
-        self._filters["gate"] = _export(gate)
 
-    def measure(self) -> None:
-        """The limit is on top of what the template has loaded."""
-        with open("/proc/self/statm") as file:
-            self._memory += int(file.read().split()[0]) * resource.getpagesize()
+    def compile(self, *, files: bool, threads: bool) -> None:
+        rules = syscalls.rules(files=files, threads=threads)
+        self._single = _export(rules)
+        syscalls.allow_forks(rules)
+        self._forking, self._gate = _export(rules), _export(syscalls.gate())
 
-    def limit(self, *, checkpoints: bool) -> int | None:
-        """Set the limits. With checkpoints, give the descriptor on which the broker must permit each fork."""
-        ceiling = resource.getrlimit(resource.RLIMIT_AS)[1]
-        memory = min(self._memory, 2**62 if ceiling == resource.RLIM_INFINITY else ceiling)
-        resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        _prctl(_PR_SET_NO_NEW_PRIVS, 1)
-        if not checkpoints:
-            _prctl(_PR_SET_DUMPABLE, 0)  # it may become a vault, whose memory must reach no crash reporter
-            return None
-        gate = self._load("gate", _NEW_LISTENER) if self._filters else -1
+    def load_gate(self) -> int | None:
+        """The descriptor on which the broker must permit each fork."""
+        gate = self._load(self._gate, _NEW_LISTENER)
         return gate if gate >= 0 else None
 
     def seal(self, *, checkpoints: bool) -> None:
-        if self._filters and self._load("forking" if checkpoints else "single", 0) != 0:
-            raise OSError(ctypes.get_errno(), "the seccomp filter did not load")
+        check(self._load(self._forking if checkpoints else self._single, 0), "seccomp")
 
-    def _load(self, name: str, flags: int) -> int:
-        return int(_libc.syscall(self._call, _SET_MODE_FILTER, flags, ctypes.byref(self._filters[name])))
+    def _load(self, program: _Program, flags: int) -> int:
+        return int(libc.syscall(self._call, _SET_MODE_FILTER, flags, ctypes.byref(program)))
 
 
 def _prctl(option: int, value: int) -> None:
-    if _libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))) != 0:
-        raise OSError(ctypes.get_errno(), f"prctl({option}) failed")
+    check(libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))), f"prctl({option})")
 
 
 def _export(rules: Any) -> _Program:

@@ -1,116 +1,85 @@
-"""Keeps the template alive, and confined processes ready ahead of need."""
+"""Keeps the templates alive, and confined processes ready ahead of need.
+
+With `allowedImports` there are two. One is ready at once, and its sandboxes import a package when they come to it.
+The other imports them all meanwhile, so that its sandboxes start with them.
+"""
 
 from __future__ import annotations
 
-import contextlib
-import os
-import signal
+import re
 import threading
-from collections import deque
 from collections.abc import Callable
 
+from msgspec import structs
+
 from tacit.guest import wire
-from tacit.sandbox import launch, linux_parent
+from tacit.sandbox import linux_parent
 from tacit.sandbox.group import LOST, Group
 from tacit.sandbox.library import Library
+from tacit.sandbox.lifeline import Lifeline
+from tacit.sandbox.messages import Ready, Setup
+from tacit.sandbox.source import SPARES, Source
+from tacit.sandbox.source import SandboxError as SandboxError
 
-_SPARES = 2
-_ATTEMPTS = _SPARES + 6
-
-
-class SandboxError(RuntimeError):
-    """No confined process can be had."""
-
-
-class _Template:
-    def __init__(self, setup: wire.Setup, lifeline: int, warn: Callable[[str], None]) -> None:
-        self.pid, connection = launch.template()
-        self.channel = wire.Channel(connection, wire.FROM_TEMPLATE)
-        self.ready: wire.Ready | None = None
-        self._started = threading.Thread(target=self._start, args=(setup, lifeline, warn), daemon=True)
-        self._started.start()
-
-    def _start(self, setup: wire.Setup, lifeline: int, warn: Callable[[str], None]) -> None:
-        with contextlib.suppress(*LOST):
-            self.channel.send(setup, [lifeline])
-            self.ready = ready = self.channel.receive()
-            for message in filter(None, (*ready.missing, ready.failure)):
-                warn(message)
-
-    def await_ready(self) -> wire.Ready:
-        self._started.join()
-        if self.ready is None:
-            raise EOFError
-        if self.ready.failure:
-            raise SandboxError(self.ready.failure)
-        return self.ready
-
-    def fork(self, *, checkpoints: bool) -> Group:
-        ours, theirs = linux_parent.socket_pair()
-        held, lifeline = os.pipe()
-        group = Group(ours, lifeline)
-        try:
-            self.channel.send(wire.Fork(checkpoints), [theirs.fileno(), held])
-        except BaseException:
-            group.close()
-            raise
-        finally:
-            theirs.close()
-            os.close(held)
-        return group
-
-    def stop(self, *, gently: bool) -> None:
-        """A gentle stop returns once all its descendants are gone, so their lifelines must have been cut."""
-        if gently and self.ready is not None:
-            self.channel.socket.shutdown(2)
-        else:
-            os.kill(self.pid, signal.SIGKILL)
-        with contextlib.suppress(ChildProcessError):
-            os.waitpid(self.pid, 0)
-        self._started.join()
-        self.channel.socket.close()
+_ATTEMPTS = SPARES + 6
+_NO_GATE = (
+    "seccomp notification is not available (it needs Linux 5.5, and no other listener above this process), so nothing "
+    "but the checker caps the number of a session's processes"
+)
 
 
 class Pool:
-    def __init__(self, setup: wire.Setup, warn: Callable[[str], None]) -> None:
+    def __init__(self, setup: Setup | wire.Setup, warn: Callable[[str], None]) -> None:
+        if not isinstance(setup, Setup):
+            setup = Setup(**structs.asdict(setup), hidden=(setup.directory,))
         self._setup, self._warn = setup, warn
+        self._package_names = {name.partition(".")[0] for name in setup.packages}
         self._lock = threading.RLock()
-        self._template: _Template | None = None
-        self._spares: deque[Group] = deque()
+        self._sources: dict[bool, Source] = {}  # by whether it preloads the packages
         self._taken: set[Group] = set()
-        self._lifeline: tuple[int, int] | None = None  # it outlasts a template, as sessions do
+        self._lifeline: Lifeline | None = None  # it outlasts a template, as sessions do
         self._closed = False
-        self.library = Library({})
+        self.library = Library()
         self.missing: list[str] = []
 
     @property
     def is_warm(self) -> bool:
-        return bool(self._spares)
+        return any(source.spares[0] for source in list(self._sources.values()))
 
-    def start(self) -> _Template:
+    def start(self, *, preloading: bool = False) -> Source:
         with self._lock:
             if self._closed:
                 raise SandboxError("the harness is closed")
-            if self._template is None:
-                self._lifeline = self._lifeline or os.pipe()
-                self._template = _Template(self._setup, self._lifeline[0], self._warn)
+            if preloading not in self._sources:
                 linux_parent.allow_many_descriptors()
-            return self._template
+                self._lifeline = self._lifeline or Lifeline()
+                setup = structs.replace(self._setup, preload=preloading)
+                self._sources[preloading] = Source(setup, self._lifeline.end, self._started)
+            if self._package_names and True not in self._sources:
+                self.start(preloading=True)
+            return self._sources[preloading]
 
-    def take(self, *, checkpoints: bool = False) -> Group:
-        """A process that has run nothing. Give it back to `discard`."""
+    def take(self, *, checkpoints: bool = False, vault: bool = False, code: str | None = None) -> Group:
+        """A process that has run nothing. Give it back to `discard`.
+
+        A worker for `code` that names no allowed package does not wait for them to load.
+        """
         for _ in range(_ATTEMPTS):
-            template, group = self.start(), None
+            source, group = self.start(), None
             try:
-                group = self._next(template, checkpoints)
+                if self._wants_packages(source, code, lasting=checkpoints or vault, vault=vault):
+                    source = self.start(preloading=True)
+                ready = source.await_ready()
+                group = self._next(source, checkpoints, vault)
                 group.await_start()
             except LOST as error:
                 cause = f": {error}" if isinstance(error, OSError) else ""
                 if group is None:
-                    self._replace(template)
+                    self._replace(source)
             else:
                 if group.is_alive():
-                    self._check_gate(group, checkpoints)
+                    if checkpoints and ready.has_seccomp and not group.forks_are_gated:
+                        self._lack_gate(group)
                     return group
                 cause = ""
             if group is not None:
@@ -127,40 +96,43 @@ class Pool:
             self._closed = True
             for group in self._taken:
                 group.interrupt()
-            for group in (*self._spares, *self._taken):
                 group.close()
-            template, self._template = self._template, None
-            lifeline, self._lifeline = self._lifeline, None
-        if lifeline:
-            os.write(lifeline[1], b"\0")
-        if template:
-            template.stop(gently=True)
-        for end in lifeline or ():
-            os.close(end)
+            sources, self._sources = self._sources, {}
+        if self._lifeline:
+            self._lifeline.cut()
+        for source in sources.values():
+            source.stop(gently=True)
 
-    def _next(self, template: _Template, checkpoints: bool) -> Group:
-        ready = template.await_ready()
+    def _started(self, ready: Ready) -> None:
+        if not ready.failure and not ready.sees_installation:
+            self.library.offer(ready.packages)
+        self.missing = list(dict.fromkeys([*self.missing, *ready.missing]))
+        for message in filter(None, (*ready.missing, ready.failure)):
+            self._warn(message)
+
+    def _wants_packages(self, plain: Source, code: str | None, *, lasting: bool, vault: bool) -> bool:
+        if not self._package_names:
+            return False
+        if not vault and (code is None or not self._package_names.isdisjoint(re.findall(r"\w+", code))):
+            return True
+        # What a session or a vault will import is not known yet.
+        return lasting and (self.start(preloading=True).is_usable or not plain.await_ready().sees_installation)
+
+    def _next(self, source: Source, checkpoints: bool, vault: bool) -> Group:
         with self._lock:
             if self._closed:
                 raise SandboxError("the harness is closed")
-            if not self._spares:
-                self.library, self.missing = Library(ready.packages), ready.missing
-            while len(self._spares) < (_SPARES if checkpoints else _SPARES + 1):
-                self._spares.append(template.fork(checkpoints=False))
-            group = template.fork(checkpoints=True) if checkpoints else self._spares.popleft()
+            group = source.next(checkpoints=checkpoints, vault=vault)
             self._taken.add(group)
             return group
 
-    def _replace(self, template: _Template) -> None:
+    def _replace(self, source: Source) -> None:
         with self._lock:
-            if self._template is template:
-                self._template = None
-                template.stop(gently=False)
+            for preloading in [key for key, each in self._sources.items() if each is source]:
+                self._sources.pop(preloading).stop(gently=False)
 
-    def _check_gate(self, group: Group, checkpoints: bool) -> None:
-        if checkpoints and not group.forks_are_gated and not self.missing:
-            self.missing = [
-                "seccomp notification is not available (it needs Linux 5.5, and no other listener above this "
-                "process), so the number of a session's processes is not capped."
-            ]
-            self._warn(self.missing[0])
+    def _lack_gate(self, group: Group) -> None:
+        if not self._setup.safe_mode and not self._setup.may_be_unconfined:
+            self.discard(group)
+            raise SandboxError(f"{_NO_GATE}. Keep safe mode on, or set unconfinedSnippets")
+        self._started(Ready(missing=[f"{_NO_GATE}."], sees_installation=True))
