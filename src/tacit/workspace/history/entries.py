@@ -44,7 +44,7 @@ def storable(text: str) -> str:
 def add_change(store: Store, entry: int, path: str, before: Version, after: Version | None, flags: int = 0) -> int:
     """With no `after`, the change is under way."""
     name = os.fsencode(path)
-    if before.size >= BULK_SIZE and _is_the_agents(store, name, before):
+    if before.size >= max(BULK_SIZE, store.limit // 256) and _is_the_agents(store, name, before):
         flags |= BULK
     values = (entry, name, encode(before), after and encode(after), flags)
     return store.insert("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?)", *values)

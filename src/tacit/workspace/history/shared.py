@@ -33,9 +33,9 @@ class History:
         self.environment = environment
         self.project = project or (environment.shared(Project) if environment else Project())
         self.patience = _SERVERS_PATIENCE if environment else _USERS_PATIENCE
-        self.store = Store(self.project.state / "history", patience=self.patience)
-        self.trees = Trees(self.store)
         self.limit = environment.config.history_limit_mb << 20 if environment else 2**62
+        self.store = Store(self.project.state / "history", limit=self.limit, patience=self.patience)
+        self.trees = Trees(self.store)
         # Those with something unfinished. `store.lock` guards them, and all that is in them.
         self.recordings: set[Recording] = set()
         self.snapshots: set[Snapshot] = set()

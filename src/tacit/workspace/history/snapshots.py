@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Self, cast
@@ -29,7 +30,6 @@ from tacit.workspace.history.versions import (
 )
 from tacit.workspace.policy import TEMPORARY_PREFIX
 from tacit.workspace.taint import TaintedFiles
-from tacit.workspace.watch import Watch
 
 if TYPE_CHECKING:
     from tacit.workspace.history.shared import History
@@ -53,6 +53,7 @@ class Snapshot:
         self._failure: OSError | None = None
         self._touched: dict[str, bool] = {}  # what the command has begun to change, and whether all below it too
         self._is_tainted = False
+        self._started = time.time() - 0.02  # the kernel stamps files with a coarse clock
         # Unlike `is_commands`, this must hold against a command that tries to pose as the user.
         self.may_be_commands: Callable[[str], bool] = lambda path: True
         self._tick: Callable[[], object] = lambda: None
@@ -158,28 +159,23 @@ class Snapshot:
 
     def take_back(self, paths: Iterable[str], context: Context | None = None, *, may_hold_secrets: bool = True) -> None:
         """Put paths, and all below them, back as in the snapshot. What was there is an entry, which is undone."""
-        from tacit.workspace.history.undoing import undo
+        from tacit.workspace.history.undoing import take_back
 
-        tops, store, history = set(paths), self._store, self._history
-        with history.tree_locked(), store.lock:
-            with store.transaction():
-                found = self.compare(self.scan(keeps=False)) if self._failure is None else []
-                before = {each.path: each.before for each in found if not tops.isdisjoint(_and_above(each.path))}
-                for top in tops:
-                    if self.left_out(top) and ".git" not in top.split("/"):
-                        before |= dict.fromkeys([top, *paths_below(top)], ABSENT)
-                entry = entries.add_entry(store, "agent", f"{self.title} (taken back at once)", history.lease.name)
-                for path, old in before.items():
-                    if old.kind != "secret":
-                        secret = may_hold_secrets or self._is_classified(path)
-                        now = version_at(path, history.reader(classified=secret, past_limit=True))
-                        is_kept = old.kind != "file" or (old.digest and store.can_give(old.digest))
-                        entries.add_change(store, entry, path, old if is_kept else ABSENT, now, CLASSIFIED * secret)
-                is_kept = entries.complete(store, entry)
-            if is_kept:
-                undo(history, entry, force=True)
-                if history.environment:
-                    history.environment.shared(Watch).changed(entry)
+        tops = set(paths)
+        with self._history.tree_locked(), self._store.lock:
+            found = None
+            with self._unless_broken(), self._store.transaction():
+                found = self.compare(self.scan(keeps=False)) if self._failure is None else None
+            before = {each.path: each.before for each in found or () if not tops.isdisjoint(_and_above(each.path))}
+            unlisted = [each.path for each in found or () if each.path in before and each.after.kind == "secret"]
+            # With no earlier version, what has changed since the start can only be removed.
+            unlisted += [top for top in tops if found is None or f"/{TEMPORARY_PREFIX}" in top or self.left_out(top)]
+            for path in (path for top in unlisted for path in (top, *paths_below(top))):
+                with suppress(OSError):
+                    if os.lstat(path).st_ctime >= self._started and ".git" not in path.split("/"):
+                        before.setdefault(path, ABSENT)
+            secrets = {path for path in before if may_hold_secrets or self._is_classified(path)}
+            take_back(self._history, f"{self.title} (taken back at once)", before, secrets)
 
     def hand_over(self, paths: Iterable[str], recording: Recording) -> None:
         """A file operation is about to change these. What the command did to them comes first."""

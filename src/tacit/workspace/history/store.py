@@ -46,8 +46,8 @@ PRAGMA user_version = {VERSION}
 
 
 class Store:
-    def __init__(self, folder: Path, *, patience: float) -> None:
-        self.folder, self._patience = folder, patience
+    def __init__(self, folder: Path, *, limit: int, patience: float) -> None:
+        self.folder, self.limit, self._patience = folder, limit, patience
         self.lock = threading.RLock()
         self.in_use: set[bytes] = set()  # digests that this transaction has stored, and may not yet refer to
         self._database: sqlite3.Connection | None = None

@@ -13,6 +13,7 @@ from tacit.workspace.history.restoring import restore
 from tacit.workspace.history.shared import History
 from tacit.workspace.history.store import Store, digest_only
 from tacit.workspace.history.versions import ABSENT, Version, ancestors, no_content, paths_below, version_at
+from tacit.workspace.watch import Watch
 
 _NAMED = 5
 
@@ -56,6 +57,32 @@ def undo(history: History, entry: int, *, force: bool) -> tuple[int | None, list
             store.run("DELETE FROM changes WHERE entry = ? AND path = ?", own, os.fsencode(path))
         store.run("UPDATE entries SET lease = NULL WHERE id = ?", own)
     return own, lost + [path for path in stayed if os.path.dirname(path) not in stayed] + [old for old, _ in blocked]
+
+
+def take_back(history: History, title: str, before: dict[str, Version], secrets: set[str]) -> None:
+    """Under `Locks.changing`. What the paths hold must not stay, whether or not the history can keep it."""
+    store = history.store
+    before = {path: old for path, old in before.items() if old.kind != "secret"}
+    try:
+        lease = history.lease
+        with store.transaction():
+            before = {path: old if _can_be_restored(store, path, old) else ABSENT for path, old in before.items()}
+            entry = entries.add_entry(store, "agent", title, lease.name)
+            for path, old in before.items():
+                now = version_at(path, history.reader(classified=path in secrets, past_limit=True))
+                entries.add_change(store, entry, path, old, now, CLASSIFIED * (path in secrets))
+            if not entries.complete(store, entry):
+                return
+        undo(history, entry, force=True)
+    except OSError as error:
+        history.complain(error)
+        restore(store, {path: ABSENT for path, old in before.items() if old.kind != "folder"})
+        for path, old in sorted(before.items()):
+            with suppress(OSError):
+                restore(store, {path: old})
+    else:
+        if history.environment:
+            history.environment.shared(Watch).changed(entry)
 
 
 def roll_back(store: Store, entry: int) -> None:
