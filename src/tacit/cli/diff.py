@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Callable
+from contextlib import closing
 
 from tacit.cli import log
 from tacit.cli.history import entry_number
@@ -28,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
                 print(paint(line))
             for failure in entry.failures:
                 print("Problem:", one_line(failure.text + (f": {failure.cause}" * bool(failure.cause and on_terminal))))
-    except StateError as error:
+    except (StateError, PermissionError) as error:
         log.complain(str(error))
         return 1
     return 0
@@ -39,7 +40,11 @@ def classified_now() -> Callable[[str], bool]:
     from tacit.broker.conversation import Conversation
     from tacit.cli.options import add_config_options, config_from
     from tacit.workspace.policy import PathPolicy
+    from tacit.workspace.scan import Tree
 
     parser = argparse.ArgumentParser()
     add_config_options(parser)
-    return Conversation(config_from(parser.parse_args([]))).shared(PathPolicy).is_classified
+    with closing(Conversation(config_from(parser.parse_args([])))) as conversation:
+        conversation.shared(Tree).scan()  # for the targets of classified links
+        policy = conversation.shared(PathPolicy)
+    return lambda path: policy.is_classified(path) or policy.holds_token(path)

@@ -15,8 +15,8 @@ from tacit.workspace.history.undoing import roll_back
 from tacit.workspace.history.versions import UNKNOWN, ancestors, decode, no_content, stamp, version_at
 from tacit.workspace.taint import TaintedFiles
 
-_SLACK_SECONDS = 2 * leases.BEAT_SECONDS
-# One write of a large file can go on for this long after its note. Only its old version is at stake, and that is kept.
+_SLACK_SECONDS = 5 * leases.BEAT_SECONDS
+# A write that was known to have begun can go on for this long after the last sign of life.
 _WRITE_SECONDS = 1
 _LEASES = "SELECT lease FROM entries WHERE lease NOT NULL UNION SELECT lease FROM snapshots WHERE lease NOT NULL"
 
@@ -109,7 +109,8 @@ class _Abandoned:
             path = change.path
             # With no policy at hand, a new file could be classified.
             change.is_classified |= history.environment is None and change.before.kind == "absent"
-            is_late = change.after.kind != "folder" and self._is_late(path, _SLACK_SECONDS)
+            slack = _SLACK_SECONDS if touched is None else _WRITE_SECONDS
+            is_late = change.after.kind != "folder" and self._is_late(path, slack)
             if touched is None:
                 (others if is_late else commands).append(change)
             elif path in touched or any(touched.get(folder) for folder in ancestors(path)):

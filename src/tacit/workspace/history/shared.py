@@ -15,7 +15,7 @@ from tacit.workspace.history.store import Store
 from tacit.workspace.history.trees import Trees
 from tacit.workspace.history.versions import Reader
 from tacit.workspace.locks import Locks
-from tacit.workspace.patterns import CLASSIFIED
+from tacit.workspace.patterns import CLASSIFIED, TOKENS
 from tacit.workspace.project import Project
 
 if TYPE_CHECKING:
@@ -84,7 +84,8 @@ class History:
             from tacit.workspace.policy import PathPolicy
 
             self._policy = self.environment.shared(PathPolicy)
-        return bool(self._policy.labels(path) & CLASSIFIED)
+        labels = self._policy.labels(path)
+        return bool(labels & CLASSIFIED) or bool(labels & TOKENS and self._policy.holds_token(path))
 
     def reader(
         self, *, classified: bool, tick: Callable[[], object] = lambda: None, past_limit: bool = False
