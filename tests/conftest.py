@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tacit import Config, Harness
+from tacit.broker.schedule import Schedule
 
 
 @pytest.fixture(autouse=True)
@@ -13,6 +14,18 @@ def state_folder(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("state").resolve()
     monkeypatch.setenv("XDG_STATE_HOME", str(folder))
     return folder / "tacit"
+
+
+@pytest.fixture(autouse=True)
+def prompt_slots(request, monkeypatch):
+    """A reply comes as soon as its classified work is done, however busy the machine, unless the test is about time."""
+    if not request.node.get_closest_marker("fixed_slots"):
+        slot = Schedule.slot
+
+        def until_done(schedule, seconds, stopped, patience, until=None):
+            slot(schedule, 60, stopped, patience, until or schedule.is_done)
+
+        monkeypatch.setattr(Schedule, "slot", until_done)
 
 
 @pytest.fixture

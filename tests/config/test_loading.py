@@ -156,7 +156,7 @@ def test_a_file_that_cannot_be_read(tmp_path):
         (library(networkPermissions=["https://example.com"]), "networkPermissions[0]: must be a host"),
         (library(privateHosts=["example.com:80800"]), "privateHosts[0]: has a port that is not"),
         (library(classifiedHosts=["a.com,b.com"]), "classifiedHosts[0]: must be a host"),
-        (library(credentials={"a.com/x": {}}), "credentials: the name of entry 1 must be a host"),
+        (library(credentials={"https://a.com/x": {}}), "credentials: the name of entry 1 must be a host"),
         (library(credentials={"a.com": {"X Key": "v"}}), '["a.com"]: the name of entry 1 is not a header name'),
         (library(credentials={"a.com": {"Key": "v\r\nHost: b"}}), "Key: goes into an HTTP header"),
         (library(credentials={"a.com": {}, "A.com": {}}), "differ only in letter case"),

@@ -62,7 +62,7 @@ def test_once_covers_one_plan_and_conversation_covers_the_rest(asked):
     assert note.read_text() == "hi"
     first, _ = person.forms
     assert str(note.parent) in first.message
-    assert first.requested_schema["properties"]["choice"]["enum"] == ["once", "conversation", "no"]
+    assert first.requested_schema["properties"]["choice"]["enum"] == ["once", "conversation", "always", "no"]
 
 
 def test_anything_but_a_yes_is_a_no_and_the_model_gets_the_message(asked):
@@ -72,7 +72,7 @@ def test_anything_but_a_yes_is_a_no_and_the_model_gets_the_message(asked):
         ElicitResult(action="decline"),
         ElicitResult(action="cancel", content={"choice": "once"}),
         ElicitResult(action="accept"),
-        accept("always"),
+        accept("forever"),
         accept("no", message="use the project's folder"),
     ]
     results = [server.call("execute_python", code=code) for _ in range(5)]

@@ -9,7 +9,7 @@ from tacit.mcp.server import build
 from tacit.mcp.tools import Tools, reply
 from tests.mcp.client import MODES, PATIENCE_SECONDS, serving, text_of, wait_until
 
-ALWAYS = {"execute_python", "check_python", "show_interface"}
+ALWAYS = {"execute_python", "check_python", "show_interface", "read_output"}
 FOR_SESSIONS = {"create_repl_session", "execute_in_session", "list_sessions", "delete_repl_session"}
 
 
@@ -44,16 +44,17 @@ def gate(folder):
         file.unlink(missing_ok=True)
 
 
-def test_the_seven_tools_say_what_they_may_do(server):
+def test_the_tools_say_what_they_may_do(server):
     tools = server.tools()
     assert tools.keys() == ALWAYS | FOR_SESSIONS
     readers = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
-    assert readers == {"check_python", "show_interface", "list_sessions"}
+    assert readers == {"check_python", "show_interface", "list_sessions", "read_output"}
 
 
 def test_a_result_comes_as_structure_and_as_text(server):
     result = server.call("execute_python", code="print('héllo')\n6 * 7")
     fields = {"status": "ok", "output": "héllo\n", "value": "42", "error": None, "diagnostics": []}
+    fields |= {"notes": [], "output_id": None}
     assert (result.structured_content, text_of(result), result.is_error) == (fields, "héllo\n42", False)
 
 

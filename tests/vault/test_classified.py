@@ -167,7 +167,7 @@ def test_a_failed_snippets_values_are_dropped_and_their_numbers_not_reused(unche
         assert int(session.execute("classify('c')._number").value) > lost
         forged = f"from tacit.guest.classified import numbered\nnumbered({lost}).map(len)"
         assert "not a classified value of this session" in session.execute(forged).error
-        assert list(session._namespace._store._cells) == [1]
+        assert list(session._namespace.store._cells) == [1]
         assert "not a classified value of this session" in unchecked.execute(forged.replace(str(lost), "1")).error
 
 
@@ -216,7 +216,8 @@ def test_a_cancelled_snippet_does_not_spoil_an_earlier_value(harness_with, proje
         take = harness._pool.take
         with monkeypatch.context() as patch:
             patch.setattr(harness._pool, "take", lambda: cancel.fire() or take())
-            assert session.execute(write, user=User(cancel=cancel)).status == "error"
+            session.execute(write, user=User(cancel=cancel))
+            harness.wait_classified()
         assert (project / ".env.a").read_text() == ""
         assert session.execute(write).status == "ok"
     assert (project / ".env.a").read_text() == "7"

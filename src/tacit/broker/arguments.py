@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 from tacit.broker.classified import Store
 from tacit.broker.scopes import Scope, Scopes
-from tacit.contracts.api import Operation, Type
+from tacit.contracts import shapes, values
+from tacit.contracts.api import Operation, RecordType, Type
 from tacit.contracts.capability import View
 from tacit.contracts.declare import Catalog
 from tacit.guest import wire
 
 _ANY = Type("any")
 _EXACT: dict[str, type] = {"str": str, "bytes": bytes, "none": type(None)}
+# What may stand for a value type. For the others, their ISO or usual text does.
+_SPELLINGS = {"Decimal": (str, int, float), "timedelta": ()}
 
 
 class _Mismatch(Exception):
@@ -91,7 +95,9 @@ class Arguments:
 
     def _convert_data(self, expected: Type, value: Any) -> Any:
         kind, args, actual = expected.kind, expected.args, type(value)
-        if kind == "any" and (value is None or actual in (str, int, float, bool, bytes)):
+        if expected.name:
+            return self._convert_named(expected, value)
+        if kind == "any" and (value is None or actual in (str, int, float, bool, bytes) or values.name_of(actual)):
             return value
         if actual is list and kind in ("list", "any"):
             return [self._convert(args[0] if args else _ANY, item) for item in value]
@@ -100,12 +106,30 @@ class Arguments:
         if actual is dict and kind in ("dict", "any"):
             keys, items = args or (_ANY, _ANY)
             return {self._convert(keys, key): self._convert(items, item) for key, item in value.items()}
-        if actual is dict and kind == "record":
-            fields = self._catalog.api.records[expected.name].fields
-            if value.keys() == fields.keys():
-                converted = {name: self._convert(field, value[name]) for name, field in fields.items()}
-                return self._catalog.classes[expected.name](**converted)
         raise _Mismatch(value)
+
+    def _convert_named(self, expected: Type, value: Any) -> Any:
+        name, actual = expected.name, type(value)
+        if expected.kind == "dict":
+            return self._fields(self._catalog.typed_dicts[name], value)
+        if expected.kind == "record":
+            record, cls = self._catalog.api.records[name], self._catalog.classes[name]
+            if not record.members:
+                return shapes.build(cls, self._fields(record, value))
+            if actual in (str, int, float) and value in record.members.values():
+                return cls(value)
+        elif expected.args and actual is list:
+            return (set if name == "set" else frozenset)(self._convert(expected.args[0], item) for item in value)
+        elif not expected.args and (values.name_of(actual) == name or actual in _SPELLINGS.get(name, (str,))):
+            with contextlib.suppress(ValueError):
+                return value if values.name_of(actual) else values.from_text(name, str(value))
+        raise _Mismatch(value)
+
+    def _fields(self, record: RecordType, value: Any) -> dict[str, Any]:
+        fields = record.fields
+        if type(value) is not dict or not fields.keys() - record.defaults.keys() <= value.keys() <= fields.keys():
+            raise _Mismatch(value)
+        return {name: self._convert(fields[name], item) for name, item in value.items()}
 
     def _first_match(self, options: tuple[Type, ...], value: Any) -> Any:
         culprit = value
@@ -131,7 +155,7 @@ def _complaint(operation: Operation, name: str, expected: Type, value: object, c
     if isinstance(culprit, wire.ClassifiedRef):
         return f"{start}, and a classified value cannot go there. Use an operation that takes Classified."
     found = culprit.type if isinstance(culprit, wire.HandleRef) else type(culprit).__name__
-    if expected.kind == "literal" and isinstance(culprit, str):
+    if (expected.kind == "literal" or expected.name) and isinstance(culprit, str):
         found = repr(culprit[:100])
     advice = ": wrap it with classify(...)" if expected.kind == "classified" else ""
     return f"{start}, not {found}{advice}" if culprit is value else f"{start}, but it holds a {found}"

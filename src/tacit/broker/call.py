@@ -2,121 +2,174 @@
 
 from __future__ import annotations
 
-import functools
 import threading
-import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
-from msgspec import structs
-
-from tacit.broker.classified import Cell, Content, Recipe, Store, content_of, value_of
+from tacit.broker.asking import Asker, Declined
+from tacit.broker.classified import Cell, Content, Store, content_of
 from tacit.broker.clock import Clock
 from tacit.broker.conversation import Approved, Conversation
-from tacit.broker.user import User
-from tacit.contracts.api import TAINTED
+from tacit.broker.schedule import Schedule
+from tacit.broker.user import Image, Signal, User
+from tacit.broker.work import Work
+from tacit.contracts.api import TAINTED, UNTRUSTED
 from tacit.contracts.context import Classified, Context
-from tacit.contracts.forecast import Grant, Refusal
+from tacit.contracts.forecast import Refusal
 from tacit.contracts.questions import Answer, Question
-from tacit.guest import wire
+from tacit.workspace.project import Project
+from tacit.workspace.watch import Watch
 
 T = TypeVar("T")
 
-# A computation gets this share of the time that its snippet has left, so that an endless one fails only its own value.
-_SHARE = 0.75
-
-
-def mirrors(conversation: Conversation, user: User) -> bool:
-    """Whether anyone reads the unmasked output."""
-    return bool(conversation.secure_output.path or user.show)
-
 
 class Call(Approved):
-    def __init__(
-        self,
-        conversation: Conversation,
-        once: Iterable[Grant],
-        store: Store,
-        user: User,
-        ask: Callable[[Question], Answer],
-    ) -> None:
-        super().__init__(conversation, once)
-        self.store, self.ask = store, ask
+    def __init__(self, conversation: Conversation, store: Store, user: User) -> None:
+        super().__init__(conversation)
+        self.store, self.user = store, user
         self.clock = Clock(self.config.execution_timeout_ms / 1000)
-        self.mirrors = mirrors(conversation, user)
-        self._job_deadline = 0.0
-        self._show, self._progress = user.show, user.progress
+        self.watch = conversation.shared(Watch)
+        self.is_watched = self.watch.is_watched
+        # Whether anyone reads the unmasked output.
+        self.mirrors = bool(conversation.secure_output.path or user.show or self.is_watched)
         self.notes: dict[str, None] = {}
+        self.images: list[Image] = []
+        # While the code runs, a question goes by way of the thread that keeps its clock.
+        self.relay: Callable[[Question], Answer | None] = self.ask_user
+        self.freeze_worker: Callable[[bool], object] = bool
+        self.asker = Asker(self, lambda question: self.relay(question))
+        self.schedule = conversation.shared(Schedule)
+        self.work = Work(self)
         self._parts: dict[Callable[[Context], Any], Any] = {}
+        self._making = threading.RLock()
 
     def time_left(self) -> float:
-        left = self.clock.time_left()
-        if threading.current_thread() is not self.store.jobs.thread:
-            return left
-        return min(left, max(0.0, self._job_deadline - time.monotonic()))
+        turn = self.schedule.turn()
+        return self.schedule.time_left(turn) if turn else self.clock.time_left()
 
     def on_stop(self, interrupt: Callable[[], object]) -> AbstractContextManager[None]:
-        return self.clock.stopped.watch(interrupt)
+        return self._waiting(interrupt) if self.schedule.turn() else self.clock.stopped.watch(interrupt)
+
+    @contextmanager
+    def _waiting(self, interrupt: Callable[[], object]) -> Iterator[None]:
+        turn = self.schedule.turn()
+        assert turn
+        with turn.stopped.watch(interrupt), self.schedule.waiting(turn):
+            yield
+
+    def on_freeze(self, freeze: Callable[[bool], object]) -> AbstractContextManager[None]:
+        turn = self.schedule.turn()
+        return self.schedule.waiting(turn, freeze) if turn else nullcontext()
+
+    def pace(self, size: int) -> None:
+        if turn := self.schedule.turn():
+            self.schedule.pace(turn, size)
 
     def for_snippet(self, make: Callable[[Context], T]) -> T:
-        if make not in self._parts:
-            self._parts[make] = make(self)
+        with self._making:
+            if make not in self._parts:
+                self._parts[make] = make(self)
         part: T = self._parts[make]
         return part
 
-    def notify_parts(self, event: str) -> None:
+    def end(self) -> None:
+        """The code has ended, whatever its status."""
+        try:
+            self._notify_parts("ended")
+        finally:
+            self.work.end(lambda: self._notify_parts("close"))
+
+    def _notify_parts(self, event: str) -> None:
         for part in list(self._parts.values()):
             if hasattr(part, event):
                 getattr(part, event)()
 
+    # The user.
+
+    @property
+    def can_ask(self) -> bool:
+        return self.config.ask and (bool(self.user.ask) or self.watch.can_ask())
+
+    def ask_user(self, question: Question) -> Answer | None:
+        if self.user.ask:
+            return self.user.ask(question)
+        cancel = self.user.cancel or Signal()
+        return self.watch.ask(question, lambda: cancel.fired or self.work.lane.stopped.fired)
+
+    def ask_afterwards(self, question: Question) -> Answer | None:
+        """For a job, which outlives the request that a client could ask in."""
+        return self.watch.ask(question, lambda: False)
+
     def require(self, refusal: Refusal | None) -> None:
         if refusal is None:
             return
-        grant = refusal.grant
-        if grant and self.config.ask and self.clock.time_left() > 0:
-            choice = self.ask(Question("The agent wants to:", (grant.description,))).choice
-            if choice == "conversation":
-                self.conversation.grants.add(grant)
-            if choice != "no":
-                self._once.append(grant)
-                return
-        raise PermissionError(f"{refusal.message}. {refusal.help}")
+        try:
+            if refusal.grant is None or self.schedule.turn():  # a question would show how far classified work is
+                raise Declined("")
+            self.asker.obtain([refusal.grant])
+        except Declined as declined:
+            raise PermissionError(f"{refusal.message}. {refusal.help} {declined.advice}".strip()) from None
 
     def confirm(self, question: Question, denial: str) -> None:
-        if not self.config.ask or self.ask(structs.replace(question, choices=("once", "no"))).choice != "once":
-            raise PermissionError(f"{denial} The user has not approved it.")
+        try:
+            if self.schedule.turn():
+                raise Declined("")
+            self.asker.confirm(question)
+        except Declined as declined:
+            raise PermissionError(f"{denial} {declined.advice}".strip()) from None
 
     def tell(self, sentence: str) -> None:
-        self.notes[sentence] = None
+        if not self.schedule.turn():
+            self.notes[sentence] = None
 
     def progress(self, line: str) -> None:
-        if self._progress and threading.current_thread() is not self.store.jobs.thread:
-            self._progress(line)
+        if not self.schedule.turn():
+            for show in filter(None, (self.user.progress, self.watch.progress if self.is_watched else None)):
+                show(self.conversation.redact(line))
 
     def report(self, problem: str, path: str | None = None, cause: str = "") -> None:
-        self.note(f"{problem}: {cause}")
+        import logging
 
-    def on_freeze(self, freeze: Callable[[bool], object]) -> AbstractContextManager[None]:
-        return nullcontext()
+        from tacit.workspace.history import Recording
+
+        text = f"{self.shared(Project).relative(path)}: {problem}" if path else problem
+        cause = self.conversation.redact(cause)
+        self._show(f"[tacit] {text}{cause and ': '}{cause}\n", classified=True)  # a watcher has it from the history
+        logging.getLogger("tacit").warning("%s", text, extra={"classified_cause": cause})
+        self.for_snippet(Recording).problem(path, text, cause)
+
+    def note(self, message: str) -> None:
+        self.mirror(f"[tacit] {self.conversation.redact(message)}\n", classified=True)
+
+    def mirror(self, text: str, *, classified: bool) -> None:
+        self._show(text, classified=classified)
+        if self.is_watched:
+            self.watch.output(text, classified)
+
+    def _show(self, text: str, *, classified: bool) -> None:
+        self.conversation.secure_output.write(text)
+        if self.user.show:
+            self.user.show(text, classified)
+
+    # The taint.
 
     def taint(self, cause: str) -> None:
         self.conversation.raise_flag(TAINTED, cause)
+
+    def distrust(self, cause: str) -> None:
+        self.conversation.raise_flag(UNTRUSTED, cause)
 
     def on_taint(self, interrupt: Callable[[], object]) -> AbstractContextManager[None]:
         return self.conversation.on_taint(interrupt)
 
     def require_untainted(self, action: str) -> None:
         if self.is_tainted():
-            raise PermissionError(f"{action} is denied. {self.conversation.explain(TAINTED)}")
+            self.require(Refusal(f"{action} is denied", self.explain(TAINTED), self.liftable_taint()))
+        if self.is_tainted():  # by another session, while the user thought
+            raise PermissionError(f"{action} is denied. {self.explain(TAINTED)}")
 
-    def note(self, message: str) -> None:
-        self.mirror(f"[tacit] {self.conversation.redact(message)}\n", classified=True)
-
-    def mirror(self, text: str, *, classified: bool) -> None:
-        self.conversation.secure_output.write(text)
-        if self._show:
-            self._show(text, classified)
+    # Classified values.
 
     def classify(self, value: T) -> Classified[T]:
         return self.seal(content_of(value))
@@ -126,75 +179,21 @@ class Call(Approved):
         self.store.fill(cell, content)
         return cell
 
-    def pace(self, size: int) -> None:
-        return
-
     def later(
         self, work: Callable[..., T], *values: Classified[Any], sink: bool = False, places: Sequence[str] = ("/",)
     ) -> Classified[T]:
         cells = [value for value in values if isinstance(value, Cell)]
         if len(cells) != len(values):
             raise TypeError("`later` takes classified values only")
-
-        def compute() -> Content:
-            for cell in cells:
-                if isinstance(cell.content, wire.Failed):
-                    if sink:
-                        self.note(f"nothing was written or sent for a failed value: {cell.content.reason}")
-                    return wire.Failed(cell.content.reason, inherited=True)
-            return content_of(work(*(value_of(cell.content) for cell in cells)))
-
-        def job() -> None:
-            self.compute_now(cells)
-            self._fill(result, compute)
-
-        self.store.charge(0)
-        result = Cell(self.store)
-        self.finally_later(job)
-        return result
-
-    def derive(self, recipe: Recipe, size: int) -> Cell:
-        """`size` is what the worker sent for it."""
-        self.store.charge(size)
-        cell = Cell(self.store)
-        self.store.postpone(cell, recipe, size)
-        if self.mirrors:  # so that the user reads the cause of any failure
-            self.finally_later(lambda: self.compute_now([cell]))
-        return cell
+        return self.work.later(work, cells, sink, places)
 
     def finally_later(self, work: Callable[[], object], *, places: Sequence[str] | None = None) -> None:
-        def job() -> None:
-            self._share_time()
-            work()
+        self.work.finally_later(work, places)
 
-        self.store.jobs.submit(job)
-
-    def compute_now(self, cells: Iterable[Cell]) -> None:
-        """On the queue's thread, run the recipes behind these values. A chain can be too long for recursion."""
-        pending = list(cells)[::-1]
-        while pending and self.clock.time_left() > 0:
-            recipe = pending[-1].recipe
-            if recipe is None:
-                pending.pop()
-            elif inputs := [cell for cell in recipe.inputs if cell.recipe]:
-                pending += reversed(inputs)
-            else:
-                self._fill(pending.pop(), functools.partial(recipe.compute, self))
-
-    def _fill(self, cell: Cell, compute: Callable[[], Content]) -> None:
-        if self._share_time() <= 0:
-            return
+    def run_classified_work(self, seconds: float, *, until: Callable[[], bool] | None = None) -> None:
+        self.work.submit()
+        self.freeze_worker(True)
         try:
-            content = compute()
-        except Exception as error:
-            content = wire.Failed(f"{type(error).__name__}: {error}")
-        if cell.recipe and self.clock.stopped.fired:  # a cancelled snippet must not spoil an earlier one's value
-            return
-        self.store.fill(cell, content)
-        if isinstance(cell.content, wire.Failed) and not cell.content.inherited:
-            self.note(f"a classified value failed: {cell.content.reason}")
-
-    def _share_time(self) -> float:
-        share = self.clock.time_left() * _SHARE
-        self._job_deadline = time.monotonic() + share
-        return share
+            self.schedule.slot(seconds, self.clock.stopped, self.clock.time_left(), until)
+        finally:
+            self.freeze_worker(False)

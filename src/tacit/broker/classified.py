@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from tacit.broker.jobs import Jobs
 from tacit.contracts.context import Classified
 from tacit.guest import wire
 
 if TYPE_CHECKING:
     from tacit.broker.call import Call
+    from tacit.broker.ordering import Task
 
-_MAX_JOBS = 100_000
+_MAX_OPERATIONS = 100_000
 
 
 class Plain(Struct):
@@ -31,20 +31,21 @@ Content = wire.Content | Plain
 
 
 class Recipe(Struct):
-    """A pure computation. It waits until a job needs its result, which may be in a later snippet, or never."""
+    """A pure computation. It waits until a task needs its result, which may be in a later snippet, or never."""
 
     compute: Callable[[Call], Content]
     inputs: Sequence[Cell]
 
 
 class Cell(Classified[Any]):
-    """`content` is final once its job or its recipe has run, so only jobs read it."""
+    """`content` is final once its task has run, so only later tasks read it."""
 
-    __slots__ = ("_store", "content", "recipe", "size")
+    __slots__ = ("_store", "content", "recipe", "size", "task")
 
     def __init__(self, store: Store) -> None:
         self._store, self.size = store, 0
         self.recipe: Recipe | None = None
+        self.task: Task | None = None
         self.content: Content = wire.Failed("it was not computed, because its snippet was stopped or out of time")
 
     def __del__(self) -> None:
@@ -52,6 +53,8 @@ class Cell(Classified[Any]):
 
 
 def content_of(value: Any) -> Content:
+    if isinstance(value, wire.Text | wire.Binary):  # ready already, which spares a large value a copy
+        return value
     if type(value) is str:
         return wire.Text(wire.encode_text(value))
     return wire.Binary(value) if type(value) is bytes else Plain(value)
@@ -76,13 +79,12 @@ def _size(content: Content) -> int:
 
 
 class Store:
-    def __init__(self, budget: int) -> None:
+    def __init__(self, budget: int, release: Callable[[object], object] = id) -> None:
         self.held = 0
-        self._budget = budget
+        self._budget, self._release = budget, release
         self._cells: dict[int, Cell] = {}
         self._numbers = itertools.count(1)
-        self.jobs = Jobs()
-        self._sent = self._sent_jobs = 0
+        self._sent = self._operations = 0
 
     def number(self, cell: Cell) -> int:
         if len(self._cells) >= wire.MAX_CLASSIFIED_VALUES:
@@ -116,16 +118,16 @@ class Store:
 
     def begin_snippet(self) -> frozenset[int]:
         """The values to keep if the snippet fails."""
-        self._sent = self._sent_jobs = 0
-        self.jobs.hold()
+        self._sent = self._operations = 0
         return frozenset(self._cells)
 
     def keep(self, numbers: frozenset[int]) -> None:
-        self._cells = {number: cell for number, cell in self._cells.items() if number in numbers}
+        if dropped := [self._cells.pop(number) for number in self._cells.keys() - numbers]:
+            self._release(dropped)
 
     def charge(self, size: int) -> None:
         """Count what a worker sends. A limit on what is held would tell it the size of a secret."""
         self._sent += size
-        self._sent_jobs += 1
-        if self._sent > self._budget or self._sent_jobs > _MAX_JOBS:
-            raise MemoryError(f"one snippet can queue {_MAX_JOBS} classified operations, within memoryLimitMb")
+        self._operations += 1
+        if self._sent > self._budget or self._operations > _MAX_OPERATIONS:
+            raise MemoryError(f"one snippet can queue {_MAX_OPERATIONS} classified operations, within memoryLimitMb")

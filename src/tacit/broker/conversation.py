@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
+from tacit.broker.schedule import Schedule
 from tacit.broker.secure_output import SecureOutput
 from tacit.broker.user import Signal
 from tacit.config import Config
 from tacit.contracts.api import TAINTED, UNTRUSTED
 from tacit.contracts.context import Environment
 from tacit.contracts.forecast import Grant
+from tacit.redaction import configured_redactor
+from tacit.workspace.approvals import Approvals
+from tacit.workspace.taint import KeptTaint, Taint
+from tacit.workspace.watch import Watch
 
 T = TypeVar("T")
 
-_SHORTEST_SECRET = 6  # blanking a placeholder key such as "x" would only garble messages
+EARLIER_TAINT = "taint"  # the kind of grant that lifts the taint which an earlier server left
 
 
 class Conversation:
@@ -25,8 +31,9 @@ class Conversation:
         self.flags: dict[str, str] = {}  # each raised flag, with its first cause
         self.grants: set[Grant] = set()
         self.secure_output = SecureOutput(config.library_config.secure_output, self.warn)
-        self._secrets = sorted((each for each in config.secrets() if len(each) >= _SHORTEST_SECRET), key=len)
         self._tainted = Signal()
+        self._kept: KeptTaint | None = None
+        self._earlier: Taint | None = None
         self._shared: dict[Callable[[Environment], Any], Any] = {}
         self._warned: set[str] = set()
         self._lock = threading.RLock()
@@ -40,34 +47,44 @@ class Conversation:
         return result
 
     def granted(self, kind: str) -> frozenset[str]:
-        return _targets(tuple(self.grants), kind)
+        return _targets((*self.grants, *self.shared(Approvals).grants()), kind)
 
     def is_tainted(self) -> bool:
-        return TAINTED in self.flags
+        return Approved(self).is_tainted()
 
     def saw_untrusted(self) -> bool:
         return UNTRUSTED in self.flags
 
     def raise_flag(self, flag: str, cause: str) -> None:
+        is_new = flag not in self.flags
         self.flags.setdefault(flag, cause)
         if flag == TAINTED:
             self._tainted.fire()
+            if is_new:
+                self.shared(Watch).tainted(cause)
+            if self._kept:
+                self._kept.keep(cause)
+
+    def share_project_taint(self) -> None:
+        """For a server, whose client may have kept the chat: take up the project's taint, and leave this one's."""
+        self._kept = self.shared(KeptTaint)
+        self._earlier = self._kept.read()
+
+    def earlier_taint(self) -> Taint | None:
+        """The taint that an earlier server left, until the user clears it."""
+        if self._earlier and self._kept and not self._kept.read():
+            self._earlier = None
+        return self._earlier
 
     def on_taint(self, interrupt: Callable[[], object]) -> AbstractContextManager[None]:
         return self._tainted.watch(interrupt)
 
-    def outlasting(self, freeze: Callable[[bool], object]) -> AbstractContextManager[None]:
-        return nullcontext()
+    def outlasting(self, freeze: Callable[[bool], object], *, can_rest: bool = False) -> AbstractContextManager[None]:
+        return self.shared(Schedule).outlasting(freeze, can_rest=can_rest)
 
-    def explain(self, flag: str) -> str:
-        """What raised a flag, and what can still be done."""
-        if flag != TAINTED:
-            return f"This conversation has seen untrusted text, from {self.flags[flag]}."
-        return (
-            f"This conversation is tainted by {self.flags[flag]}, so nothing may go to a public place, in any session. "
-            "You can still work with files, answer the user, and write to private places. "
-            "Publishing needs a new conversation."
-        )
+    @property
+    def way_out_of_taint(self) -> str:
+        return "a new conversation" + (", and the user's `tacit untaint`" if self._kept else "")
 
     def warn(self, message: str) -> None:
         if message not in self._warned:
@@ -80,9 +97,7 @@ class Conversation:
         self.secure_output.write(f"[tacit] {self.redact(message)}\n")
 
     def redact(self, text: str) -> str:
-        for secret in reversed(self._secrets):
-            text = text.replace(secret, "***")
-        return text
+        return self.shared(configured_redactor).text(text)
 
     def close(self) -> None:
         for each in reversed(list(self._shared.values())):
@@ -95,16 +110,40 @@ class Approved:
 
     def __init__(self, conversation: Conversation, once: Iterable[Grant] = ()) -> None:
         self.conversation, self.config = conversation, conversation.config
-        self._once = list(once)
+        self.once = list(once)
 
     def shared(self, make: Callable[[Environment], T]) -> T:
         return self.conversation.shared(make)
 
     def granted(self, kind: str) -> frozenset[str]:
-        return self.conversation.granted(kind) | _targets(self._once, kind)
+        return self.conversation.granted(kind) | _targets(self.once, kind)
 
     def is_tainted(self) -> bool:
-        return self.conversation.is_tainted()
+        return TAINTED in self.conversation.flags or self.liftable_taint() is not None
+
+    def liftable_taint(self) -> Grant | None:
+        """What the user can allow, if the only taint is one that an earlier server left."""
+        earlier = self.conversation.earlier_taint()
+        if earlier is None or TAINTED in self.conversation.flags or self.granted(EARLIER_TAINT):
+            return None
+        when = time.strftime("%d %b at %H:%M", time.localtime(earlier.time))
+        description = f"reach public places, though it may remember private data from {earlier.cause}, on {when}"
+        return Grant(EARLIER_TAINT, earlier.cause, description)
+
+    def flags(self) -> dict[str, str]:
+        """Each raised flag, with its first cause."""
+        earlier = self.liftable_taint()
+        return ({TAINTED: f"{earlier.target}, before a restart"} if earlier else {}) | self.conversation.flags
+
+    def explain(self, flag: str) -> str:
+        """What raised a flag, and what can still be done."""
+        if flag != TAINTED:
+            return f"This conversation has seen untrusted text, from {self.conversation.flags[flag]}."
+        return (
+            f"This conversation is tainted by {self.flags().get(flag)}, so nothing may go to a public place, in any "
+            "session. You can still work with files, answer the user, and write to private places. "
+            f"Publishing needs {self.conversation.way_out_of_taint}."
+        )
 
     def saw_untrusted(self) -> bool:
         return self.conversation.saw_untrusted()
@@ -115,8 +154,8 @@ class Approved:
     def note(self, message: str) -> None:
         self.conversation.note(message)
 
-    def outlasting(self, freeze: Callable[[bool], object]) -> AbstractContextManager[None]:
-        return self.conversation.outlasting(freeze)
+    def outlasting(self, freeze: Callable[[bool], object], *, can_rest: bool = False) -> AbstractContextManager[None]:
+        return self.conversation.outlasting(freeze, can_rest=can_rest)
 
 
 def _targets(grants: Iterable[Grant], kind: str) -> frozenset[str]:

@@ -107,7 +107,8 @@ class Dispatcher:
             return function(**arguments | dict(zip(secret, contents, strict=True)))
 
         receiver.before()
-        return self._exporter.export(self._call.later(lifted, *map(arguments.__getitem__, secret), sink=True), [])
+        result = self._call.later(lifted, *map(arguments.__getitem__, secret), sink=True, places=())
+        return self._exporter.export(result, [])
 
     def _under_contract(
         self, operation: Operation, receiver: Any, function: Callable[..., Any], arguments: dict[str, Any]
@@ -129,4 +130,6 @@ class Dispatcher:
     def _derive(self, message: wire.Derive) -> Any:
         cells = {number: self._call.store.cell(number) for number in message.named}
         compute = functools.partial(vaults.compute, self._catalog, self._pool, message.task, cells)
-        return self._exporter.export(self._call.derive(Recipe(compute, list(cells.values())), len(message.task)), [])
+        return self._exporter.export(
+            self._call.work.derive(Recipe(compute, list(cells.values())), len(message.task)), []
+        )

@@ -2,20 +2,34 @@
 
 from __future__ import annotations
 
+import ast
+import enum
 import reprlib
 from typing import Any
 
+from tacit.broker.asking import Declined
 from tacit.broker.call import Call
 from tacit.broker.scopes import Scopes
 from tacit.contracts import predicates
-from tacit.contracts.api import Operation, Requirement
+from tacit.contracts.api import TAINTED, UNTRUSTED, Operation, Requirement
 from tacit.contracts.capability import Capability, Declared
-from tacit.contracts.forecast import UNKNOWN
-from tacit.contracts.questions import Question
+from tacit.contracts.forecast import UNKNOWN, Grant, Refusal
+from tacit.terminal import one_line
+
+_RULE = "rule"  # the kind of grant that waives one
 
 
 def has_contracts(operation: Operation) -> bool:
     return bool(operation.requires or operation.ensures or operation.raises_flags or operation.sets)
+
+
+def _comparable(value: Any) -> Any:
+    """A rule spells an enum's member by its value, and `role != "admin"` must not hold for Role.ADMIN."""
+    if isinstance(value, dict):
+        return {key: _comparable(item) for key, item in value.items()}
+    if isinstance(value, list | set | frozenset):
+        return [_comparable(item) for item in value]
+    return value.value if isinstance(value, enum.Enum) else value
 
 
 class Contract:
@@ -27,10 +41,10 @@ class Contract:
         self._call, self._scopes, self._operation, self._receiver = call, scopes, operation, receiver
         self._arguments = arguments
         defaults = {parameter.name: parameter.default for parameter in operation.parameters}
-        self._values = {**defaults, **arguments, "self": receiver or UNKNOWN}
+        self._values = {**defaults, **_comparable(arguments), "self": receiver or UNKNOWN}
         self._measured: dict[tuple[int, str], Any] = {}
         self._result: object = UNKNOWN
-        self._evaluator = predicates.Evaluator(lambda flag: flag in call.conversation.flags, self._measure)
+        self._evaluator = predicates.Evaluator(lambda flag: flag in call.flags(), self._measure)
 
     def enter(self) -> None:
         requirements = self._operation.requires
@@ -61,26 +75,50 @@ class Contract:
         return self._evaluator.holds(predicate, self._values)
 
     def _require(self, requirement: Requirement) -> None:
+        if self._holds(requirement.predicate):
+            return
+        if (taint := self._call.liftable_taint()) and TAINTED in predicates.flags_in(requirement.predicate):
+            self._call.require(Refusal(self._denial(requirement).removesuffix("."), "", taint))
         if not self._holds(requirement.predicate):
             raise PermissionError(self._denial(requirement))
 
     def _ask(self, requirement: Requirement) -> bool:
-        title = f"The agent wants to call {self._operation.title}, against the rule: {requirement.predicate}"
+        name, rule = self._operation.title, requirement.predicate
         defaults = {each.name: each.default for each in self._operation.parameters if each.default is not None}
-        items = tuple(
-            f"{name} = {value!r}" for name, value in {**self._arguments, **defaults, **self._arguments}.items()
-        )
-        answer = self._call.ask(Question(title, items or ("(no arguments)",), ("once", "no")))
-        if answer.choice == "no":
-            said = f" The user says: {answer.message}" if answer.message else ""
-            raise PermissionError(f"{self._denial(requirement)} The user has not approved it.{said}")
+        arguments = [f"{key} = {value!r}" for key, value in {**self._arguments, **defaults, **self._arguments}.items()]
+        # A yes that was given before a private read, or a stranger's text, must not cover the calls after it.
+        raised = self._raised(requirement)
+        why = " and ".join(map(self._in_words, self._broken(rule)))
+        description = f"call {name}, though {why}" if why else f"call {name}, which always needs your approval"
+        grant = Grant(_RULE, " ".join([name, rule, *raised]), description, may_last=not raised)
+        try:
+            self._call.asker.obtain([grant], detail="\n".join(map(one_line, arguments)), once_is_one_call=True)
+        except Declined as declined:
+            raise PermissionError(f"{self._denial(requirement)} {declined.advice}".strip()) from None
         return True
 
+    def _broken(self, predicate: str) -> list[str]:
+        """The parts of `a and b` that do not hold. `False` only says to ask always."""
+        tree = predicates.parse(predicate)
+        parts = tree.values if isinstance(tree, ast.BoolOp) and isinstance(tree.op, ast.And) else [tree]
+        return [part for part in map(ast.unparse, parts) if part != "False" and not self._holds(part)]
+
+    def _in_words(self, part: str) -> str:
+        flags = self._call.flags()
+        if part == f"not {TAINTED}()":
+            return f"it publishes, and the conversation has private data, from {flags.get(TAINTED)}"
+        if part == f"not {UNTRUSTED}()":
+            return f"the conversation has read a stranger's text, from {flags.get(UNTRUSTED)}"
+        return f"it breaks the rule `{part}`"
+
+    def _raised(self, requirement: Requirement) -> list[str]:
+        return sorted(flag for flag in predicates.flags_in(requirement.predicate) if flag in self._call.flags())
+
     def _denial(self, requirement: Requirement) -> str:
-        conversation = self._call.conversation
-        raised = [flag for flag in predicates.flags_in(requirement.predicate) if flag in conversation.flags]
-        parts = [f"{self._operation.title}() is denied: it requires `{requirement.predicate}`."]
-        return " ".join(filter(None, [*parts, *map(conversation.explain, raised), requirement.help]))
+        rule = " and ".join(self._broken(requirement.predicate)) if requirement.ask else requirement.predicate
+        needs = f"`{rule}`" if rule else "the user's approval"
+        parts = [f"{self._operation.title}() is denied: it requires {needs}."]
+        return " ".join(filter(None, [*parts, *map(self._call.explain, self._raised(requirement)), requirement.help]))
 
     def _measure(self, subject: Any, field: str) -> Any:
         scope = self._scopes.of(subject) if isinstance(subject, Capability) else None
@@ -89,10 +127,10 @@ class Contract:
         if isinstance(subject, Capability) and field in subject.state:  # a result, which has no scope yet
             return subject.state[field]
         if self._receiver is None or isinstance(subject, Declared) or subject is self._result:
-            return getattr(subject, field, None)
+            return _comparable(getattr(subject, field, None))
         if (id(subject), field) not in self._measured:
             try:
-                self._measured[id(subject), field] = self._receiver.measure(subject, field)
+                self._measured[id(subject), field] = _comparable(self._receiver.measure(subject, field))
             except AttributeError:
                 return None
         return self._measured[id(subject), field]

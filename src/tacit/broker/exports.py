@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import enum
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tacit.broker.classified import Cell, Store
 from tacit.broker.scopes import Scope, Scopes
+from tacit.contracts import shapes, values
 from tacit.contracts.capability import Capability, View
 from tacit.contracts.declare import Catalog
 from tacit.guest import wire
 
 _SCALARS = frozenset({str, bytes, int, float, bool, type(None)})
+_EXTENSIBLE: tuple[type, ...] = (str, int, float, bytes, list, tuple, set)
 _BATCH_ITEMS = 2000
 _BATCH_BYTES = 2**18
 
@@ -21,17 +24,43 @@ def export_data(catalog: Catalog, value: Any, other: Callable[[Any], Any] | None
     kind = type(value)
     if kind in _SCALARS:
         return value
-    if kind is list or kind is tuple:
+    if kind in (list, tuple, set, frozenset):
         return kind([item if type(item) in _SCALARS else export_data(catalog, item, other) for item in value])
-    record = catalog.api.records.get(kind.__name__)
-    if record is not None and catalog.classes[record.name] is kind:
+    if record := catalog.api.records.get(catalog.record_names.get(kind, "")):
+        if record.members:
+            return wire.Remote("member", record.name, value.value)
         fields = {name: export_data(catalog, getattr(value, name), other) for name in record.fields}
         return wire.Remote("record", record.name, fields)
     if isinstance(value, Mapping):
         return {export_data(catalog, key, other): export_data(catalog, item, other) for key, item in value.items()}
+    if kind is complex:
+        return value
+    if name := values.name_of(kind):
+        return wire.Remote("value", values.encode(name, value))
     if other is not None:
         return other(value)
     raise TypeError(f"a {kind.__name__} cannot cross into the sandbox")
+
+
+def export_undeclared(catalog: Catalog, value: Any) -> Any:
+    """Data whose class no signature names: an input, a result typed Any, or one of a subclass."""
+    kind = type(value)
+
+    def export(part: Any) -> Any:
+        return export_data(catalog, part, lambda other: export_undeclared(catalog, other))
+
+    if isinstance(value, enum.Enum):
+        return export(value.value)
+    if declared := next((base for base in kind.__mro__ if catalog.record_names.get(base) in catalog.api.records), None):
+        record = catalog.api.records[catalog.record_names[declared]]  # what a subclass adds was never offered
+        return wire.Remote("record", record.name, {name: export(getattr(value, name)) for name in record.fields})
+    if shapes.is_record(kind):
+        fields = {name: export(getattr(value, name)) for name in shapes.defaults_of(kind)}
+        return wire.Remote("undeclared", "".join(filter(str.isalnum, kind.__name__)), fields)
+    for plain in _EXTENSIBLE:
+        if issubclass(kind, plain):
+            return export(plain(value))
+    return bytes(value) if kind is bytearray else export_data(catalog, value)
 
 
 class Exporter:
@@ -57,7 +86,7 @@ class Exporter:
         if isinstance(value, Iterator):
             owner = parents[0] if parents else None
             return wire.Remote("stream", owner and owner.number, *self.pull(self._scopes.open_stream(owner, value)))
-        return export_data(self._catalog, value)
+        return export_undeclared(self._catalog, value)
 
     def _handle(self, value: Any, scope: Scope | None, key: bytes | None) -> wire.Remote:
         handle = self._catalog.api.handles.get(type(value).__name__)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
+
 from tacit.broker.call import Call
 from tacit.broker.classified import Cell, Content, Plain
 from tacit.guest import wire
 
 _CUT = f"\n[cut: the limit is {wire.MAX_OUTPUT // 2**20} MiB]\n"
 _MAX_UNMASKED = 64 * 2**20
+_MAX_BYTES_SHOWN = 2**12
 MAX_QUEUED_PRINTS = 200_000
 
 
@@ -26,6 +29,7 @@ class Printer:
         self._room = wire.MAX_OUTPUT
         self._unmasked_room = _MAX_UNMASKED
         self._queued = 0
+        self._place = (f"output {os.urandom(8).hex()}",)  # which keeps its prints in order
 
     def text(self) -> str:
         return "".join(self._parts)
@@ -41,19 +45,17 @@ class Printer:
         # If the counts differ, some mask is only text, and we cannot tell which.
         known = text.count(wire.MASK) == len(message.numbers)
         cells = [call.store.cell(number) if number else None for number in message.numbers] if known else []
-        if not any(cells) and not call.store.jobs:
+        if not any(cells) and not call.work.exists:
             call.mirror(text, classified=False)
             return
         self._queued += 1
         if self._queued <= MAX_QUEUED_PRINTS:
-            call.finally_later(lambda: self._mirror(text, cells))
+            call.work.add(lambda: self._mirror(text, cells), self._place, [cell for cell in cells if cell])
         elif self._queued == MAX_QUEUED_PRINTS + 1:
-            call.finally_later(
-                lambda: call.note(f"the rest is left out: a snippet can queue {MAX_QUEUED_PRINTS} prints")
-            )
+            rest = f"the rest is left out: a snippet can queue {MAX_QUEUED_PRINTS} prints"
+            call.work.add(lambda: call.note(rest), self._place)
 
     def _mirror(self, text: str, cells: list[Cell | None]) -> None:
-        self._call.compute_now(filter(None, cells))
         *parts, last = text.split(wire.MASK, len(cells))
         for plain, cell in zip(parts, cells, strict=True):
             if plain:
@@ -73,8 +75,10 @@ class Printer:
 def _shown(content: Content) -> str:
     match content:
         case wire.Text(data):
-            return wire.transportable(wire.decode_text(data))
-        case wire.Binary(value) | Plain(value):
+            return wire.transportable(data[: _MAX_UNMASKED + 4].decode(errors="backslashreplace"))
+        case wire.Binary(data):
+            return str(data) if len(data) <= _MAX_BYTES_SHOWN else f"<{len(data):,} bytes, from {data[:40]!r}>"
+        case Plain(value):
             return str(value)
         case wire.Pickled(_, shown):
             return shown or "<a value that was made while nobody read the secure output>"

@@ -11,6 +11,7 @@ from typing import Any
 from tacit.broker.conversation import Conversation
 from tacit.broker.secure_output import append_privately
 from tacit.config import ConfigError
+from tacit.redaction import configured_redactor
 
 VERSION = 1
 
@@ -48,16 +49,10 @@ class Recorder:
         import msgspec
 
         stamp = {"version": VERSION, "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
-        line = json.dumps(self._redacted(msgspec.to_builtins(stamp | entry)))
+        plain = json.loads(json.dumps(msgspec.to_builtins(stamp | entry)))  # with lists for tuples
+        line = json.dumps(self._conversation.shared(configured_redactor).data(plain))
         try:
             with self._lock:
                 append_privately(self._path, line + "\n")
         except OSError as error:
             self._conversation.warn(f"the record {self._path} cannot be written: {error.strerror}")
-
-    def _redacted(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._redacted(each) for key, each in value.items()}
-        if isinstance(value, list | tuple):
-            return [self._redacted(each) for each in value]
-        return self._conversation.redact(value) if isinstance(value, str) else value

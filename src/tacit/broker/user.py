@@ -50,6 +50,11 @@ def _call(watcher: Callable[[], object]) -> None:
         logging.getLogger("tacit").exception("an interrupt failed")
 
 
+class Image(Struct, frozen=True):
+    mime_type: str
+    data: bytes
+
+
 class User(Struct, frozen=True):
     # Called on the thread that called `execute`, with the snippet's clock stopped. Without it, the answer is no.
     ask: Callable[[Question], Answer] | None = None
@@ -59,3 +64,4 @@ class User(Struct, frozen=True):
     progress: Callable[[str], None] | None = None
     # Firing it stops the snippet, as KeyboardInterrupt in `execute` does.
     cancel: Signal | None = None
+    wants_data: bool = False  # whether `Result.data` is filled in

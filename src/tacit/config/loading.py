@@ -102,7 +102,8 @@ def _convert(settings: Any, file: str, flags: dict[Key, str]) -> Config:
     for key in reader.ignored:
         import logging
 
-        logging.getLogger("tacit").warning("%s is ignored: only TACIT for Scala uses it", place(key))
+        user = "an MCP client" if "mcpServers" in key else "TACIT for Scala"
+        logging.getLogger("tacit").warning("%s is ignored: only %s uses it", place(key), user)
     substituted: Config = structs.replace(config, substituted=tuple(reader.secrets))
     return substituted
 

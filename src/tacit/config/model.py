@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, ValidationError, convert
 
+T = TypeVar("T")
 Positive = Annotated[int, Meta(gt=0)]
 
 
@@ -35,14 +36,18 @@ class ToolRule(_Section, frozen=True, kw_only=True):
 
 
 class McpServer(_Section, frozen=True, kw_only=True):
+    type: Literal["", "stdio", "local", "http", "streamable-http", "streamableHttp", "remote", "sse"] = ""
     command: str = ""
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
+    cwd: str = ""
     url: str = ""
     headers: dict[str, str] = {}
     tools: dict[str, ToolRule] = {}
     timeout_ms: Positive = 30_000
     confined: bool = True
+    writable: tuple[str, ...] = ()  # beside its home, while it is confined
+    disabled: bool = False
 
 
 class Library(_Section, frozen=True, kw_only=True):
@@ -85,6 +90,7 @@ class Config(_Section, frozen=True, kw_only=True):
     execution_timeout_ms: Positive = 600_000
     memory_limit_mb: Positive = 2048
     plugins: tuple[str, ...] = ()
+    plugin_settings: dict[str, Any] = {}
     library_config: Library = Library()
     source: str | None = None  # the file that it was loaded from, which is no key of that file
     substituted: tuple[str, ...] = ()  # the secrets that `${NAME}` brought in; no key either
@@ -102,6 +108,14 @@ class Config(_Section, frozen=True, kw_only=True):
         from tacit.config.loading import from_dict
 
         return from_dict(settings)
+
+    def settings_of(self, plugin: str, shape: type[T]) -> T:
+        """A plugin's part of `pluginSettings`, as a dataclass, a Struct or a TypedDict. Raises ConfigError."""
+        try:
+            return convert(self.plugin_settings.get(plugin, {}), shape)
+        except ValidationError as error:
+            where = f"{self.source}: " if self.source else ""
+            raise ConfigError(f"{where}pluginSettings.{plugin}: {error}") from None
 
     def secrets(self) -> list[str]:
         """The configured values that no log, record or reply may hold."""

@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from tacit.config import rules
-from tacit.config.model import Config
+from tacit.config.model import Config, McpServer
 from tacit.config.rules import BadSetting, Key
 
 _NOT_KEYS = ("source", "substituted")
@@ -25,6 +25,8 @@ _SCALA_ONLY = {
     ("agentdojoSecureChannel",),
     ("libraryConfig", "llm", "provider"),
 }
+# In a server's entry that was pasted from a client's settings.
+_CLIENTS_ONLY = frozenset({"alwaysAllow", "autoApprove", "description", "timeout", "transport", "trust"})
 # A server's `env` often hands these on, and blanking them would garble every path.
 _NEVER_SECRET = frozenset({"HOME", "LANG", "LOGNAME", "PATH", "PWD", "SHELL", "TERM", "TMPDIR", "TZ", "USER"})
 # The number becomes a timer in milliseconds, or a count of bytes in the kernel.
@@ -51,6 +53,9 @@ class Reader:
         origin, parts = typing.get_origin(kind), typing.get_args(kind)
         if origin in (typing.Union, types.UnionType, typing.Annotated):
             return self._shaped(parts[0], given, key)
+        if kind is Any:  # a plugin's own, which it checks by itself
+            shapes = ((Mapping, dict[str, Any]), (list | tuple, tuple[Any, ...]), (str, str))
+            return next((self._shaped(each, given, key) for cls, each in shapes if isinstance(given, cls)), given)
         if origin is tuple:
             _expect(isinstance(given, list | tuple), "a list", given, key)
             return tuple(self.read(parts[0], item, (*key, index)) for index, item in enumerate(given))
@@ -60,7 +65,7 @@ class Reader:
             return {name: self.read(parts[1], value, (*key, name)) for name, value in entries.items()}
         if origin is typing.Literal:
             if given not in parts:
-                raise BadSetting(key, f"must be one of {', '.join(parts)}")
+                raise BadSetting(key, f"must be one of {', '.join(filter(None, parts))}")
             return given
         if kind is bool:
             _expect(isinstance(given, bool), "true or false", given, key)
@@ -78,7 +83,7 @@ class Reader:
     def _section(self, kind: type[Struct], given: Any, key: Key) -> Struct:
         fields, values = _fields(kind), {}
         for name, value in _entries(given, key):
-            if (*key, name) in _SCALA_ONLY:
+            if (*key, name) in _SCALA_ONLY or (kind is McpServer and name in _CLIENTS_ONLY):
                 self.ignored.append((*key, name))
             elif name in fields:
                 if value is not None:

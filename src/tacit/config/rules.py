@@ -40,7 +40,7 @@ def check_names(key: Key, names: Iterable[str]) -> None:
 
 def holds_secret(key: Key) -> bool:
     places = "llm.apiKey github.token credentials.*.* mcpServers.*.env.* mcpServers.*.headers.* mcpServers.*.url"
-    return _matches(key, f"{places} mcpServers.*.args.*")
+    return key[:1] == ("pluginSettings",) or _matches(key, f"{places} mcpServers.*.args.*")
 
 
 def is_verbatim(key: Key) -> bool:
@@ -87,6 +87,14 @@ def _host(text: str) -> str:
         ipaddress.IPv6Address(name.removeprefix("[").removesuffix("]"))
     except ValueError:
         raise ValueError("must be a host, like *.example.com or localhost:8080, with no scheme or path") from None
+    return text
+
+
+def _host_and_prefix(text: str) -> str:
+    host, slash, path = text.partition("/")
+    if slash and (host.endswith(":") or not re.fullmatch(r"[\w.~%@+:/-]*", path, re.ASCII) or ".." in path.split("/")):
+        raise ValueError("must be a host, or a host and a path prefix such as example.com/npm/acme, with no scheme")
+    _host(host)
     return text
 
 
@@ -172,8 +180,10 @@ def _server_name(text: str) -> str:
 def _server(server: McpServer) -> McpServer:
     if bool(server.command) == bool(server.url):
         raise ValueError("needs exactly one of command and url")
-    if server.url and (server.args or server.env):
-        raise ValueError("args and env go with command, not with url")
+    if server.type and (server.type in ("stdio", "local")) != bool(server.command):
+        raise ValueError(f"the type {server.type} goes with {'url' if server.command else 'command'}")
+    if server.url and (server.args or server.env or server.cwd or server.writable):
+        raise ValueError("args and env go with command, not with url, and so do cwd and writable")
     if server.command and server.headers:
         raise ValueError("headers go with url, not with command")
     return server
@@ -197,7 +207,7 @@ def _tool(rule: ToolRule) -> ToolRule:
 
 
 _NAME_RULES: dict[str, Callable[[Any], Any]] = {
-    "credentials": _host,
+    "credentials": _host_and_prefix,
     "credentials.* mcpServers.*.headers": _header_name,
     "mcpServers": _server_name,
     "mcpServers.*.env": _variable_name,
@@ -217,7 +227,8 @@ _VALUE_RULES: dict[str, Callable[[Any], Any]] = {
     "llm.apiKey credentials.*.* mcpServers.*.headers.*": _header_value,
     "credentials credentials.* mcpServers.*.headers": _without_twins,
     "mcpServers.*": _server,
-    "mcpServers.*.command": os.path.expanduser,
+    "mcpServers": lambda servers: {name: server for name, server in servers.items() if not server.disabled},
+    "mcpServers.*.command mcpServers.*.cwd mcpServers.*.writable.*": os.path.expanduser,
     "mcpServers.*.tools.*": _tool,
     "mcpServers.*.tools.*.requires": _predicate,
 }

@@ -15,7 +15,7 @@ FLAGS = (TAINTED, UNTRUSTED)
 LANGUAGE_NAMES = ("Annotated", "Classified", "Where", "classify")
 
 Kind = Literal[
-    "any",  # plain data of any shape, with no handle and no classified value in it
+    "any",  # plain data of any shape, with no handle and no classified value in it; `name` narrows it, as to a date
     "none",
     "bool",
     "int",
@@ -25,7 +25,7 @@ Kind = Literal[
     "literal",  # one of `values`
     "list",  # of args[0]; as an argument, takes any iterable but text or a mapping
     "tuple",  # of exactly `args`
-    "dict",  # from args[0] to args[1]
+    "dict",  # from args[0] to args[1]; with a `name`, the TypedDict in Catalog.typed_dicts
     "iterator",  # of args[0]; results only: it is read lazily, so it dies with its scope
     "union",  # of `args`
     "classified",  # around args[0]
@@ -47,7 +47,7 @@ class Type(Struct, frozen=True):
         if self.kind == "literal":
             return " | ".join(map(repr, self.values))
         name = self.name or _SPELLINGS.get(self.kind, self.kind)
-        return f"{name}[{', '.join(args)}]" if args else name
+        return f"{name}[{', '.join(args)}]" if args and not (self.kind == "dict" and self.name) else name
 
     def mentions(self, kind: Kind) -> bool:
         return self.kind == kind or any(arg.mentions(kind) for arg in self.args)
@@ -132,6 +132,8 @@ class RecordType(Struct, frozen=True):
     fields: dict[str, Type]
     extras: dict[str, str] = {}  # methods and properties, by name, with their signatures as text
     guest: str = ""  # "module:class" when the sandbox has the class itself
+    defaults: dict[str, Any] = {}  # of the fields that can be left out; None stands for any that is not a constant
+    members: dict[str, Any] = {}  # if it is an enum, their values
 
 
 class ErrorType(Struct, frozen=True):

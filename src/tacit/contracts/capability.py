@@ -169,6 +169,7 @@ def in_guest(target: str) -> Callable[[F], F]:
 
     That is called as `function(remote, **arguments)`, defaults filled in and types unchecked, and
     `remote(name, **arguments)` calls an operation of the same handle. Work that agent code can make
-    endless, such as matching its regular expressions, belongs there.
+    endless, such as matching its regular expressions, belongs there. For a preloaded function,
+    `remote(**arguments)` calls its own half in the broker.
     """
     return mark(guest=target)

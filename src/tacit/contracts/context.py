@@ -46,10 +46,11 @@ class Environment(Protocol):
     def note(self, message: str) -> None:
         """Write a line to the secure output. It may hold classified text."""
 
-    def outlasting(self, freeze: Callable[[bool], object]) -> AbstractContextManager[None]:
+    def outlasting(self, freeze: Callable[[bool], object], *, can_rest: bool = False) -> AbstractContextManager[None]:
         """Around a process that runs between snippets, and so could time classified work.
 
         In the block that work runs only in slots: after `freeze(True)` has returned, and before `freeze(False)`.
+        A process that `can_rest` stays frozen between calls too, so the work goes on there.
         """
 
 
@@ -93,6 +94,9 @@ class Context(Environment, Protocol):
     def taint(self, cause: str) -> None:
         """Taint the conversation. Call it before private data is touched: `cause` is like "reading hr/pay.txt"."""
 
+    def distrust(self, cause: str) -> None:
+        """Set `saw_untrusted()`. Call it before text that a stranger could have written is returned."""
+
     def on_taint(self, interrupt: Callable[[], object]) -> AbstractContextManager[None]:
         """While in the block, `interrupt` is called before any session goes on to touch private data."""
 
@@ -117,6 +121,9 @@ class Context(Environment, Protocol):
 
     def finally_later(self, work: Callable[[], object], *, places: Sequence[str] | None = None) -> None:
         """Queue clean-up that runs whatever has failed or been cut off. By default it has the last work's places."""
+
+    def run_classified_work(self, seconds: float) -> None:
+        """Give what is queued a slot now, with no lock held. It may not be done by then, and you cannot ask."""
 
     def pace(self, size: int) -> None:
         """In work given to `later`, with no lock held: wait until a step over `size` bytes would go unnoticed."""

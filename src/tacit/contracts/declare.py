@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import collections.abc as abc
-import dataclasses
+import enum
 import inspect
 import sys
 import types
@@ -12,9 +12,9 @@ import typing
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import structs
 
-from tacit.contracts import predicates
+from tacit.contracts import predicates, shapes, values
 from tacit.contracts.api import (
     LANGUAGE_NAMES,
     Api,
@@ -56,6 +56,8 @@ class Catalog:
         self.api = Api({}, {}, {}, {})
         self.declared: list[type[Declared]] = []  # as they were added
         self.classes: dict[str, type] = {}  # handles, records and errors, by name
+        self.record_names: dict[type, str] = {}
+        self.typed_dicts: dict[str, RecordType] = {}
         self.homes: dict[str, type[Declared]] = {}  # the class behind each preloaded function
         self.implementations: dict[tuple[str, str], Callable[..., Any]] = {}  # by owner and operation
         self._resolved: dict[tuple[str, str], Any] = {}
@@ -101,8 +103,11 @@ class Catalog:
         self.api.functions[operation.name] = operation
         self.homes[operation.name] = cls
 
+    def _is_taken(self, name: str) -> bool:
+        return name in self.classes or name in self.homes or name in LANGUAGE_NAMES or hasattr(builtins, name)
+
     def _claim(self, name: str) -> None:
-        if name in self.classes or name in self.homes or name in LANGUAGE_NAMES or hasattr(builtins, name):
+        if self._is_taken(name):
             raise DeclarationError(f"the name {name} is taken")
 
     def _register(self, cls: type) -> bool:
@@ -134,14 +139,41 @@ class Catalog:
         if not linear and any(operation.ends for operation in handle.operations.values()):
             raise DeclarationError(f"{handle.name} has a method marked `ends`, so it needs linear=True")
 
-    def _add_record(self, cls: type) -> None:
-        in_guest = _in_guest(cls)
-        extras = {name: _extra(member) for name, member in _members(cls).items()} if in_guest else {}
-        record = RecordType(cls.__name__, _doc(cls), {}, extras, in_guest)
-        self.api.records[record.name] = record
-        record.fields.update(self._fields(cls, frozenset()))
+    def _record_name(self, cls: type) -> str:
+        """A host's own `Issue` or `Job` must not fail because a built-in capability has one too."""
+        if cls not in self.record_names:
+            name = cls.__name__ if cls.__name__.isidentifier() else "".join(filter(str.isalnum, cls.__name__))
+            while self._is_taken(name):
+                name += "_"
+            self.record_names[cls], self.classes[name] = name, cls
+            self._add_record(cls, name)
+        return self.record_names[cls]
+
+    def _add_record(self, cls: Any, name: str) -> None:
+        if issubclass(cls, enum.Enum):
+            members = {key: member.value for key, member in cls.__members__.items()}
+            if not all(isinstance(value, str | int | float) for value in members.values()):
+                raise DeclarationError(f"the values of the enum {name} must be text or numbers")
+            fields = {"name": Type("str"), "value": Type("any")}
+            self.api.records[name] = RecordType(name, vars(cls).get("__doc__") or "", fields, members=members)
+            return
+        in_guest, is_dict = _in_guest(cls), shapes.is_typed_dict(cls)
+        extras = {key: _extra(member) for key, member in _members(cls).items()} if in_guest else {}
+        record = RecordType(name, _doc(cls), {}, extras, in_guest)
+        (self.typed_dicts if is_dict else self.api.records)[name] = record
+        if is_dict or shapes.is_model(cls):
+            try:
+                hints = shapes.annotations_of(cls)
+            except NameError as error:
+                raise DeclarationError(f"an annotation of {name} does not resolve: {error}") from None
+            names = hints if is_dict else shapes.defaults_of(cls)
+            record.fields.update({key: self._type(hints[key]) for key in names})
+        else:
+            record.fields.update(self._fields(cls, frozenset()))
+        defaults = shapes.optional_keys(cls) if is_dict else {} if in_guest else shapes.defaults_of(cls)
+        record.defaults.update({key: _constant(each) for key, each in defaults.items() if each is not shapes.REQUIRED})
         if any(field.mentions("handle") for field in record.fields.values()):
-            raise DeclarationError(f"{record.name} is plain data, so it cannot hold a capability")
+            raise DeclarationError(f"{name} is plain data, so it cannot hold a capability")
 
     def _fields(self, cls: type, skipped: frozenset[str]) -> dict[str, Type]:
         fields = {}
@@ -194,7 +226,7 @@ class Catalog:
         if declared.kind in (declared.VAR_POSITIONAL, declared.VAR_KEYWORD):
             raise DeclarationError(f"{where} cannot take *{declared.name}: name each parameter")
         required = declared.default is declared.empty
-        default = None if required else declared.default
+        default = None if required else _constant(declared.default)
         keyword_only = declared.kind is declared.KEYWORD_ONLY
         return [Parameter(declared.name, self._type(annotation), required, default, keyword_only)]
 
@@ -213,6 +245,10 @@ class Catalog:
 
     def _type(self, annotation: Any) -> Type:
         origin, args = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+        if origin is typing.Annotated or origin in (typing.Required, typing.NotRequired):
+            return self._type(args[0])
+        if alias := getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None):
+            return self._type(alias)
         if origin in _SCALARS:
             return Type(_SCALARS[origin])
         if origin is typing.Literal:
@@ -226,6 +262,8 @@ class Catalog:
             return Type("tuple", parts)
         if origin in (dict, abc.Mapping):
             return Type("dict", parts or (Type("any"), Type("any")))
+        if origin in (set, frozenset):
+            return Type("any", parts or (Type("any"),), origin.__name__)
         if origin in (*_LISTS, tuple, abc.Iterator, Classified):
             kind: Kind = "iterator" if origin is abc.Iterator else "classified" if origin is Classified else "list"
             return Type(kind, parts or (Type("any"),))
@@ -233,13 +271,15 @@ class Catalog:
             if self._register(origin):
                 self._add_handle(origin)
             return Type("handle", name=origin.__name__)
-        if isinstance(origin, type) and (dataclasses.is_dataclass(origin) or issubclass(origin, Struct)):
-            if self._register(origin):
-                self._add_record(origin)
-            return Type("record", name=origin.__name__)
+        if isinstance(origin, type) and (name := values.name_of(origin)):
+            return Type("any", name=name)
+        if isinstance(origin, type) and shapes.is_typed_dict(origin):
+            return Type("dict", (Type("str"), Type("any")), self._record_name(origin))
+        if isinstance(origin, type) and (shapes.is_record(origin) or issubclass(origin, enum.Enum)):
+            return Type("record", name=self._record_name(origin))
         raise DeclarationError(
-            f"{annotation!r} cannot cross into the sandbox: use text, numbers, bytes, lists, dicts, "
-            "dataclasses, capabilities or Classified"
+            f"{annotation!r} cannot cross into the sandbox: use text, numbers, bytes, lists, dicts, dates, Decimal, "
+            "UUID, enums, dataclasses, pydantic models, capabilities or Classified"
         )
 
 
@@ -269,6 +309,14 @@ def _validate_contracts(operation: Operation, state: dict[str, Any], where: str)
         raise DeclarationError(f"{where} sets {min(unknown)}, which its class's `state` lacks")
     if operation.pure and (operation.owner or operation.requires or operation.raises_flags):
         raise DeclarationError(f"{where} cannot be pure: only a preloaded function without contracts can")
+
+
+def _constant(default: Any) -> Any:
+    """A default, as far as the description can hold it. The function or class still applies its own."""
+    if isinstance(default, enum.Enum):
+        default = default.value
+    is_plain = isinstance(default, str | bytes | int | float | list | tuple | dict) or values.name_of(type(default))
+    return default if is_plain else None
 
 
 def _members(cls: type) -> dict[str, Any]:

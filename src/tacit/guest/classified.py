@@ -6,6 +6,7 @@ In a worker one is only a number that the broker gave. In a vault it holds its c
 from __future__ import annotations
 
 import decimal
+import functools
 import types
 import weakref
 from collections.abc import Callable
@@ -57,8 +58,9 @@ class Classified:
             masked.append(self._number)
         return wire.MASK
 
-    def __format__(self, _: str) -> str:
-        return repr(self)
+    def __format__(self, spec: str) -> str:
+        # The model sees the bare mask. The user, if anyone is reading, sees the value in its format.
+        return repr(self.map(functools.partial(_formatted, spec)) if spec and masked is not None else self)
 
     def __copy__(self) -> Classified:
         return self
@@ -101,6 +103,10 @@ def holding(content: wire.Content) -> Classified:
 
 def live_numbers() -> list[int]:
     return list(_live)
+
+
+def _formatted(spec: str, value: Any) -> str:
+    return format(value, spec)
 
 
 def _callable(function: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import msgpack
 
-from tacit.guest import values
+from tacit.contracts import values
 
 MAX_BYTES = 64 * 2**20
 TOO_LARGE = b""
@@ -50,7 +50,7 @@ def _simple(value: Any) -> Any:
         return {_simple(key): _simple(item) for key, item in value.items()}
     for code, collection in _COLLECTIONS.items():
         if isinstance(value, collection):
-            return msgpack.Ext(code, encode(list(value)))  # type: ignore[call-overload]
+            return msgpack.Ext(code, encode(list(value)))
     if kind is complex:
         return msgpack.Ext(_COMPLEX, repr(value).encode())
     if name := values.name_of(kind):

@@ -12,12 +12,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from tacit.contracts import values
 from tacit.contracts.api import Api, HandleType, Operation
-from tacit.guest import classified, link, wire
+from tacit.guest import classified, data, link, wire
 from tacit.guest.classified import Classified
 
 _classes: dict[str, Any] = {}
-_record_fields: dict[type, tuple[str, ...]] = {}
+_record_fields = data.record_fields
 _live_scopes: set[int] = set()
 _constants: dict[tuple[int, str], Any] = {}
 # Called with the handle when the `with` block of a request starts, and when it ends.
@@ -34,14 +35,23 @@ def build(api: Api) -> dict[str, Any]:
     for record in api.records.values():
         if record.guest:
             cls = pkgutil.resolve_name(record.guest)
+        elif record.members:
+            _classes[record.name] = _enum_class(record.name, record.members)
+            continue
         else:
-            cls = dataclasses.make_dataclass(record.name, list(record.fields), frozen=True)
-            cls.__module__ = "tacit"
+            cls = _record_class(record.name, tuple(record.fields), tuple(record.defaults))
         _classes[record.name], _record_fields[cls] = cls, tuple(record.fields)
     for handle in api.handles.values():
         _classes[handle.name] = _handle_class(handle)
     wire.MAKERS.update(
-        handle=_make_handle, record=_make_record, stream=_Stream, error=_make_error, classified=classified.numbered
+        handle=_make_handle,
+        record=_make_record,
+        stream=_Stream,
+        error=_make_error,
+        classified=classified.numbered,
+        value=values.decode,
+        member=lambda name, value: _classes[name](value),
+        undeclared=_make_undeclared,
     )
     return _classes | {name: _function(operation, api) for name, operation in api.functions.items()}
 
@@ -272,8 +282,12 @@ def _function(operation: Operation, api: Api) -> Any:
     handles = [api.handles.get(each.name) for each in (operation.returns, *operation.returns.args)]
     needs_with = operation.is_request and not any(handle.linear for handle in handles if handle)
 
+    guest_half = pkgutil.resolve_name(operation.guest) if operation.guest else None
+
     def function(*positional: Any, **keywords: Any) -> Any:
         arguments = bind(positional, keywords)
+        if guest_half is not None and not link.in_vault:
+            return guest_half(lambda **given: _invoke(None, name, given), **_complete(operation, arguments))
         if needs_with:
             return _Request(name, arguments)
         if link.in_vault:
@@ -300,7 +314,8 @@ def _simplify(value: Any) -> Any:
     if isinstance(value, Classified):
         return wire.ClassifiedRef(value._number)
     if type(value) in _record_fields:
-        return {name: getattr(value, name) for name in _record_fields[type(value)]}
+        given = {name: getattr(value, name) for name in _record_fields[type(value)]}
+        return {name: field for name, field in given.items() if field is not _DEFAULT}
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, re.Pattern):
@@ -321,6 +336,43 @@ def _simplify(value: Any) -> Any:
     if isinstance(value, Iterable):
         return list(value)
     raise TypeError(f"a {type(value).__name__} cannot be passed to a capability: use text, numbers, lists or dicts")
+
+
+class _Default:
+    """In a field that agent code has left out. The broker's own class fills it in."""
+
+    def __repr__(self) -> str:
+        return "<default>"
+
+    def __reduce__(self) -> str:
+        return "_DEFAULT"
+
+
+_DEFAULT = _Default()
+
+
+@functools.cache
+def _record_class(name: str, fields: tuple[str, ...], optional: tuple[str, ...] = ()) -> type:
+    specifications: list[Any] = []
+    for at, field in enumerate(fields):
+        # A dataclass takes a required field after an optional one only by keyword.
+        by_keyword = field not in optional and any(earlier in optional for earlier in fields[:at])
+        default: Any = _DEFAULT if field in optional else dataclasses.MISSING
+        specifications.append((field, "Any", dataclasses.field(default=default, kw_only=by_keyword)))
+    cls = dataclasses.make_dataclass(name, specifications, frozen=True)
+    cls.__module__, _record_fields[cls] = "tacit", fields
+    return cls
+
+
+def _enum_class(name: str, members: dict[str, Any]) -> Any:
+    """Its members equal their values too, since a model writes `status == "paid"` as often as `Status.PAID`."""
+    kinds = {type(value) for value in members.values()}
+    base: Any = enum.StrEnum if kinds == {str} else enum.IntEnum if kinds == {int} else enum.Enum
+    return base(name, members, module="tacit")
+
+
+def _make_undeclared(name: str, fields: dict[str, Any]) -> Any:
+    return _record_class(name, tuple(fields))(**fields)
 
 
 def _make_record(name: str, fields: dict[str, Any]) -> Any:

@@ -15,8 +15,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct, msgpack, structs
 
+from tacit.contracts import values
 from tacit.contracts.api import Api
-from tacit.guest import values
 
 MAX_FRAME = 512 * 2**20
 # Text and bytes travel beside the structure. Its limit bounds what decoding can cost the broker.

@@ -29,6 +29,7 @@ def interface(catalog: Catalog, environment: Environment, topic: str | None = No
 class _Manual:
     def __init__(self, catalog: Catalog, environment: Environment) -> None:
         self._catalog, self._api, self._config = catalog, catalog.api, environment.config
+        self._records = catalog.api.records | catalog.typed_dicts
         handles = [cls for cls in catalog.classes.values() if issubclass(cls, Declared)]
         policies = {cls: cls.describe(environment) for cls in dict.fromkeys([*catalog.declared, *handles])}
         self._policies = {cls: policy for cls, policy in policies.items() if policy is not None}
@@ -84,8 +85,8 @@ class _Manual:
     def _class(self, name: str, detail: Detail) -> list[str]:
         if name in self._api.errors:
             return [signatures.error_line(self._api.errors[name], detail)]
-        if name in self._api.records:
-            return [signatures.record_line(self._api.records[name], detail)]
+        if name in self._records:
+            return [signatures.record_line(self._records[name], detail, is_dict=name not in self._api.records)]
         handle = self._api.handles[name]
         if detail == "brief" and self._is_large(name):
             return signatures.index_lines(handle)
@@ -95,7 +96,7 @@ class _Manual:
     def _class_in_full(self, name: str) -> list[str]:
         handle = self._api.handles.get(name)
         if handle is None:
-            names = self._reached_by([Type("record", name=name)], set(), False) if name in self._api.records else [name]
+            names = self._reached_by([Type("record", name=name)], set(), False) if name in self._records else [name]
             return [line for each in names for line in self._class(each, "full")]
         requests = [each for each in self._functions if each.is_request and each.returns.name == name]
         lines = [*signatures.operation_lines(requests, "full"), *self._class(name, "full")]
@@ -124,12 +125,12 @@ class _Manual:
     def _reached_by(self, kinds: Iterable[Type], seen: set[str], all_of: bool) -> Iterator[str]:
         for kind in kinds:
             yield from self._reached_by(kind.args, seen, all_of)
-            if not kind.name or kind.name in seen:
+            if not kind.name or kind.name in seen or kind.kind == "any":
                 continue
             seen.add(kind.name)
-            if kind.kind == "record":
+            if kind.name in self._records:
                 yield kind.name
-                yield from self._reached_by(self._api.records[kind.name].fields.values(), seen, all_of)
+                yield from self._reached_by(self._records[kind.name].fields.values(), seen, all_of)
             elif self._catalog.classes[kind.name] in self._policies:
                 handle = self._api.handles[kind.name]
                 yield kind.name
@@ -164,7 +165,7 @@ class _Manual:
         if packages := config.library_config.allowed_imports:
             yield f"Also importable: {', '.join(packages)}."
         if config.ask:
-            yield "A root, host or command beyond these goes to the user for approval, if you request it as a literal."
+            yield "A root, host or command beyond these goes to the user for approval."
         yield (
             f"A snippet gets {config.execution_timeout_ms / 1000:g} s, {config.memory_limit_mb} MB, "
             f"{language.MAX_CODE_BYTES >> 20} MiB of code and 10 MiB of output."

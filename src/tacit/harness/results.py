@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
+from tacit.broker.user import Image
 from tacit.contracts.diagnostics import Diagnostic
 
 Status = Literal["ok", "rejected", "error", "timeout"]
@@ -21,16 +22,18 @@ class Result(Struct, frozen=True):
     diagnostics: tuple[Diagnostic, ...] = ()
     effects: tuple[str, ...] = ()  # what the snippet requests, as far as its literals tell
     notes: tuple[str, ...] = ()  # the harness's own sentences to the model
+    images: tuple[Image, ...] = ()  # from `show_image`
+    data: Any = None  # the last expression, if it is plain data
 
 
-def render(result: Result, code: str) -> str:
+def render(result: Result, code: str, *, empty: str = "(no output)") -> str:
     """The result as text for a reader, with each diagnostic under its line of `code`."""
     lines = code.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     parts = [result.output.removesuffix("\n"), result.value, result.error]
     if result.status == "rejected":
         parts = ["Rejected: nothing ran.", *(_render_diagnostic(each, lines) for each in result.diagnostics)]
     parts += [f"note: {note}" for note in result.notes]
-    return "\n".join(part for part in parts if part) or "(no output)"
+    return "\n".join(part for part in parts if part) or empty
 
 
 def _render_diagnostic(diagnostic: Diagnostic, lines: list[str]) -> str:

@@ -42,10 +42,14 @@ def index_lines(handle: HandleType) -> list[str]:
     return [*_handle_head(handle, "brief"), _INDENT + hint, _INDENT + names]
 
 
-def record_line(record: RecordType, detail: Detail) -> str:
+def record_line(record: RecordType, detail: Detail, *, is_dict: bool = False) -> str:
     extras = ", ".join(name + signature for name, signature in record.extras.items())
-    members = filter(None, [*_fields(record.fields), extras])
-    return f"class {record.name}: {'; '.join(members)}{_described(record.doc, detail)}"
+    optional = f"optional: {', '.join(record.defaults)}" if record.defaults else ""
+    members = [*_fields(record.fields), extras, optional]
+    if record.members:
+        members = [f"{name} = {value!r}" for name, value in record.members.items()]
+    base = "(Enum)" if record.members else "(TypedDict)" if is_dict else ""
+    return f"class {record.name}{base}: {'; '.join(filter(None, members))}{_described(record.doc, detail)}"
 
 
 def error_line(error: ErrorType, detail: Detail) -> str:

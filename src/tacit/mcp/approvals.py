@@ -20,12 +20,10 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from tacit.contracts.questions import Answer, Question
 from tacit.mcp.calls import Call, Refusal
-from tacit.terminal import one_line
 
 PATIENCE_SECONDS = 30 * 60
 MAX_PAUSED = 32
 _KEY = "approval"
-_MEANINGS = {"once": "once: this time only", "conversation": "conversation: from now on", "no": "no: refuse"}
 
 
 class _Paused(NamedTuple):
@@ -104,13 +102,12 @@ async def _elicit(context: ServerRequestContext[Any], question: Question) -> Ans
 
 
 def _form(question: Question) -> ElicitRequestFormParams:
-    meanings = "; ".join(_MEANINGS[choice] for choice in question.choices)
     properties = {
-        "choice": {"type": "string", "title": "Allow?", "description": meanings, "enum": list(question.choices)},
+        "choice": {"type": "string", "title": "Allow?", "enum": list(question.choices)},
         "message": {"type": "string", "title": "Message", "description": "With no: what the model should do instead"},
     }
     return ElicitRequestFormParams(
-        message="\n".join([one_line(question.title), *(f"- {one_line(item)}" for item in question.items)]),
+        message=str(question),
         requested_schema={"type": "object", "properties": properties, "required": ["choice"]},
     )
 

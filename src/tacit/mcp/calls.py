@@ -31,7 +31,8 @@ class Call:
         self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
         self._cancel = Signal()
         self._cancelled = False
-        user = User(ask=self._ask if can_ask else None, cancel=self._cancel)
+        self.progress = ""  # the latest line on what it is doing
+        user = User(ask=self._ask if can_ask else None, progress=self._note_progress, cancel=self._cancel)
         threading.Thread(target=self._run, args=(work, user, after), name="tacit-call", daemon=True).start()
 
     @property
@@ -66,6 +67,9 @@ class Call:
         finally:
             self.finished.set()
             self._emit(outcome)
+
+    def _note_progress(self, line: str) -> None:
+        self.progress = line
 
     def _ask(self, question: Question) -> Answer:
         with self._cancel.watch(lambda: self.answer(Answer("no"))):

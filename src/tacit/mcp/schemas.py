@@ -40,7 +40,14 @@ def _result(**more: Any) -> dict[str, Any]:
     diagnostic = _object(code=code, line=number, column=number, message=_TEXT, help=_TEXT)
     status = _TEXT | {"enum": list(get_args(Status))}
     return _object(
-        status=status, output=_TEXT, value=_TEXT_OR_NULL, error=_TEXT_OR_NULL, diagnostics=_list(diagnostic), **more
+        status=status,
+        output=_TEXT,
+        value=_TEXT_OR_NULL,
+        error=_TEXT_OR_NULL,
+        diagnostics=_list(diagnostic),
+        notes=_list(_TEXT),
+        output_id=_TEXT_OR_NULL,
+        **more,
     )
 
 
@@ -70,6 +77,14 @@ def tools(sessions: bool) -> dict[str, Tool]:
             title="Show the API",
             description="The API with examples, and the policy in force. Read it before writing code.",
             input_schema=_object(("topic",), topic=_TEXT | {"description": "One class or method, in full"}),
+            annotations=_READS,
+        ),
+        Tool(
+            name="read_output",
+            title="Read a cut reply",
+            description="Read on in a reply that was cut, from the character `start`.",
+            input_schema=_object(("start",), output_id=_TEXT, start={"type": "integer"}),
+            output_schema=_object(text=_TEXT, next={"anyOf": [{"type": "integer"}, {"type": "null"}]}),
             annotations=_READS,
         ),
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import itertools
 import logging
 import os
 import threading
@@ -15,15 +16,17 @@ from mcp.server.stdio import stdio_server
 from mcp_types import CallToolRequestParams, CallToolResult, InputRequiredResult, ListToolsResult
 
 from tacit.mcp.approvals import Approvals, can_ask
-from tacit.mcp.calls import Refusal
+from tacit.mcp.calls import Call, Refusal
 from tacit.mcp.schemas import INSTRUCTIONS
 from tacit.mcp.tools import Tools, reply
+from tacit.terminal import one_line
 
 if TYPE_CHECKING:
     from tacit.harness import Harness
     from tacit.mcp.stdio import Pipes
 
 _WIND_DOWN_SECONDS = 1.0
+_PROGRESS_SECONDS = 1.0
 _log = logging.getLogger("tacit")
 
 
@@ -90,7 +93,11 @@ def build(tools: Tools) -> Server[Any]:
                 call = tools.start(request.name, request.arguments or {}, can_ask(context))
             else:
                 call = approvals.resume(request)
-            return await approvals.follow(call, context, request)
+            reporting = asyncio.create_task(_report_progress(call, context))
+            try:
+                return await approvals.follow(call, context, request)
+            finally:
+                reporting.cancel()
         except Refusal as refusal:
             return reply(str(refusal), failed=True)
         except Exception:
@@ -105,6 +112,13 @@ def build(tools: Tools) -> Server[Any]:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+async def _report_progress(call: Call, context: ServerRequestContext[Any]) -> None:
+    """At a fixed beat, which says nothing about classified work, and keeps a client from giving up on the call."""
+    for beat in itertools.count(1):
+        await asyncio.sleep(_PROGRESS_SECONDS)
+        await context.session.report_progress(beat, message=one_line(call.progress[:200]) or "Running")
 
 
 def _outcome(result: CallToolResult | InputRequiredResult) -> str:

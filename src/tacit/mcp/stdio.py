@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import json
 import os
 import sys
 import threading
@@ -11,6 +12,7 @@ from collections.abc import AsyncIterator, Callable
 # Requests that were piped in just before the end of input still get their replies, if they are this quick.
 _LAST_REPLIES_SECONDS = 0.5
 _POLL_SECONDS = 0.025
+_PARSE_ERROR = '{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error: not JSON"}}\n'
 
 
 class Pipes:
@@ -40,7 +42,10 @@ class Pipes:
             target=self._read, args=[lambda line: loop.call_soon_threadsafe(lines.put_nowait, line)], daemon=True
         ).start()
         while (line := await lines.get()) is not None:
-            yield line
+            if _is_json(line):
+                yield line
+            else:  # the SDK would drop it without a word
+                await self.write(_PARSE_ERROR)
         for _ in range(round(_LAST_REPLIES_SECONDS / _POLL_SECONDS)):
             await asyncio.sleep(_POLL_SECONDS)
             if not self.busy():
@@ -69,3 +74,11 @@ class Pipes:
 
     async def flush(self) -> None:
         """`write` keeps nothing back."""
+
+
+def _is_json(line: str) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import base64
 import itertools
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from mcp_types import CallToolResult, TextContent
+from mcp_types import CallToolResult, ImageContent, TextContent
 
 from tacit.broker.user import User
 from tacit.harness.results import Result, render
 from tacit.mcp import schemas
 from tacit.mcp.calls import Call, Refusal, Work
+from tacit.mcp.cutting import Outputs
 
 if TYPE_CHECKING:
     from tacit.harness import Harness, Session
@@ -21,6 +23,7 @@ class Tools:
     def __init__(self, harness: Harness) -> None:
         self.listed = schemas.tools(harness.config.session_enabled)
         self._harness = harness
+        self._outputs = Outputs(harness.config.reply_limit)
         self._sessions: dict[str, Session] = {}
         self._numbers = itertools.count(1)
         self._calls: dict[Call, str | None] = {}  # with the session that each is for
@@ -46,7 +49,7 @@ class Tools:
     def _running(self, session_id: str) -> tuple[Call, ...]:
         return tuple(call for call in self.unfinished() if self._calls[call] == session_id)
 
-    def _arguments(self, name: str, given: dict[str, Any]) -> dict[str, str]:
+    def _arguments(self, name: str, given: dict[str, Any]) -> dict[str, Any]:
         if name not in self.listed:
             raise Refusal(f"There is no tool {name[:100]!r}. The tools are {', '.join(self.listed)}.")
         schema = self.listed[name].input_schema
@@ -55,7 +58,11 @@ class Tools:
             if key not in schema["properties"]:
                 known = ", ".join(schema["properties"]) or "none"
                 raise Refusal(f"{name} has no argument {key[:100]!r}. Its arguments: {known}.")
-            if not isinstance(value, str):
+            if schema["properties"][key]["type"] == "integer":
+                if not (str(value).isascii() and str(value).removeprefix("-").isdecimal() and len(str(value)) < 20):
+                    raise Refusal(f"The argument {key!r} of {name} must be a whole number.")
+                arguments[key] = int(value)
+            elif not isinstance(value, str):
                 raise Refusal(f"The argument {key!r} of {name} must be a string.")
         for key in schema["required"]:
             if key not in arguments:
@@ -71,15 +78,15 @@ class Tools:
         return self._sessions[session_id]
 
     def _execute_python(self, code: str) -> Work:
-        return lambda user: _executed(self._harness.execute(code, user=user), code)
+        return lambda user: self._executed(self._harness.execute(code, user=user), code)
 
     def _execute_in_session(self, session_id: str, code: str) -> Work:
         session = self._session(session_id)
-        return lambda user: _executed(session.execute(code, user=user), code)
+        return lambda user: self._executed(session.execute(code, user=user), code)
 
     def _check_python(self, code: str, session_id: str = "") -> Work:
         check = self._session(session_id).check if session_id else self._harness.check
-        return lambda user: _checked(check(code), code)
+        return lambda user: self._checked(check(code), code)
 
     def _create_repl_session(self) -> Work:
         try:
@@ -107,11 +114,32 @@ class Tools:
     def _show_interface(self, topic: str = "") -> Work:
         def show(user: User) -> CallToolResult:
             try:
-                return reply(self._harness.interface(topic or None))
+                return reply(self._outputs.fit_text(self._harness.interface(topic or None)))
             except LookupError as error:
                 raise Refusal(str(error)) from None
 
         return show
+
+    def _read_output(self, output_id: str, start: int = 0) -> Work:
+        text, following = self._outputs.page(output_id, start)
+        more = "" if following is None else f"\n[more from start={following}]"
+        return lambda user: reply(text + more or "(the end)", {"text": text, "next": following})
+
+    def _executed(self, result: Result, code: str) -> CallToolResult:
+        result, output_id = self._outputs.fit(result, code)
+        made = reply(render(result, code), _fields(result, output_id), failed=result.status != "ok")
+        for image in result.images:
+            encoded = base64.b64encode(image.data).decode()
+            made.content.append(ImageContent(type="image", data=encoded, mime_type=image.mime_type))
+        return made
+
+    def _checked(self, result: Result, code: str) -> CallToolResult:
+        result, output_id = self._outputs.fit(result, code)
+        text = "Accepted: nothing ran." if result.status == "ok" else render(result, code)
+        if result.effects:
+            text += "\nIt would request:" + "".join(f"\n- {effect}" for effect in result.effects)
+        fields = _fields(result, output_id) | {"effects": result.effects}
+        return reply(self._outputs.fit_text(text), fields, failed=result.status != "ok")
 
 
 def reply(text: str, structured: dict[str, Any] | None = None, *, failed: bool = False) -> CallToolResult:
@@ -119,17 +147,9 @@ def reply(text: str, structured: dict[str, Any] | None = None, *, failed: bool =
     return CallToolResult(content=[content], structured_content=_encodable(structured), is_error=failed)
 
 
-def _executed(result: Result, code: str) -> CallToolResult:
-    fields = msgspec.to_builtins(result)
-    del fields["effects"]
-    return reply(render(result, code), fields, failed=result.status != "ok")
-
-
-def _checked(result: Result, code: str) -> CallToolResult:
-    text = "Accepted: nothing ran." if result.status == "ok" else render(result, code)
-    if result.effects:
-        text += "\nIt would request:" + "".join(f"\n- {effect}" for effect in result.effects)
-    return reply(text, msgspec.to_builtins(result), failed=result.status != "ok")
+def _fields(result: Result, output_id: str | None) -> dict[str, Any]:
+    names = ("status", "output", "value", "error", "diagnostics", "notes")
+    return {name: msgspec.to_builtins(getattr(result, name)) for name in names} | {"output_id": output_id}
 
 
 def _encodable(value: Any) -> Any:
