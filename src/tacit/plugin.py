@@ -4,6 +4,7 @@ from tacit.capabilities.filesystem.claims import claim_file, foresee_file, hold_
 from tacit.contracts.capability import Capability, ends, ensures, requires, sets, taints
 from tacit.contracts.context import Classified, Context, Environment
 from tacit.contracts.forecast import Forecast, Use
+from tacit.sandbox.lifeline import Lifeline
 
 __all__ = [
     "Capability",
@@ -11,6 +12,7 @@ __all__ = [
     "Context",
     "Environment",
     "Forecast",
+    "Lifeline",
     "Use",
     "claim_file",
     "ends",
