@@ -15,9 +15,9 @@ from pathlib import Path
 from tacit import checker
 from tacit.capabilities.filesystem import FileSystem
 from tacit.checker.findings import Findings
+from tacit.checker.python.scopes import SnippetScopes
 from tacit.checker.reach.analysis import analyze
-from tacit.checker.reach.memory import Memory
-from tacit.checker.scopes import Survey
+from tacit.checker.reach.state.memory import Memory
 from tacit.contracts.declare import Catalog
 from tacit.contracts.forecast import Forecast
 
@@ -40,7 +40,7 @@ def deep_verdict(source):
     source += "\ngiven = [classify(1), [], {}, 'text', len]\n"
     source += "".join(f"try: {call}\nexcept Exception: pass\n" for call in calls)
     findings = Findings(source.split("\n"))
-    analyze(Survey(ast.parse(source)), WORLD, Memory(), findings)
+    analyze(SnippetScopes(ast.parse(source)), WORLD, Memory(), findings)
     return "out of steps" if any(each.code == "limit" for each in findings.diagnostics()) else "finished"
 
 

@@ -9,6 +9,7 @@ from tacit import Config, Harness
 from tacit.checker import World
 from tacit.checker.calls import CallMap
 from tacit.checker.proofs import prove
+from tacit.checker.python.scopes import SnippetScopes
 from tacit.contracts.declare import Catalog
 from tacit.contracts.forecast import Forecast
 
@@ -63,10 +64,10 @@ def main():
     if result.status != "ok" or "z3" not in sys.modules:
         sys.exit(f"the plan must be proved, by Z3: {result}")
     checked = median_ms(lambda: harness.check(PLAN))
-    tree, world, calls = ast.parse(PLAIN), World(Catalog().api, lambda use: Forecast()), CallMap()
+    scopes, world, calls = SnippetScopes(ast.parse(PLAIN)), World(Catalog().api, lambda use: Forecast()), CallMap()
     print(f"first proof, with imports:                {first:7.1f} ms")
     print(f"25 lines, 5 obligations, the whole check: {checked:7.1f} ms (target {TARGET_MS})")
-    print(f"25 lines that owe nothing, this pass:     {median_ms(lambda: prove(tree, (), world, calls, None)):7.2f} ms")
+    print(f"25 lines that owe nothing, this pass:     {median_ms(lambda: prove(scopes, world, calls, None)):7.2f} ms")
     sys.exit(checked > TARGET_MS)
 
 

@@ -40,7 +40,8 @@ def sections(page):
 
 
 def mismatches(page, section):
-    gate, facts = Harness(Config.from_dict(section.config))._gate, Facts()
+    library = {"networkPermissions": ["*"]} | section.config.get("libraryConfig", {})
+    gate, facts = Harness(Config.from_dict(section.config | {"libraryConfig": library}))._gate, Facts()
     for offset, code in section.snippets:
         verdict = gate.check(code, facts)
         facts = facts if verdict.diagnostics else verdict.facts

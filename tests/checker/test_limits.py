@@ -49,7 +49,7 @@ def test_code_of_exactly_the_largest_size(harness):
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 def test_places_count_characters_however_the_file_was_saved(harness, mark, line_end):
-    code = mark + line_end.join(["'é', nothing", "'日本語', (' '", "  .strip()", "  .__class__)"])
+    code = mark + line_end.join(["'é', nothing", "'日本語', (' '", "  .strip()", "  .__dict__)"])
     assert found(harness, code) == [("unknown-name", 1, 6), ("unsafe", 4, 4)]
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from tacit import checker
 from tacit.capabilities.filesystem import FileSystem
+from tacit.checker.reach.state.slots import ITEMS
 from tacit.contracts.capability import Capability
 from tacit.contracts.declare import Catalog
 from tacit.contracts.forecast import UNKNOWN, Forecast, Grant, Prefix, Refusal
@@ -48,7 +49,7 @@ def test_facts_stay_small_in_a_long_session_and_forget_nothing():
         facts = after(STEP, facts=facts)
         sizes.append(len(facts.reach))
     assert max(sizes[150:]) <= 1.2 * max(sizes[:150])
-    assert len(facts.reach.store().get(*facts.reach.value("log"), "$items")) <= 8
+    assert len(facts.reach.store().get(*facts.reach.value("log"), ITEMS)) <= 8
     assert codes('log[0]["entry"].name', facts) == ["escape"]
     assert codes('log[0]["tags"][0].upper()', facts) == []
 
@@ -108,7 +109,7 @@ def test_a_request_selects_its_handle_by_its_first_argument():
 def test_the_second_pass_learns_what_each_call_may_run(monkeypatch):
     facts = after("def earlier(entry):\n    return entry.size()\nclass Box:\n    def __init__(self): pass")
     seen = []
-    monkeypatch.setattr(checker, "prove", lambda tree, bound, world, calls, facts: (seen.append(calls) or [], None))
+    monkeypatch.setattr(checker, "prove", lambda scopes, world, calls, facts: (seen.append(calls) or [], None))
     after('with request_filesystem(".") as fs:\n    Box(), sorted([fs.root], key=earlier)', facts=facts)
     (calls,) = seen
 

@@ -7,8 +7,8 @@ import pytest
 from tacit.broker.printing import Printer
 from tacit.capabilities.filesystem import classified as classified_files
 from tacit.checker import vocabulary
-from tacit.checker.reach import handles
-from tacit.checker.reach.machine import Machine
+from tacit.checker.reach.rules import escape
+from tacit.checker.reach.state.machine import Machine
 from tests.evidence.programs.judge import VIOLATIONS, Judge, tally
 from tests.evidence.programs.writer import Program, generate
 
@@ -59,14 +59,14 @@ def test_few_programs_are_rejected_though_they_run_cleanly(findings):
     assert len(having(findings, "rejected though clean")) <= 0.15 * COUNT
 
 
-def _nothing(*_):
+def _nothing(*_, **__):
     pass
 
 
 @pytest.mark.parametrize(
     ("owner", "rule", "replacement", "sample", "violation"),
     [
-        (handles, "use", _nothing, ("files", "tripped with the checker off"), "guard tripped"),
+        (escape, "use", _nothing, ("files", "tripped with the checker off"), "guard tripped"),
         (Machine, "changes", _nothing, ("impure by the reference alone",), "differs from CPython"),
         (Printer, "print", _nothing, ("plain",), "differs from CPython"),
         (vocabulary, "STANDARD", frozenset(), ("plain",), "plain code rejected"),

@@ -7,14 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tacit.checker import Facts
-from tacit.checker.proofs import machine, solver
+from tacit.checker.proofs.logic import solver
+from tacit.checker.proofs.state import machine
 
-GITHUB = {"github": {"token": "t"}}
+GITHUB = {"github": {"token": "t"}, "networkPermissions": ["*"]}
 DIVIDE = "import random\ndef divide(x: int, y: Annotated[int, Where(lambda y: y != 0)]): ...\n"
 LOADED = """\
 import sys
 from tacit import Config, Harness
-result = Harness(Config.from_dict({"libraryConfig": {"github": {"token": "t"}}})).check(sys.argv[1])
+config = Config.from_dict({"libraryConfig": {"github": {"token": "t"}, "networkPermissions": ["*"]}})
+result = Harness(config).check(sys.argv[1])
 print(result.status, *(name in sys.modules for name in ("tacit.checker.proofs.analysis", "z3")))
 """
 FILES_AND_HOSTS = """\

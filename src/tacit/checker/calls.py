@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import ast
+from typing import NamedTuple
 
 from tacit.contracts.api import Operation
 
 Function = ast.FunctionDef | ast.Lambda | ast.GeneratorExp
-Target = Function | Operation
+
+
+class FileUse(NamedTuple):
+    """A call of `open` or its kind that may taint the conversation."""
+
+    title: str
+    is_certain: bool
+
+
+Target = Function | Operation | FileUse
 
 
 class CallMap:

@@ -8,8 +8,15 @@ from typing import Any
 
 from tacit.checker import vocabulary
 from tacit.checker.findings import Findings
-from tacit.checker.reach.memory import Memory
-from tacit.checker.scopes import EXPECTS_MISSING, UNEVALUATED, Scope, Survey
+from tacit.checker.python.scopes import (
+    EXPECTS_MISSING,
+    EXPECTS_NO_MODULE,
+    UNEVALUATED,
+    LexicalScope,
+    SnippetScopes,
+    imported_modules,
+)
+from tacit.checker.reach.state.memory import Memory
 from tacit.checker.verdict import World
 from tacit.checker.vocabulary import Problem
 from tacit.contracts import language
@@ -19,97 +26,106 @@ _ASYNC: Problem = ("unsafe", "`async` is not available", "every operation is syn
 
 
 class SafeMode:
-    def __init__(self, survey: Survey, world: World, memory: Memory, findings: Findings) -> None:
-        self._survey, self._world, self._memory, self._findings = survey, world, memory, findings
+    def __init__(self, scopes: SnippetScopes, world: World, memory: Memory, findings: Findings) -> None:
+        self._scopes, self._world, self._memory, self._findings = scopes, world, memory, findings
         self._preloaded = world.api.names()
-        self._called: set[ast.expr] = set()  # reflective functions whose call has been looked at
+        self._called: set[ast.expr] = set()  # each `x.__setattr__` or its like whose call has been looked at
         self._paths: dict[ast.expr, str | None] = {}
 
     def check(self) -> None:
         # Inner nodes first, so that each link of `a.b.c` finds the path of the one before it.
-        for node, scope, _ in reversed(self._survey.notable):
+        for node, scope, _ in reversed(self._scopes.notable):
             if type(node) is ast.Attribute and (owner := self._path(node.value, scope)):
                 self._paths[node] = f"{owner}.{node.attr}"
-        for node, scope, around in self._survey.notable:
+        for node, scope, around in self._scopes.notable:
             self._report(node, _RULES[type(node)](self, node, scope), around)
             if self._findings.is_full():
                 return
-        for node, scope, around in self._survey.global_uses:
+        for node, scope, around in self._scopes.global_uses:
             self._report(node, self._global(node, scope, around), around)
             if self._findings.is_full():
                 return
 
     def _report(self, node: Any, problem: Problem | None, around: int) -> None:
-        if problem and not (problem[0] == "unknown-name" and around & (EXPECTS_MISSING | UNEVALUATED)):
-            self._findings.add(problem[0], node, problem[1], problem[2])
+        if not problem or (problem[0] == "unknown-name" and around & (EXPECTS_MISSING | UNEVALUATED)):
+            return
+        if type(node) in (ast.Import, ast.ImportFrom) and self._is_optional(node, around):
+            return
+        self._findings.add(problem[0], node, problem[1], problem[2])
 
-    def _path(self, node: ast.expr, scope: Scope) -> str | None:
+    def _is_optional(self, node: ast.Import | ast.ImportFrom, around: int) -> bool:
+        """Whether the code does without what it imports: it catches ImportError, or only type checkers read it."""
+        refused = [module for module in imported_modules(node) if vocabulary.import_problem(module, self._world)]
+        if not all(map(vocabulary.may_be_absent, refused)):
+            return False
+        if refused and around & EXPECTS_NO_MODULE:
+            return True
+        return any(
+            self._path(branch.test, scope) == "typing.TYPE_CHECKING"
+            and any(each is node for statement in branch.body for each in ast.walk(statement))
+            for branch, scope in self._scopes.flag_tests
+        )
+
+    def _path(self, node: ast.expr, scope: LexicalScope) -> str | None:
         """The library object that an expression is certain to be."""
         if type(node) is not ast.Name:
             return self._paths.get(node)
         home = scope.home(node.id)
-        if home and not (home.is_class and node in self._survey.outside_class):
+        if home and not (home.is_class and node in self._scopes.outside_class):
             return home.bound[node.id]
-        if node.id in self._survey.module.bound and node not in self._survey.early:
-            return self._survey.module.bound[node.id]
+        if node.id in self._scopes.module.bound and node not in self._scopes.early:
+            return self._scopes.module.bound[node.id]
         if self._memory.binds(node.id):
             return self._memory.library_path(node.id)
         return f"tacit.{node.id}" if node.id in self._preloaded else None
 
-    def _global(self, node: ast.Name, scope: Scope, around: int) -> Problem | None:
-        name, survey = node.id, self._survey
-        path = self._path(node, scope)
-        if path in vocabulary.REFLECTIVE and node not in self._called:
-            return vocabulary.computed_name(path)
-        if path or self._memory.binds(name) or name in survey.type_parameters:
+    def _global(self, node: ast.Name, scope: LexicalScope, around: int) -> Problem | None:
+        name, scopes = node.id, self._scopes
+        if self._path(node, scope) or self._memory.binds(name) or node in scopes.type_parameter_uses:
             return None
-        if name in survey.module.bound and node not in survey.early:
+        if name in scopes.module.bound and node not in scopes.early:
             return None
         late = not scope.runs_at_once or around & (EXPECTS_MISSING | UNEVALUATED)
         # A function's globals bind late: a later snippet may define them, so they count when it is called.
-        known = () if late else (*survey.module.bound, *self._preloaded, *self._memory.names())
+        known = () if late else (*scopes.module.bound, *self._preloaded, *self._memory.names())
         problem = vocabulary.unknown_global(name, set(known) - {name})
         return None if late and problem[0] == "unknown-name" else problem
 
-    def _binding(self, node: ast.Name, scope: Scope) -> Problem | None:
+    def _binding(self, node: ast.Name, scope: LexicalScope) -> Problem | None:
         refused = node.id == "__builtins__" or (scope.is_class and node.id in ("__del__", "__class__", "__dict__"))
-        return vocabulary.attribute_problem(node.id) if refused else None
+        return vocabulary.attribute_problem(node.id, changing=True) if refused else None
 
-    def _class_attribute(self, node: ast.Assign, scope: Scope) -> Problem | None:
+    def _class_attribute(self, node: ast.Assign, scope: LexicalScope) -> Problem | None:
         if not any(type(target) is ast.Name and target.id == "__match_args__" for target in node.targets):
             return None
         return self._literal_names("__match_args__", getattr(node.value, "elts", [node.value]))
 
-    def _attribute(self, node: ast.Attribute, scope: Scope) -> Problem | None:
+    def _attribute(self, node: ast.Attribute, scope: LexicalScope) -> Problem | None:
         if node in self._called and node.attr in _BY_NAME:
             return None
-        if problem := vocabulary.attribute_problem(node.attr):
+        if problem := vocabulary.attribute_problem(node.attr, changing=type(node.ctx) is not ast.Load):
             return problem
         owner = self._path(node.value, scope)
         if owner is None:
             return None
         if type(node.ctx) is not ast.Load:
             return vocabulary.assignment_problem(owner, node.attr, self._world)
-        if self._paths[node] in vocabulary.REFLECTIVE and node not in self._called:
-            return vocabulary.computed_name(node.attr)
         return vocabulary.member_problem(owner, node.attr, self._world)
 
-    def _call(self, node: ast.Call, scope: Scope) -> Problem | None:
+    def _call(self, node: ast.Call, scope: LexicalScope) -> Problem | None:
         if type(node.func) is ast.Attribute and node.func.attr in _BY_NAME:
             return self._call_by_name(node, node.func, scope)
         path = self._path(node.func, scope)
         if path is None:
             return None
-        if path in vocabulary.REFLECTIVE:
-            self._called.add(node.func)
-            where = vocabulary.REFLECTIVE[path]
-            shifted = any(type(argument) is ast.Starred for argument in node.args[: where.stop])
-            return vocabulary.computed_name(path) if shifted else self._literal_names(path, node.args[where])
+        if path in vocabulary.BY_NAME:  # a computed name is judged where it is reached, by what it is asked of
+            names = [each for each in node.args[vocabulary.BY_NAME[path]] if type(getattr(each, "value", None)) is str]
+            return self._literal_names(path, names, changing=path.endswith(("setattr", "delattr")))
         if path == "builtins.type" and len(node.args) == 3:
             return vocabulary.METACLASS
         return vocabulary.construction_problem(path, self._world)
 
-    def _call_by_name(self, node: ast.Call, function: ast.Attribute, scope: Scope) -> Problem | None:
+    def _call_by_name(self, node: ast.Call, function: ast.Attribute, scope: LexicalScope) -> Problem | None:
         """`object.__setattr__(self, "x", 1)` is like `setattr`. An override may also pass on the name that it got."""
         self._called.add(function)
         after = 2 if function.attr == "__setattr__" else 1
@@ -120,38 +136,40 @@ class SafeMode:
             and _is_parameter(name.id, scope)
         ):
             return None
-        return self._literal_names(function.attr, [name])
+        return self._literal_names(function.attr, [name], changing=function.attr in ("__setattr__", "__delattr__"))
 
-    def _literal_names(self, function: str, names: list[ast.expr]) -> Problem | None:
+    def _literal_names(self, function: str, names: list[ast.expr], *, changing: bool = False) -> Problem | None:
         for name in names:
             if type(name) is not ast.Constant or type(name.value) is not str:
                 return vocabulary.computed_name(function)
-            if problem := _first(map(vocabulary.attribute_problem, name.value.split("."))):
+            if problem := _first(
+                vocabulary.attribute_problem(each, changing=changing) for each in name.value.split(".")
+            ):
                 return problem
         return None
 
-    def _pattern(self, node: ast.MatchClass, scope: Scope) -> Problem | None:
+    def _pattern(self, node: ast.MatchClass, scope: LexicalScope) -> Problem | None:
         return _first(map(vocabulary.attribute_problem, node.kwd_attrs))
 
-    def _function(self, node: ast.FunctionDef, scope: Scope) -> Problem | None:
+    def _function(self, node: ast.FunctionDef, scope: LexicalScope) -> Problem | None:
         return self._binding(ast.Name(node.name, ast.Store()), scope)
 
-    def _class(self, node: ast.ClassDef, scope: Scope) -> Problem | None:
+    def _class(self, node: ast.ClassDef, scope: LexicalScope) -> Problem | None:
         if any(keyword.arg in ("metaclass", None) for keyword in node.keywords):
             return vocabulary.METACLASS
         bases = [self._path(base.value if type(base) is ast.Subscript else base, scope) for base in node.bases]
         return _first(vocabulary.construction_problem(path, self._world, subclass=True) for path in bases if path)
 
-    def _import(self, node: ast.Import, scope: Scope) -> Problem | None:
+    def _import(self, node: ast.Import, scope: LexicalScope) -> Problem | None:
         return _first(vocabulary.import_problem(each.name, self._world) for each in node.names)
 
-    def _import_from(self, node: ast.ImportFrom, scope: Scope) -> Problem | None:
+    def _import_from(self, node: ast.ImportFrom, scope: LexicalScope) -> Problem | None:
         module = "." * node.level + (node.module or "")
         if problem := vocabulary.import_problem(module, self._world):
             return problem
         if node.names[0].name != "*":
             return _first(vocabulary.member_problem(module, each.name, self._world) for each in node.names)
-        if module == "tacit" or module in language.MODULES - {"os.path", "pathlib"}:
+        if module == "tacit" or module in language.MODULES:
             return None
         return "unsafe", f"`from {module} import *` is not allowed", "import the module, or name what you need from it"
 
@@ -160,7 +178,7 @@ def _first(problems: Any) -> Problem | None:
     return next(filter(None, problems), None)
 
 
-def _is_parameter(name: str, scope: Scope) -> bool:
+def _is_parameter(name: str, scope: LexicalScope) -> bool:
     """Whether the name is a parameter that its function never binds again."""
     if type(scope.node) is not ast.FunctionDef or name not in [each.arg for each in scope.node.args.args]:
         return False
@@ -171,7 +189,7 @@ def _is_parameter(name: str, scope: Scope) -> bool:
     )
 
 
-_RULES: dict[type, Callable[[SafeMode, Any, Scope], Problem | None]] = {
+_RULES: dict[type, Callable[[SafeMode, Any, LexicalScope], Problem | None]] = {
     ast.Name: SafeMode._binding,
     ast.Assign: SafeMode._class_attribute,
     ast.Attribute: SafeMode._attribute,

@@ -6,14 +6,15 @@ import importlib
 from collections.abc import Iterable
 
 from tacit.checker.findings import did_you_mean
+from tacit.checker.python.special_methods import is_special
 from tacit.checker.verdict import World
 from tacit.contracts import language
 from tacit.contracts.diagnostics import Code
 
 Problem = tuple[Code, str, str]  # the code, the message and the help
 
-# Each takes the name of an attribute, so it may only be called directly, with a literal.
-REFLECTIVE = {
+# Which arguments of each are the names of attributes.
+BY_NAME = {
     "builtins.getattr": slice(1, 2),
     "builtins.setattr": slice(1, 2),
     "builtins.delattr": slice(1, 2),
@@ -24,9 +25,15 @@ STANDARD = language.MODULES | language.PARENTS
 _SYSTEM_MODULES = frozenset(
     {"builtins", "ctypes", "importlib", "inspect", "os", "pickle", "socket", "subprocess", "sys"}
 )
+_EFFECTFUL_MODULES = _SYSTEM_MODULES | frozenset(
+    """
+    asyncio code concurrent ftplib gc http marshal mmap multiprocessing posix pty runpy shelve signal smtplib
+    socketserver ssl threading urllib webbrowser xmlrpc
+    """.split()  # noqa: SIM905
+)
 _OFTEN_IMPORTED = ("collections", "dataclasses", "functools", "itertools", "typing", "enum", "contextlib", "pathlib")
 _INSTEAD_OF_ATTRIBUTE = {
-    "__class__": "use `type(x)`",
+    "__class__": "make a new object of the other class",
     "__dict__": "name the attributes, or use `dataclasses.asdict`",
     "__dataclass_fields__": "use `dataclasses.fields`",
     "__del__": "use a `with` block, or a `close` method",
@@ -45,9 +52,9 @@ def is_package(path: str, world: World) -> bool:
     return any(path == name or path.startswith(name + ".") for name in world.allowed_imports)
 
 
-def attribute_problem(name: str) -> Problem | None:
-    special = name.startswith("__") and name.endswith("__")
-    if name in language.FRAME_ATTRIBUTES or (special and name not in language.SPECIAL_ATTRIBUTES):
+def attribute_problem(name: str, *, changing: bool = False) -> Problem | None:
+    is_allowed = not changing if name == "__class__" else not is_special(name) or name in language.SPECIAL_ATTRIBUTES
+    if name in language.FRAME_ATTRIBUTES or not is_allowed:
         instead = _INSTEAD_OF_ATTRIBUTE.get(name, "use the object's public attributes and methods")
         return "unsafe", f"`{name}` is not allowed: safe mode has no reflection", instead
     return None
@@ -56,7 +63,7 @@ def attribute_problem(name: str) -> Problem | None:
 def computed_name(function: str) -> Problem:
     return (
         "unsafe",
-        f"`{function.rpartition('.')[2]}` may only be called directly, with the attribute's name as a string literal",
+        f"`{function.rpartition('.')[2]}` takes a computed name only on plain data, and needs a string literal here",
         "keep the choices in a dict, or write a lambda for each",
     )
 
@@ -68,6 +75,11 @@ def import_problem(module: str, world: World) -> Problem | None:
         return next(filter(None, (_package_member_problem(module, part) for part in module.split(".")[1:])), None)
     allowed = "use a module that the interface lists. Only the operator can allow a package, with --allowed-imports"
     return "unsafe", f"`{module}` cannot be imported in safe mode", language.advice(module) or allowed
+
+
+def may_be_absent(module: str) -> bool:
+    """Whether code may try to import a module that it cannot have. Those that reach the world never pass in silence."""
+    return module.partition(".")[0] not in _EFFECTFUL_MODULES
 
 
 def member_problem(path: str, name: str, world: World) -> Problem | None:
@@ -124,8 +136,6 @@ def unknown_global(name: str, known: Iterable[str]) -> Problem:
         return "unsafe", f"`{name}` is not available in safe mode", language.advice(name) or "leave it out"
     if name in language.MODULES:
         help = f"add `import {name}`"
-    elif name == "Path":
-        help = language.advice("pathlib")
     elif home := next((module for module in _OFTEN_IMPORTED if name in language.public_names(module)), None):
         help = did_you_mean(name, known, f"add `from {home} import {name}`")
     elif name in ("exit", "quit"):

@@ -6,75 +6,68 @@ This module runs on every snippet, so it only decides whether a proof could be o
 from __future__ import annotations
 
 import ast
-import operator
-from collections.abc import Callable, Collection
-from typing import Any
 
-from tacit.checker.calls import CallMap
+from tacit.checker.calls import CallMap, FileUse
 from tacit.checker.proofs.history import Backlog, History, Snippet
+from tacit.checker.python.scopes import SnippetScopes
 from tacit.checker.verdict import World
 from tacit.contracts.api import TAINTED, Api, Operation
 from tacit.contracts.diagnostics import Diagnostic
 from tacit.contracts.forecast import UNKNOWN, Use
 
-__all__ = ["prove"]
+__all__ = ["postpone", "prove"]
+_SETTERS = ("setattr", "delattr", "__setattr__", "__delattr__")
 
 
-def _getter(fields: list[str]) -> Callable[[ast.AST], Any]:
-    return operator.attrgetter(*fields) if fields[1:] else lambda node: [getattr(node, fields[0])]
-
-
-_FIELDS = {
-    kind: _getter(fields)
-    for base in (ast.AST, ast.expr, ast.stmt, ast.excepthandler, ast.pattern)
-    for kind in base.__subclasses__()
-    if (fields := [name for name in kind._fields if name not in ("ctx", "op", "ops", "kind", "type_comment")])
-}
-
-
-def prove(
-    tree: ast.Module, bound: Collection[str], world: World, calls: CallMap, facts: object | None
-) -> tuple[list[Diagnostic], object]:
+def prove(scopes: SnippetScopes, world: World, calls: CallMap, facts: object | None) -> tuple[list[Diagnostic], object]:
     """The snippet's unproved obligations, and the session's proof facts once it has run."""
     before = facts if isinstance(facts, History) else History(Backlog(), is_refined=False)
-    words, stored = _words(tree)
+    module = scopes.module
+    words, stored = _api_names_and_stores(scopes)
+    rebindable = {name for scope in module.with_inner_scopes() for name in scope.globals}
+    snippet = Snippet(module.node, calls, scopes.size, module.bound, rebindable, stored)
     is_refined = "Where" in words or before.is_refined
     reached = {target for found in (calls.direct, calls.indirect) for targets in found.values() for target in targets}
     operations = [target for target in reached if isinstance(target, Operation)]
     named = [world.api.functions[name] for name in words.intersection(world.api.functions)]
     strict = any(_is_bound(operation, world.api) for operation in (*operations, *named))
-    if not (strict or is_refined or _may_publish_tainted(operations, world)):
-        return [], History(before.backlog.then(Snippet(tree, calls, bound, stored)), is_refined)
-
+    if not (strict or is_refined or _may_publish_tainted(operations, world) or FileUse in map(type, reached)):
+        return [], History(before.backlog.then(snippet), is_refined)
     from tacit.checker.proofs.analysis import analyse
 
-    diagnostics, session = analyse(tree, world, calls, before, strict)
+    diagnostics, session = analyse(snippet, world, before, strict)
     return diagnostics, History(Backlog(session), is_refined)
 
 
-def _words(tree: ast.Module) -> tuple[set[str], set[str]]:
-    """The names in the snippet, with "Where" however it is spelled, and the attributes that it may assign.
+def postpone(scopes: SnippetScopes, facts: object | None) -> object:
+    """The proof facts after assignments that can owe nothing."""
+    before = facts if isinstance(facts, History) else History(Backlog(), is_refined=False)
+    snippet = Snippet(scopes.module.node, CallMap(), scopes.size, scopes.module.bound, (), ())
+    return History(before.backlog.then(snippet), before.is_refined)
 
-    This is several times as fast as ast.walk.
-    """
-    words: set[str] = set()
-    stored: set[str] = set()
-    pending: list[Any] = [*tree.body]
-    for node in pending:
-        kind = type(node)
-        if kind is ast.Name:
-            words.add(node.id)
-        elif kind is list:
-            pending += node
-        elif kind is str:
-            if "Where" in node and (node == "Where" or "Where(" in node):
-                words.add("Where")
-        elif kind in _FIELDS:
-            pending += _FIELDS[kind](node)
-            if kind is ast.Attribute and (type(node.ctx) is not ast.Load or node.attr == "__setattr__"):
+
+def _api_names_and_stores(scopes: SnippetScopes) -> tuple[set[str], set[str]]:
+    """The names of the API that a snippet may use, and the attributes that it may assign, with "*" for any."""
+    module = scopes.module
+    words = {node.id for node, _, _ in scopes.global_uses if node.id not in module.bound or node in scopes.early}
+    words.update("Where" for text in scopes.quoted_annotations if "Where(" in text)
+    stored, spelled_out = set(), set()
+    for node, _, _ in scopes.notable:
+        if type(node) is ast.Attribute:
+            if type(node.ctx) is not ast.Load:
                 stored.add(node.attr)
-    if "setattr" in words or "delattr" in words or "__setattr__" in stored:
-        stored.update(each for each in pending if type(each) is str)
+            elif node.attr == "Where":
+                words.add("Where")
+        elif type(node) is ast.ImportFrom and node.module == "tacit":
+            words.update(each.name for each in node.names)
+        elif type(node) is ast.Call and (getattr(node.func, "id", "") or getattr(node.func, "attr", "")) in _SETTERS:
+            names = [str(each.value) for each in node.args[:2] if type(each) is ast.Constant]
+            stored.update(names)
+            spelled_out.update([node.func] if names else [])
+    if not words.isdisjoint(_SETTERS) and any(
+        node.id in _SETTERS and node not in spelled_out for node, _, _ in scopes.global_uses
+    ):
+        stored.add("*")
     return words, stored
 
 

@@ -3,102 +3,77 @@
 from __future__ import annotations
 
 import ast
-from collections import Counter
-from collections.abc import Collection
 from typing import Any
 
 from msgspec import structs
 
 from tacit.checker.calls import CallMap
-from tacit.checker.proofs import escape, functions, linear, operations, refined, statements, syntax, typehints, verdicts
-from tacit.checker.proofs import state as s
-from tacit.checker.proofs import terms as t
-from tacit.checker.proofs import values as v
-from tacit.checker.proofs.history import DEFINITIONS, Backlog, History, names_defined
-from tacit.checker.proofs.machine import Machine, Session, TooComplex
-from tacit.checker.proofs.terms import Node
-from tacit.checker.proofs.values import Value
+from tacit.checker.proofs import uncalled, verdicts
+from tacit.checker.proofs.history import FEWEST_WHOLE, MOST_NODES, Backlog, History, Snippet
+from tacit.checker.proofs.interpreter import Interpreter
+from tacit.checker.proofs.logic import terms as t
+from tacit.checker.proofs.logic.terms import Node
+from tacit.checker.proofs.predicates import typehints
+from tacit.checker.proofs.state import flags, linear
+from tacit.checker.proofs.state import store as s
+from tacit.checker.proofs.state import values as v
+from tacit.checker.proofs.state.machine import Machine, Session, TooComplex
+from tacit.checker.proofs.state.values import Value
+from tacit.checker.python.scopes import scope_of
 from tacit.checker.verdict import World
 from tacit.contracts.diagnostics import Diagnostic
 
 _SLACK = 200
+_STEPS_FOR_AN_OLD_NODE = 30
+_DEFINITIONS = (v.Function, v.Class, v.Hint, v.Library, v.Where, v.ApiFunction)
 
 
-def analyse(
-    tree: ast.Module, world: World, calls: CallMap, before: History, strict: bool
-) -> tuple[list[Diagnostic], Session]:
+def analyse(snippet: Snippet, world: World, before: History, strict: bool) -> tuple[list[Diagnostic], Session]:
     """Unless `strict`, the broker decides whatever the analysis cannot."""
     session = _catch_up(before, world)
     try:
-        m = _run(tree, world, calls, session, owing=True)
+        m = _run(snippet, world, session, owing=True)
         diagnostics = verdicts.discharge(m)
         return diagnostics, _keep(m)
     except (TooComplex, RecursionError):
-        if not strict and not _touches_refinements(tree, session):
-            return [], _give_up(tree, session)
+        if not strict and not _touches_refinements(snippet.tree, session):
+            return [], _forget(session, snippet)
         message = "this snippet is too complex for the proofs that it owes"
-        return [
-            Diagnostic("limit", 1, 1, message, "Split it into smaller snippets, with fewer nested loops and calls.")
-        ], session
+        help = "Split it into smaller snippets, with fewer nested loops and calls."
+        return [Diagnostic("limit", 1, 1, message, help)], session
 
 
 def _catch_up(history: History, world: World) -> Session:
     backlog = history.backlog
-    session = backlog.session or Session()
+    session, snippets = backlog.session or Session(), list(backlog.whole)
     if backlog.is_abridged:
-        session = _forget(session, backlog.binders, backlog.binders, backlog.stored_attributes)
-    abridged = [(_definitions(tree, backlog), CallMap()) for tree in dict.fromkeys(backlog.binders.values()) if tree]
-    for tree, calls in [*abridged, *((snippet.tree, snippet.calls) for snippet in backlog.whole)]:
+        tree = backlog.definitions(session.rebindable | backlog.rebindable)
+        abridged = Snippet(tree, CallMap(), MOST_NODES, backlog.lasting, backlog.rebindable, backlog.stored_attributes)
+        session = _forget(session, abridged)
+        snippets.insert(0, abridged)
+    for age, snippet in zip(reversed(range(len(snippets))), snippets, strict=True):
+        steps = None if age < FEWEST_WHOLE else _STEPS_FOR_AN_OLD_NODE * snippet.size
         try:
-            session = _keep(_run(tree, world, calls, session, owing=False))
+            session = _keep(_run(snippet, world, session, owing=False, steps=steps))
         except (TooComplex, RecursionError):
-            session = _give_up(tree, session)
+            session = _forget(session, snippet)
     history.backlog = Backlog(session)
     return session
 
 
-def _definitions(tree: ast.Module, backlog: Backlog) -> ast.Module:
-    """Those of an abridged snippet that still stand: nothing else, in it or after it, binds their names."""
-    bindings = Counter(syntax.bound_names(ast.walk(tree)))
-    body: list[ast.stmt] = [
-        each
-        for each in tree.body
-        if isinstance(each, DEFINITIONS)
-        and all(backlog.binders.get(name) is tree and bindings[name] == 1 for name in names_defined(each))
-    ]
-    return ast.Module(body, [])
-
-
-def _run(tree: ast.Module, world: World, calls: CallMap, session: Session, owing: bool) -> Machine:
-    m = Machine(world, calls, session.copy(), tree)
-    m.releaser = escape.release
-    m.session.stored_attributes |= syntax.stored_attributes(tree)
+def _run(snippet: Snippet, world: World, session: Session, owing: bool, steps: int | None = None) -> Machine:
+    m = Interpreter(world, snippet.calls, session.copy(), snippet.tree)
+    m.most_steps = steps or m.most_steps
+    m.session.stored_attributes.update(snippet.stored_attributes)
+    m.session.rebindable.update(snippet.rebindable)
     if not owing:
         m.owing = set()
-    operations.begin(m)
-    statements.run_block(m, tree.body)
+    flags.begin(m)
+    m.run_block(snippet.tree.body)
     linear.settle(m)
     if owing:
-        _try_uncalled(m)
+        uncalled.check_all(m)
     return m
-
-
-def _try_uncalled(m: Machine) -> None:
-    while pending := [function for node, function in m.defined.items() if node not in m.entered]:
-        function = pending[-1]
-        named = {
-            name
-            for each in pending
-            for name in (*syntax.summary(each.node).free, *syntax.summary(each.node).attributes)
-        }
-        # Callers first: a helper that one of them calls is then checked with what that caller knows.
-        function = next((each for each in pending if each.name not in named), function)
-        m.entered.add(function.node)
-        with m.using(state=s.State(m.state.store, m.state.path)):
-            if refined.is_refined(m, function):
-                refined.verify(m, function, function.node)
-            else:
-                functions.try_out(m, function)
 
 
 def _keep(m: Machine) -> Session:
@@ -119,7 +94,7 @@ def _collect(session: Session) -> None:
     for (owner, _), value in session.store.items():
         owned.setdefault(owner, []).append(value)
     live: set[Any] = {s.GLOBALS, s.ERA[0]}
-    pending: list[Any] = [owned.get(s.GLOBALS, []), session.loose, session.classes, session.refined]
+    pending: list[Any] = [owned.get(s.GLOBALS, []), session.callbacks, session.classes, session.refined]
     seen: dict[int, object] = {}
     while pending:
         item = pending.pop()
@@ -146,21 +121,19 @@ def _collect(session: Session) -> None:
     session.collected = session.size
 
 
-def _give_up(tree: ast.Module, session: Session) -> Session:
-    bound = set(syntax.bound_names(ast.walk(tree)))
-    return _forget(session, bound, syntax.summary(tree).names, syntax.stored_attributes(tree))
-
-
-def _forget(session: Session, bound: Collection[str], made: Collection[str], stored: Collection[str]) -> Session:
-    """Forget every variable but the definitions that code which binds these names cannot have replaced."""
+def _forget(session: Session, skipped: Snippet) -> Session:
+    """The session after code that is not analysed. Only what it can neither replace nor change is still known."""
     session = session.copy()
-    session.stored_attributes |= set(stored)
+    session.stored_attributes.update(skipped.stored_attributes)
+    session.rebindable.update(skipped.rebindable)
     for key, value in list(session.store.items()):
         if isinstance(key[0], Node):
             del session.store[key]
-        elif key[1] in bound or not isinstance(value, v.Function | v.Class | v.Hint | v.Library | v.Where):
-            session.store[key] = v.opaque()
-    session.store.update({(s.GLOBALS, name): v.opaque() for name in sorted(made)})
+        elif key[0] != s.GLOBALS or key[1] in session.rebindable:
+            session.store[key] = value if isinstance(value, _DEFINITIONS) and key[0] != s.GLOBALS else v.forgotten()
+        elif not isinstance(value, (*_DEFINITIONS, *v.NUMBERS, v.Str, v.Null, v.Range)):
+            session.store[key] = v.forgotten() if v.literal(value) is v.NOT_CONSTANT else value
+    session.store.update({(s.GLOBALS, name): v.forgotten() for name in sorted(skipped.bound)})
     return session
 
 
@@ -170,10 +143,11 @@ def _touches_refinements(tree: ast.Module, session: Session) -> bool:
     members = [pair for cls in session.classes.values() for pair in cls.members.items()]
     for name, value in [*((key[1], value) for key, value in session.store.items()), *members]:
         definitions.setdefault(name, []).append(value)
-    pending: list[Any] = [tree, *(code.node for code, _ in session.loose.values() if isinstance(code, v.Function))]
+    pending: list[Any] = [tree, *(code.node for code, _ in session.callbacks.values() if isinstance(code, v.Function))]
     while pending:
-        for node in ast.walk(pending.pop()):
-            name = getattr(node, "id", None) or getattr(node, "attr", "")
+        code = pending.pop()
+        attributes = {node.attr for node in ast.walk(code) if isinstance(node, ast.Attribute)}
+        for name in scope_of(code).mentions | scope_of(code).free | attributes:
             for value in definitions.pop(name, ()):
                 if typehints.mentions_where(value) or any(
                     map(typehints.mentions_where, getattr(value, "hints", {}).values())

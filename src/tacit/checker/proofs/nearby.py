@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from tacit.checker.proofs import invariants
-from tacit.checker.proofs import terms as t
-from tacit.checker.proofs.machine import Machine, Obligation
-from tacit.checker.proofs.solver import Solver, Undecided, refutes
-from tacit.checker.proofs.terms import Node, Term
+from tacit.checker.proofs.logic import invariants
+from tacit.checker.proofs.logic import terms as t
+from tacit.checker.proofs.logic.solver import Solver, Undecided, refutes
+from tacit.checker.proofs.logic.terms import Node, Term
+from tacit.checker.proofs.state.machine import Machine, Obligation
 
 LONG_PATH = 40
 _NEAREST = 6

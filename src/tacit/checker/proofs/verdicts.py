@@ -9,14 +9,14 @@ from typing import Any
 
 from msgspec import structs
 
-from tacit.checker.proofs import invariants
-from tacit.checker.proofs import terms as t
-from tacit.checker.proofs import values as v
-from tacit.checker.proofs.machine import Machine, Obligation
+from tacit.checker.proofs.logic import invariants
+from tacit.checker.proofs.logic import terms as t
+from tacit.checker.proofs.logic.solver import Solver, Undecided, refutes
+from tacit.checker.proofs.logic.terms import Node, Term
 from tacit.checker.proofs.nearby import LONG_PATH, Nearby
-from tacit.checker.proofs.solver import Solver, Undecided, refutes
-from tacit.checker.proofs.terms import Node, Term
-from tacit.checker.proofs.values import Value
+from tacit.checker.proofs.state import values as v
+from tacit.checker.proofs.state.machine import Machine, Obligation
+from tacit.checker.proofs.state.values import Value
 from tacit.contracts.diagnostics import Code, Diagnostic
 
 _MAX_DIAGNOSTICS = 10
@@ -136,6 +136,12 @@ def _explain(m: Machine, solver: Solver, owed: Obligation, broken: Term) -> tupl
         otherwise = t.and_(broken, t.not_(owed.excuse))
         if refutes(otherwise, m.step) or solver.model(otherwise) is None:
             return owed.excused
+    if lost := [name for name, value in owed.shown if v.is_forgotten(value)]:
+        return (
+            owed.code,
+            f"{owed.message}: the prover no longer knows what an earlier snippet put in `{lost[0]}`",
+            _help(owed),
+        )
     model = dict(zip(wanted, values, strict=False))
     example = [text for name, value in owed.shown if (text := _describe(name, value, model))]
     return owed.code, owed.message + (f": it fails when {' and '.join(example)}" if example else ""), _help(owed)

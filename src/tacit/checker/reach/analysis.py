@@ -7,11 +7,14 @@ from typing import Any
 
 from tacit.checker.calls import CallMap
 from tacit.checker.findings import Findings
-from tacit.checker.reach import expressions, handles, protocols, statements
-from tacit.checker.reach.machine import Exhausted, Machine
-from tacit.checker.reach.memory import Memory
-from tacit.checker.reach.values import GLOBALS, ITEMS, KEYS, SHAPE, Cell, Handle, Lib, of
-from tacit.checker.scopes import Scope, Survey
+from tacit.checker.python.scopes import LexicalScope, SnippetScopes
+from tacit.checker.reach.interpreter import Interpreter
+from tacit.checker.reach.objects import special_methods
+from tacit.checker.reach.rules import api_use, mistakes
+from tacit.checker.reach.state.machine import Exhausted, Machine
+from tacit.checker.reach.state.memory import Memory
+from tacit.checker.reach.state.slots import ITEMS, KEYS
+from tacit.checker.reach.state.values import GLOBALS, Cell, Handle, Lib, of
 from tacit.checker.verdict import World
 
 _STEPS, _STEPS_PER_NODE = 200_000, 8
@@ -19,61 +22,62 @@ _STEPS_FOR_PLAIN_CODE = 10_000
 _HARMLESS = frozenset({"Annotated", "Where"})
 
 
-def analyze(survey: Survey, world: World, memory: Memory, findings: Findings) -> tuple[Memory, CallMap]:
+def analyze(scopes: SnippetScopes, world: World, memory: Memory, findings: Findings) -> tuple[Memory, CallMap]:
     """The memory after the snippet, and its calls. Code that can reach no capability is never refused for its size."""
-    m = _machine(survey, world, memory, findings)
-    m.more_steps = lambda: _STEPS if reaches_api(survey, world, memory) else 0
+    m = _machine(scopes, world, memory, findings)
+    m.more_steps = lambda: _STEPS if reaches_api(scopes, world, memory) else 0
     if _run(m):
-        return memory.after(m.store, survey), m.calls
-    if not reaches_api(survey, world, memory):
-        return _roughly(survey, world, memory, findings), CallMap()
+        return memory.after(m.store, scopes), m.calls
+    if not reaches_api(scopes, world, memory):
+        return _roughly(scopes, world, memory, findings), CallMap()
     findings.add(
         "limit",
-        survey.module.node.body[0],
+        scopes.module.node.body[0],
         "the code is too intricate to check",
         "read the data in one snippet, compute in a second that uses no capability, and write in a third",
     )
     return memory, CallMap()
 
 
-def _machine(survey: Survey, world: World, memory: Memory, findings: Findings) -> Machine:
-    return Machine(survey, world, memory.store(), findings, _STEPS_FOR_PLAIN_CODE + _STEPS_PER_NODE * survey.size)
+def _machine(scopes: SnippetScopes, world: World, memory: Memory, findings: Findings) -> Machine:
+    return Interpreter(scopes, world, memory.store(), findings, _STEPS_FOR_PLAIN_CODE + _STEPS_PER_NODE * scopes.size)
 
 
 def _run(m: Machine) -> bool:
-    body = m.survey.module.node.body
+    body = m.scopes.module.node.body
     try:
         if body and type(body[-1]) is ast.Expr:
-            statements.run(m, body[:-1])
+            m.run(body[:-1])
             if m.store.live:
-                protocols.show(m, expressions.evaluate(m, body[-1].value), body[-1].value)
+                special_methods.show(m, m.evaluate(body[-1].value), body[-1].value)
         else:
-            statements.run(m, body)
+            m.run(body)
     except (Exhausted, RecursionError):
         return False
+    mistakes.report(m)
     for origin, unopened in m.requests.items():
         if unopened:
-            message, help = handles.unopened(origin.request)
+            message, help = api_use.unopened(origin.request)
             m.findings.add("bad-call", unopened[0], message + unopened[1], help)
     return True
 
 
-def _roughly(survey: Survey, world: World, memory: Memory, findings: Findings) -> Memory:
+def _roughly(scopes: SnippetScopes, world: World, memory: Memory, findings: Findings) -> Memory:
     """The definitions of a plain snippet, without what its calls do. Failing that, only the names that it binds."""
-    m = _machine(survey, world, memory, findings)
+    m = _machine(scopes, world, memory, findings)
     m.shallow = True
     if not _run(m):
-        m = _machine(survey, world, memory, findings)
-        anything = of(m.allocate("data", survey.module.node))
-        m.store.apply({(GLOBALS, name): anything for name in survey.module.bound})
-    return memory.after(m.store, survey)
+        m = _machine(scopes, world, memory, findings)
+        anything = of(m.allocate("data", scopes.module.node))
+        m.store.apply({(GLOBALS, name): anything for name in scopes.module.bound})
+    return memory.after(m.store, scopes)
 
 
-def reaches_api(survey: Survey, world: World, memory: Memory) -> bool:
+def reaches_api(scopes: SnippetScopes, world: World, memory: Memory) -> bool:
     """Whether the snippet names the API, or anything from earlier snippets that leads to it."""
     store, preloaded = memory.store(), world.api.names() - _HARMLESS
     seen: set[Any] = set()
-    work: list[Any] = [survey.module]
+    work: list[Any] = [scopes.module]
     while work:
         item = work.pop()
         if item in seen:
@@ -84,9 +88,9 @@ def reaches_api(survey: Survey, world: World, memory: Memory) -> bool:
         if type(item) is Cell:
             if item.kind in ("classified", "request"):
                 return True
-            work += [atom for slot in (ITEMS, KEYS, *store.get(item, SHAPE)) for atom in store.get(item, slot)]
+            work += [atom for slot in (ITEMS, KEYS, *store.shape(item)) for atom in store.get(item, slot)]
             work.append(item.detail if item.kind == "function" else None)
-        elif type(item) is Scope:
+        elif type(item) is LexicalScope:
             if not preloaded.isdisjoint(item.mentions) or any(_is_api(path or "") for path in item.bound.values()):
                 return True
             work += [*item.children.values(), *(atom for name in item.mentions for atom in memory.value(name))]

@@ -1,0 +1,1 @@
+"""What the built-ins and the allowed modules do, as far as proofs need it."""

@@ -1,0 +1,1 @@
+"""Reading a `Where`, a contract or an annotation. It owes no proof itself."""

@@ -1,0 +1,1 @@
+"""What the prover must allow for once it stops following a value or a function."""

@@ -1,0 +1,1 @@
+"""Capabilities, their blocks, and classified values. It knows a capability only by its declaration."""

@@ -1,0 +1,1 @@
+"""What the built-ins and the allowed modules do. `table` has the models, and `unknown` the rule for the rest."""

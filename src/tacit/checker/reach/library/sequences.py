@@ -1,0 +1,258 @@
+"""Containers, iterators, and operators as functions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tacit.checker.reach.library import methods, unknown
+from tacit.checker.reach.library.table import TABLE, Model, define, models
+from tacit.checker.reach.objects import contents, lazy, operators, special_methods, subscripts
+from tacit.checker.reach.rules import classified
+from tacit.checker.reach.state.machine import Machine
+from tacit.checker.reach.state.slots import FUNCTION, ITEMS, KEYS
+from tacit.checker.reach.state.values import (
+    BOOL,
+    CALLABLES,
+    EMPTY,
+    INT,
+    KINDS,
+    NONE,
+    NUMBER,
+    PLAIN,
+    Args,
+    Cell,
+    Lib,
+    Scalar,
+    Value,
+    cells,
+    of,
+    union,
+    widen,
+)
+
+
+def _items(m: Machine, args: Args, node: Any, index: int = 0) -> Value:
+    return m.items(args.at(index, "iterable"), node)
+
+
+def _container(path: str) -> Model:
+    def model(m: Machine, args: Args, node: Any) -> Value:
+        kind = KINDS[path]
+        if kind in ("list", "tuple") and (exact := contents.positions(m, args.at(0))) is not None:
+            return contents.sequence(m, kind, node, *exact)
+        cell = m.allocate(kind, node, "counter" if path.endswith("Counter") else None)
+        if path.endswith("defaultdict"):
+            m.fill(cell, {FUNCTION: args.at(0) - NONE})
+            args = args.rest()
+        elif path.endswith("Counter"):
+            m.fill(cell, {ITEMS: INT})
+        methods.of_cell(m, cell, "__init__", Args(*args.spread()[:1]) if kind == "list" else args, node)
+        return of(cell)
+
+    return model
+
+
+TABLE.update({path: _container(path) for path in KINDS})
+
+
+@models("builtins", "dict.fromkeys")
+@models("collections", "OrderedDict.fromkeys defaultdict.fromkeys")
+def _fromkeys(m: Machine, args: Args, node: Any) -> Value:
+    return m.make("dict", node, {KEYS: _items(m, args, node), ITEMS: args.at(1, "value") or NONE})
+
+
+@models("collections", "UserDict UserList")
+def _sharing(m: Machine, args: Args, node: Any) -> Value:
+    return m.make(
+        "data", node, {ITEMS: union(frozenset(contents.everything_in(m, each)) - each for each in args.given())}
+    )
+
+
+define("collections", "ChainMap", lambda m, args, node: _sharing(m, args, node) | args.at(0))  # it writes to the first
+
+
+@models("builtins", "sorted")
+def _sorted(m: Machine, args: Args, node: Any) -> Value:
+    found = _items(m, args, node)
+    unknown.sort_by_key(m, found, args, node)
+    return m.make("list", node, {ITEMS: found})
+
+
+@models("builtins", "min max")
+def _extreme(m: Machine, args: Args, node: Any) -> Value:
+    found = _items(m, args, node) if len(args.positional) == 1 else EMPTY
+    if len(args.positional) != 1 or args.more is not None:
+        for value in args.spread() if not args.named("key") else ():
+            classified.refuse(m, value, node, "compared")
+        found |= union(args.spread()) | (m.items(args.more, node) if not args.positional and args.more else EMPTY)
+    unknown.sort_by_key(m, found, args, node)
+    return found | args.named("default")
+
+
+@models("builtins", "any all")
+def _any(m: Machine, args: Args, node: Any) -> Value:
+    special_methods.truth(m, _items(m, args, node), node)
+    return BOOL
+
+
+@models("builtins", "sum")
+def _sum(m: Machine, args: Args, node: Any) -> Value:
+    found, start = _items(m, args, node), args.at(1, "start") or INT
+    if all(type(atom) is Scalar for atom in found | start):
+        return NUMBER if all(atom.kind in ("int", "bool", "float", "number") for atom in found | start) else PLAIN
+    return lazy.fold(m, of(Lib("operator.add")), found, start, node)
+
+
+@models("builtins", "next")
+def _next(m: Machine, args: Args, node: Any) -> Value:
+    for cell in cells(args.at(0), "data"):
+        m.changes(cell, node, "advances an iterator")
+    own = frozenset(atom for atom in args.at(0) if type(atom) is Cell and atom.custom)
+    stepped = special_methods.call(m, own, "__next__", Args(), node, sure=len(args.positional) == 1)
+    return stepped | m.items(args.at(0) - own, node) | args.at(1)
+
+
+@models("builtins", "iter reversed")
+def _iter(m: Machine, args: Args, node: Any) -> Value:
+    if len(args.positional) == 2:
+        return lazy.make(m, "call", [], node, args.at(0))
+    backwards = special_methods.call(m, args.at(0), "__reversed__", Args(), node, sure=False)
+    return lazy.make(m, "same", [args.at(0) | backwards], node)
+
+
+@models("builtins", "zip")
+@models("itertools", "zip_longest product")
+def _zip(m: Machine, args: Args, node: Any) -> Value:
+    if not args.positional and not args.keywords and (row := contents.positions(m, args.more or EMPTY)):
+        columns = [m.make("tuple", node, {ITEMS: part}, label=index) for index, part in enumerate(row)]
+        return contents.sequence(m, "list", node, *columns)
+    recipe = "zip" if args.more is None and "repeat" not in args.keywords else "tuples"
+    return lazy.make(m, recipe, args.spread(), node, extra=args.keywords.get("fillvalue", EMPTY))
+
+
+@models("itertools", "zip_longest")
+def _zip_longest(m: Machine, args: Args, node: Any) -> Value:
+    args = args.indirect()
+    args.keywords = {"fillvalue": NONE} | args.keywords
+    return _zip(m, args, node)
+
+
+def _lazy(recipe: str, source: slice, function: int | None = None, keyword: str = "") -> Model:
+    def model(m: Machine, args: Args, node: Any) -> Value:
+        given = args.named(keyword) if function is None else args.at(function, keyword)
+        sources = args.spread()[source] or [args.named("iterable") or args.named("f") or args.more or EMPTY]
+        return lazy.make(m, recipe, sources, node, given, args.named("initial") or args.named("restval"))
+
+    return model
+
+
+_FIRST, _SECOND_ON = slice(1), slice(1, None)
+define("builtins", "map", _lazy("map", _SECOND_ON, 0))
+define("builtins", "filter", _lazy("filter", _SECOND_ON, 0))
+define("builtins", "enumerate", _lazy("enumerate", _FIRST))
+define("itertools", "filterfalse takewhile dropwhile", _lazy("filter", _SECOND_ON, 0))
+define("itertools", "starmap", _lazy("starmap", _SECOND_ON, 0))
+define("itertools", "islice cycle", _lazy("same", _FIRST))
+define("itertools", "chain compress", _lazy("same", slice(None)))
+define("itertools", "chain.from_iterable", _lazy("flatten", _FIRST))
+define("itertools", "pairwise batched permutations combinations combinations_with_replacement", _lazy("tuples", _FIRST))
+define("itertools", "groupby", _lazy("groupby", _FIRST, 1, "key"))
+define("itertools", "accumulate", _lazy("accumulate", _FIRST, 1, "func"))
+define(
+    "itertools",
+    "repeat count",
+    lambda m, args, node: lazy.make(m, "same", [], node, extra=frozenset(map(widen, args.at(0, "object"))) or INT),
+)
+define(
+    "itertools",
+    "tee",
+    lambda m, args, node: m.make("tuple", node, {ITEMS: lazy.make(m, "same", [args.at(0)], node)}),
+)
+define("queue", "Queue LifoQueue PriorityQueue SimpleQueue", lambda m, _, node: m.make("list", node, {}, "queue"))
+define("csv", "reader DictReader", _lazy("parsed", _FIRST))
+define("heapq", "merge", _lazy("filter", slice(None), None, "key"))
+define("heapq", "nlargest nsmallest", lambda m, args, node: _sorted(m, args.rest(), node))
+define("random", "sample choices", lambda m, args, node: m.make("list", node, {ITEMS: _items(m, args, node)}))
+define("random", "choice", _items)
+define("secrets", "choice", _items)
+define("statistics", "median median_low median_high mode", _extreme)
+define("statistics", "multimode", _sorted)
+define(
+    "functools",
+    "reduce",
+    lambda m, args, node: lazy.fold(m, args.at(0), _items(m, args, node, 1), args.at(2), node),
+)
+
+
+@models("re", "finditer")
+def _finditer(m: Machine, args: Args, node: Any) -> Value:
+    m.call_unknown(args, node, keeps=False, title="re.finditer")
+    return lazy.make(m, "parsed", [], node)
+
+
+@models("csv", "writer DictWriter")
+def _writer(m: Machine, args: Args, node: Any) -> Value:
+    unknown.write_to(m, args.at(0, "f"), node)
+    return m.call_unknown(args.rest(), node, keeps=False)
+
+
+@models("heapq", "heappush heappop heapify heapreplace heappushpop")
+@models("bisect", "insort insort_left insort_right")
+def _reorder(m: Machine, args: Args, node: Any) -> Value:
+    found = EMPTY
+    for cell in cells(args.at(0, "a"), "list", "data"):
+        m.changes(cell, node, "reorders a list")
+        contents.forget_order(m, cell)
+        contents.add(m, cell, args.at(1, "x"))
+        found |= contents.elements(m, cell)
+    unknown.sort_by_key(m, found, args, node)
+    return found
+
+
+@models("bisect", "bisect bisect_left bisect_right")
+def _bisect(m: Machine, args: Args, node: Any) -> Value:
+    unknown.sort_by_key(m, _items(m, args, node), args, node)
+    special_methods.ordered(m, args.at(1, "x"), node)
+    return INT
+
+
+@models("copy", "copy")
+def _copy(m: Machine, args: Args, node: Any) -> Value:
+    special_methods.copied(m, args.at(0), node)
+    shared = frozenset(atom for atom in args.at(0) if type(atom) is not Cell or atom.kind in (*CALLABLES, "classified"))
+    own = special_methods.call(m, args.at(0), "__copy__", Args(), node, sure=False)
+    return union([shared, own, *(contents.copy(m, cell, node) for cell in args.at(0) - shared if type(cell) is Cell)])
+
+
+@models("copy", "deepcopy")
+def _deepcopy(m: Machine, args: Args, node: Any) -> Value:
+    special_methods.copied(m, args.at(0), node)
+    return contents.clone(m, args.at(0), node)
+
+
+# Operators as functions
+
+
+def _operator(name: str) -> Model:
+    if name.startswith("i") and name != "invert":
+        return lambda m, args, node: operators.in_place(
+            m, args.at(0), name[1:].replace("concat", "add"), args.at(1), node
+        )
+    return lambda m, args, node: operators.binary(
+        m, args.at(0), name.rstrip("_").replace("concat", "add"), args.at(1), node
+    )
+
+
+for _name in "add sub mul matmul truediv floordiv mod pow lshift rshift and_ or_ xor concat".split():  # noqa: SIM905
+    define("operator", _name, _operator(_name))
+    define("operator", "i" + _name.rstrip("_"), _operator("i" + _name.rstrip("_")))
+define("operator", "getitem", lambda m, args, node: subscripts.get_item(m, args.at(0), args.at(1), node))
+
+
+@models("operator", "setitem delitem")
+def _setitem(m: Machine, args: Args, node: Any) -> Value:
+    subscripts.set_item(m, args.at(0), args.at(1), args.at(2) or None, node)
+    return NONE
+
+
+define("operator", "call", lambda m, args, node: m.call(args.at(0), args.rest().indirect(), node))

@@ -1,0 +1,273 @@
+"""Iteration. A lazy iterator only remembers its sources, and their effects are charged where it is consumed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from tacit.checker.reach.objects import contents, functions, lookup, special_methods
+from tacit.checker.reach.objects.lazy import ONE_BY_ONE, RECIPES
+from tacit.checker.reach.rules import classified, disk, escape
+from tacit.checker.reach.state.machine import Exits, Machine
+from tacit.checker.reach.state.memory import RAISED
+from tacit.checker.reach.state.slots import CONTENT, ITEMS, Part, Source
+from tacit.checker.reach.state.values import (
+    BLOBS,
+    CONTAINERS,
+    EMPTY,
+    INT,
+    NONE,
+    ONE,
+    PLAIN,
+    STR,
+    Args,
+    Cell,
+    Handle,
+    Lib,
+    Scalar,
+    Temporary,
+    Value,
+    cells,
+    constant,
+    in_order,
+    join,
+    literal,
+    of,
+    sole,
+    union,
+)
+from tacit.contracts.forecast import UNKNOWN
+
+METHODS = frozenset({"send", "throw", "close", "__next__", "__iter__"})
+
+
+def items(m: Machine, value: Value, node: Any, *, consume: bool = True) -> Value:
+    """All that iterating over a value may give."""
+    classified.refuse(m, value, node, "iterated over")
+    result = EMPTY
+    for atom in in_order(value):
+        if type(atom) is Scalar:
+            result |= (
+                STR if atom.kind == "str" else INT if atom.kind == "range" else EMPTY if atom.value is None else PLAIN
+            )
+        elif type(atom) is Lib:
+            result |= PLAIN
+        elif type(atom) is not Cell:
+            continue
+        elif atom.kind in CONTAINERS and not atom.custom:
+            result = join(result, contents.keys(m, atom) if atom.kind == "dict" else contents.elements(m, atom))
+        elif len(value) == 1:
+            result = _items(m, atom, node, consume)
+        else:
+            result = join(result, m.maybe(lambda: _items(m, atom, node, consume)))  # noqa: B023
+    return result
+
+
+def _items(m: Machine, cell: Cell, node: Any, consume: bool) -> Value:
+    if cell.custom and lookup.in_class_of(m, cell, "__iter__"):
+        iterator = special_methods.call(m, of(cell), "__iter__", Args(), node)
+        own = frozenset(atom for atom in iterator if type(atom) is Cell and atom.custom)
+        return m.once((cell, "iter"), lambda: items(m, iterator - own, node) | _step(m, own, node))
+    if cell.custom and cell.kind == "object":
+        by_index = m.gather(node, lambda: special_methods.call(m, of(cell), "__getitem__", Args(INT), node))
+        return by_index | _step(m, of(cell), node)
+    if cell.custom and cell.kind in BLOBS:
+        return _inherited(m, cell, node) | native_items(m, cell, node, consume)
+    return native_items(m, cell, node, consume)
+
+
+def _inherited(m: Machine, cell: Cell, node: Any) -> Value:
+    """What a base such as `Sequence` or `Mapping` gets from the `__getitem__` of its subclass."""
+    if not lookup.in_class_of(m, cell, "__getitem__"):
+        return EMPTY
+    return m.once(
+        (cell, "getitem"),
+        lambda: m.gather(node, lambda: special_methods.call(m, of(cell), "__getitem__", Args(PLAIN), node)),
+    )
+
+
+def _step(m: Machine, iterators: Value, node: Any) -> Value:
+    return m.gather(node, lambda: special_methods.call(m, iterators, "__next__", Args(), node)) if iterators else EMPTY
+
+
+def native_items(m: Machine, cell: Cell, node: Any, consume: bool = True) -> Value:
+    kind = cell.kind
+    if kind in CONTAINERS or kind in BLOBS:
+        if cell.detail == "buffer":
+            m.changes(cell, node, "reads on in a buffer")
+        return contents.keys(m, cell) if kind == "dict" or kind in BLOBS else contents.elements(m, cell)
+    if kind == "class":
+        return lookup.in_class(m, cell, Part.MEMBERS)
+    if kind == "view":
+        return _view(m, cell, node)
+    if kind == "bound":
+        return PLAIN
+    if kind not in ("lazy", "generator", "stream"):
+        return EMPTY
+    if consume:
+        m.changes(cell, node, "advances an iterator")
+    if kind == "stream":
+        disk.keep_using(m, cell, node)
+        return m.store.get(cell, ITEMS)
+    if kind == "generator":
+        return _generate(m, cell, node)
+    if _is_scoped(m, of(cell)):
+        found = Temporary()
+        finish(m, loop(m, of(cell), lambda item: m.store.add((found, ITEMS), item), node))
+        found.done = True
+        return m.store.peek((found, ITEMS))
+    return m.once(cell, lambda: RECIPES[cell.variety](m, cell, m.variant(node, cell.site)))
+
+
+def _generate(m: Machine, generator: Cell, node: Any) -> Value:
+    """A suspended generator keeps the handles that it has read, although each run here starts afresh."""
+    escape.use(m, m.store.get(generator, Part.HELD), node, "is held by a generator that goes on")
+    first_read = len(m.store.reads)
+    result = functions.advance(m, generator, node)
+    if m.store.watchers and any(type(atom) is not Scalar for atom in m.store.get(generator, Part.RETURNED)):
+        stop = m.make("data", node, {"value": m.store.get(generator, Part.RETURNED)}, label="stop")
+        m.store.add(RAISED, stop)
+    if m.open_scopes and not generator.scope.yields_in_with:
+        read = EMPTY.union(*(value for _, value in m.store.reads[first_read:]))
+        held = [
+            atom for atom in read if type(atom) is Handle and any(each.depth < m.open_scopes for each in atom.origins)
+        ]
+        if held and generator.vault == len(m.vaults):
+            m.fill(generator, {Part.HELD: frozenset(Handle(atom.type, atom.origins) for atom in held)})
+    return result
+
+
+def _view(m: Machine, view: Cell, node: Any) -> Value:
+    mappings = [atom for atom in in_order(m.store.get(view, CONTENT)) if type(atom) is Cell]
+    keys = union(contents.keys(m, each) for each in mappings) if view.detail != "values" else EMPTY
+    values = union(contents.elements(m, each) for each in mappings) if view.detail != "keys" else EMPTY
+    for own in (each for each in mappings if each.custom and each.kind in BLOBS):
+        found = _items(m, own, node, True) if lookup.in_class_of(m, own, "__iter__") else EMPTY
+        keys |= found if view.detail != "values" else EMPTY
+        values |= _inherited(m, own, node) if view.detail != "keys" else EMPTY
+    return (
+        contents.sequence(m, "tuple", m.variant(node, view.site), keys, values)
+        if view.detail == "items"
+        else keys | values
+    )
+
+
+def loop(m: Machine, value: Value, turn: Callable[[Value], None], node: Any) -> Exits:
+    """Run `turn` for each item. The state becomes the loop's head, which the returned exits differ from."""
+    if type(only := sole(value)) is Cell and _is_scoped(m, value):
+        return _inside(m, only, turn, node)
+    first_read = len(m.store.reads)
+    known = literal(value)
+    may_be_empty = not (bool(known) if known is not UNKNOWN else contents.positions(m, value))
+    pending = [items(m, value, node)]
+    if relay := _relay(m, value, pending[0], node):
+        return _inside(m, relay, turn, node)
+    may_be_skipped = m.may_be_skipped
+    m.may_be_skipped |= may_be_empty
+    exits = m.repeat(node, lambda: turn(pending.pop() if pending else items(m, value, node)), first_read)
+    m.may_be_skipped = may_be_skipped
+    turned = exits.pop("turned", None)
+    done = {} if may_be_empty else turned
+    return exits if done is None or not m.store.live else exits | {"done": done}
+
+
+def finish(m: Machine, exits: Exits) -> None:
+    """Go on after a loop that has no `break` of its own."""
+    if "done" in exits:
+        exits["next"] = exits.pop("done")
+    if m.store.live:
+        m.resume(exits)
+
+
+def _producer(m: Machine, value: Value, depth: int = 0) -> Cell | None:
+    """The generator that the items come from, one by one."""
+    only = sole(value)
+    if type(only) is not Cell or depth > 4:
+        return None
+    if only.kind == "lazy" and only.detail in ONE_BY_ONE and m.store.get(only, Part.SOURCE_COUNT) == ONE:
+        return _producer(m, m.store.get(only, Source(0)), depth + 1)
+    return only if only.kind == "generator" and not is_running(m, only) else None
+
+
+def _is_scoped(m: Machine, value: Value) -> bool:
+    generator = _producer(m, value)
+    return generator is not None and generator.scope.yields_in_with
+
+
+def _relay(m: Machine, value: Value, found: Value, node: Any) -> Cell | None:
+    """The iterator, if its handles may only look dead because it passes them on from a generator with a `with`."""
+    only = sole(value)
+    if type(only) is not Cell or not (only.custom or _producer(m, value)):
+        return None
+    if not any(type(atom) is Handle and atom.ended for atom in contents.everything_in(m, found)):
+        return None
+    iterator = special_methods.call(m, value, "__iter__", Args(), node) if only.custom else value
+    return only if type(only := sole(iterator)) is Cell and _producer(m, iterator) else None
+
+
+def is_running(m: Machine, generator: Cell) -> bool:
+    return m.shallow or any(call.function.scope is generator.scope for call in m.stack)
+
+
+def _inside(m: Machine, generator: Cell, turn: Callable[[Value], None], node: Any) -> Exits:
+    """A generator that yields inside `with` keeps its scope open for the loop's body, so that runs at each `yield`."""
+    m.changes(generator, node, "advances an iterator")
+    if generator.kind == "lazy":
+        step = ONE_BY_ONE[generator.variety]
+        return loop(m, m.store.get(generator, Source(0)), lambda item: turn(step(m, generator, item, node)), node)
+    ways = at_each_yield(m, generator, turn, node, stops=("break", "return"))
+    return {"done" if way in ("next", "continue") else way: {} for way in ways}
+
+
+def at_each_yield(
+    m: Machine, generator: Cell, body: Callable[[Value], None], node: Any, stops: tuple[str, ...]
+) -> list[str]:
+    """Run a generator with `body` in place of its yields, and return the ways in which `body` was last left."""
+    frame, stack, active, flag = m.frame, list(m.stack), dict(m.active), Temporary()
+    m.store.set((flag, CONTENT), constant("next"))
+
+    def consumer(value: Value) -> None:
+        inner = m.frame, m.stack, m.active
+        m.frame, m.stack, m.active = frame, stack, active
+        exits = m.region(lambda: body(value))
+        m.frame, m.stack, m.active = inner
+        states = {way: delta | {(flag, CONTENT): constant(way)} for way, delta in exits.items()}
+        ways = {"return": [states.pop(way) for way in stops if way in states], "next": list(states.values())}
+        m.resume({way: m.store.merge(deltas) for way, deltas in ways.items() if deltas})
+
+    functions.advance(m, generator, node, consumer)
+    flag.done = True
+    return sorted(literal(of(way)) for way in m.store.peek((flag, CONTENT))) if m.store.live else []
+
+
+def delegate(m: Machine, value: Value, node: Any) -> Value:
+    """`yield from`."""
+    generators = cells(value, "generator")
+    for generator in generators:
+        if sent := union(m.store.get(outer, Part.SENT) for outer in m.frame.generator):
+            m.fill(generator, {Part.SENT: sent})
+    exits = loop(m, value, lambda item: functions.emit(m, item), node)
+    finish(m, exits)
+    return union([NONE, *(m.store.get(generator, Part.RETURNED) for generator in generators)])
+
+
+def unpack(m: Machine, value: Value, starred: list[bool], node: Any) -> list[Value]:
+    classified.refuse(m, value, node, "unpacked")
+    count, star = len(starred), starred.index(True) if True in starred else None
+    parts, rest = [EMPTY] * count, []
+    for atom in value:
+        exact = contents.positions(m, of(atom)) if type(atom) is Cell else None
+        if exact is None:
+            rest.append(atom)
+            continue
+        if star is not None and len(exact) >= count - 1:
+            end = len(exact) - (count - star - 1)
+            exact[star:end] = [union(exact[star:end])]
+        if len(exact) == count:
+            parts = [join(*pair) for pair in zip(parts, exact, strict=True)]
+    if rest:
+        anything = m.guess(lambda: items(m, frozenset(rest), node)) if len(rest) < len(value) else items(m, value, node)
+        parts = [join(part, anything) for part in parts]
+    if star is not None:
+        parts[star] = m.make("list", node, {ITEMS: parts[star]})
+    return parts

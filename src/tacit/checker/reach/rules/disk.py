@@ -1,0 +1,82 @@
+"""`open`, `Path` and their kind are uses of the innermost `request_filesystem` block, with all of its rules."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tacit.checker.calls import FileUse
+from tacit.checker.python.files import Depth
+from tacit.checker.reach.rules import escape
+from tacit.checker.reach.state.machine import Machine
+from tacit.checker.reach.state.memory import FILES
+from tacit.checker.reach.state.slots import CONTENT
+from tacit.checker.reach.state.values import EMPTY, PLAIN, Cell, Handle, Location, Value, cells, in_order, literal
+from tacit.contracts.forecast import UNKNOWN, Use
+
+REQUEST = "request_filesystem"
+SCRATCH = PLAIN  # in place of a handle, once the function of a `map` has asked for its temporary folder
+
+# The operation of an entry that looks as far, which policy can judge.
+_LIKE: dict[Depth, tuple[str, dict[str, object]]] = {
+    "name": ("exists", {}),
+    "file": ("read_bytes", {}),
+    "folder": ("iterdir", {}),
+    "tree": ("rglob", {"pattern": "*"}),
+}
+_IN_A_BLOCK = (
+    'put it inside `with request_filesystem("."):`, or call its function from there. '
+    "In that block `open`, `Path`, `os`, `shutil` and `glob` work as usual"
+)
+_NO_FILES_IN_MAP = (
+    "read before the `map`, and write its result after it with `write_classified`. For scratch files, use `tempfile`"
+)
+
+
+def use(m: Machine, title: str, depth: Depth, paths: list[Value], node: Any) -> Value:
+    """Every call that is known to reach the disk passes through here. It gives the handle that serves the call."""
+    escape.use(m, EMPTY.union(*paths), node, f"is passed to `{title}`")
+    block = m.store.get(*FILES)
+    if m.vaults:
+        texts = [text for text in map(spelled, paths) if text is not None]
+        is_scratch = all(text.startswith("/tmp/") for text in texts) and bool(block or texts)
+        if not is_scratch:
+            m.impure(node, f"uses the file system, by `{title}`", _NO_FILES_IN_MAP)
+        return EMPTY
+    if not block:
+        m.report("unsafe", node, f"`{title}` only reaches files inside a `request_filesystem` block", _IN_A_BLOCK)
+    return perhaps_use(m, title, depth, paths, node)
+
+
+def perhaps_use(m: Machine, title: str, depth: Depth, paths: list[Value], node: Any) -> Value:
+    """For a call that reaches the disk only if its argument is a path. The second pass learns whether it may taint."""
+    handles = [] if m.vaults else [atom for atom in in_order(m.store.get(*FILES)) if type(atom) is Handle]
+    for handle in handles:
+        for text in [spelled(path) for path in paths] or [None]:
+            root = handle.trace.use if handle.trace else None
+            entry = Use(handle.type, "access", {"path": UNKNOWN if text is None else text}, root)
+            taints = m.world.foresee(Use("FileEntry", *_LIKE[depth], entry)).taints
+            if taints is not False:
+                m.note(node, FileUse(title, bool(taints)))
+    return frozenset(Handle(handle.type, handle.origins) for handle in handles)
+
+
+def spelled(path: Value) -> str | None:
+    known = literal(path)
+    return known.text if type(known) is Location else known if type(known) is str else None
+
+
+def is_path(value: Value) -> bool:
+    """Whether a value is certain to name a file, and not to be one that is open."""
+    return bool(value) and all(atom.kind in ("str", "path", "handle") for atom in value)
+
+
+def open_files(value: Value) -> list[Cell]:
+    return [cell for cell in cells(value, "stream") if cell.detail]
+
+
+def keep_using(m: Machine, stream: Cell, node: Any) -> None:
+    """A file, or an iterator that reads lazily, dies with the handle that it came from."""
+    if stream.detail:
+        escape.use(m, m.store.get(stream, CONTENT), node, "is used", subject="file")
+    else:
+        escape.use(m, m.store.get(stream, CONTENT), node, "is read lazily, by an iterator,")

@@ -1,0 +1,32 @@
+"""The arguments of a call."""
+
+from __future__ import annotations
+
+import ast
+
+from tacit.checker.reach.objects import contents, subscripts
+from tacit.checker.reach.state.machine import Machine
+from tacit.checker.reach.state.values import EMPTY, Args, join
+
+
+def of_call(m: Machine, node: ast.Call) -> Args:
+    args = Args()
+    args.direct = True
+    for argument in node.args:
+        if type(argument) is ast.Starred:
+            value = m.evaluate(argument.value)
+            exact = contents.positions(m, value) if args.more is None else None
+            if exact is None:
+                args.more = join(args.more or EMPTY, m.items(value, argument))
+            else:
+                args.positional += exact
+        elif args.more is None:
+            args.positional.append(m.evaluate(argument))
+        else:
+            args.more = join(args.more, m.evaluate(argument))
+    for keyword in node.keywords:
+        if keyword.arg:
+            args.keywords[keyword.arg] = m.evaluate(keyword.value)
+        else:
+            subscripts.spread_keywords(m, m.evaluate(keyword.value), args, keyword.value)
+    return args
