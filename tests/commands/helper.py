@@ -102,3 +102,11 @@ class Agent:
             finally:
                 (folder / f"{mark}.go").touch()
         command.result()
+
+
+def talk(service, line):
+    service.stdin.write(f"{line}; echo END\n".encode())
+    said = b""
+    while not said.endswith(b"END\n") and (more := service.stdout.read(4096)):
+        said += more
+    return said.decode().removesuffix("END\n")

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 
 from tacit import Config, Harness
-from tacit.capabilities.commands import bubblewrap, survey
+from tacit.capabilities.commands import bubblewrap, confined
 from tests.commands.helper import SECRET, Agent, lay_out, needs, needs_bubblewrap
 
 pytestmark = needs_bubblewrap
@@ -31,7 +31,7 @@ def test_classified_paths_are_empty_and_stay_whole(agent, project):
     assert SECRET not in agent.sh(attempts)
     assert {name: (project / name).read_text() for name in files} == files
     assert os.listdir(project / "secrets") == ["deep"]
-    assert os.path.getsize(bubblewrap._BLANK) == 0
+    assert os.path.getsize(bubblewrap.BLANK) == 0
 
 
 def test_links_and_hard_links_to_a_secret_are_masked(agent_with, project):
@@ -68,32 +68,6 @@ def test_what_a_link_has_once_classified_stays_masked(agent_with, project):
     assert "PermissionError" in agent.error("fs.read_text('store/keys/k')")
     (project / "data").unlink()
     assert SECRET not in agent.sh("cat store/keys/k")
-
-
-def test_an_unchanged_folder_is_not_listed_again(agent, project, monkeypatch):
-    lay_out(project, {"a/b/c.txt": "c"})
-    agent.sh("sleep 0.1")
-    listed, scandir = [], os.scandir
-    monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))
-    agent.sh("touch a/new")
-    assert [path for path in listed if str(path).startswith(str(project))] == [str(project / "a")]
-
-
-@pytest.mark.parametrize("divisor", [0, 1])
-def test_a_folders_entry_does_not_tell_whether_a_classified_write_failed(agent, project, divisor):
-    lay_out(project, {".env": "old"})
-    before = (project / ".env").stat().st_ino  # a listing gives the real number, mask or no mask
-    agent.printed(f"fs.write_classified('.env', classify({divisor}).map(lambda n: str(1 // n)))")
-    assert (project / ".env").stat().st_ino != before
-    assert (project / ".env").read_text() == ("1" if divisor else "old")
-
-
-def test_the_disk_does_not_tell_how_much_classified_text_was_written(agent, agent_with, project):
-    look = "stat -f -c %f . 2>/dev/null; cat /proc/diskstats /proc/vmstat 2>/dev/null; ls /proc/fs"
-    assert agent.sh(look).split()[0].isdigit()
-    agent.printed("fs.write_classified('secrets/a', classify('a'))")
-    assert agent.sh(look) == ""
-    assert agent_with(secureOutput="../outside/log").sh(look) == ""
 
 
 def test_own_files_are_masked(project):
@@ -162,7 +136,8 @@ def test_no_nested_user_namespace(agent, monkeypatch, only):
     if only == "seccomp":
         monkeypatch.setattr(bubblewrap, "_options", lambda program: options - {"--disable-userns"})
     elif only in options:  # bubblewrap 0.8 and later
-        monkeypatch.setattr(bubblewrap, "seccomp_program", lambda *_: None)
+        monkeypatch.setattr(confined, "is_supervised", lambda: False)
+        monkeypatch.setattr(bubblewrap, "refusing_filter", lambda **_: None)
     assert agent.sh("unshare --user true 2>/dev/null || echo refused") == "refused\n"
 
 
@@ -189,27 +164,27 @@ def test_folders_above_a_mask_cannot_move_but_their_files_can(agent_with, projec
 
 def test_a_pin_that_goes_astray_does_not_cost_the_others(agent_with, project, monkeypatch):
     lay_out(project, {"data/prod/keys/k": SECRET})
-    agent, run = agent_with(classifiedPaths=["data/prod/keys"]), bubblewrap.Sandbox.run
+    agent, run = agent_with(classifiedPaths=["data/prod/keys"]), bubblewrap.Sandbox.start
 
-    def with_a_stray_pin(sandbox, *arguments):
+    def with_a_stray_pin(sandbox, *arguments, **options):
         """As if the running command had made z a link for the moment in which it is pinned."""
         sandbox._options[sandbox._options.index(str(project / "z"))] = str(project / "data")
-        return run(sandbox, *arguments)
+        return run(sandbox, *arguments, **options)
 
     with agent.meanwhile(project, "true", first="mkdir z; touch z/.env"):
-        monkeypatch.setattr(bubblewrap.Sandbox, "run", with_a_stray_pin)
+        monkeypatch.setattr(bubblewrap.Sandbox, "start", with_a_stray_pin)
         assert "busy" in agent.sh("mv data/prod data/open")
 
 
 def test_a_command_starts_though_another_has_just_removed_what_was_to_be_bound(agent, project, monkeypatch):
     lay_out(project, {"clone/.git/config": ""})
-    run = bubblewrap.Sandbox.run
+    run = bubblewrap.Sandbox.start
 
-    def after_the_removal(sandbox, *arguments):
+    def after_the_removal(sandbox, *arguments, **options):
         shutil.rmtree(project / "clone", ignore_errors=True)
-        return run(sandbox, *arguments)
+        return run(sandbox, *arguments, **options)
 
-    monkeypatch.setattr(bubblewrap.Sandbox, "run", after_the_removal)
+    monkeypatch.setattr(bubblewrap.Sandbox, "start", after_the_removal)
     assert agent.sh("echo ran >> log; cat log") == "ran\n"
 
 
@@ -217,58 +192,49 @@ def test_protected_paths_are_read_only(agent, project):
     files = {".git/config": "g", ".mcp.json": "m", "tools/editor/settings.json": "s", "scripts/hook": "h"}
     lay_out(project, files)
     (project / ".vscode").symlink_to("tools/editor")
-    (project / ".git/hook").symlink_to("../scripts/hook")
+    (project / ".git/hooks").mkdir()
+    (project / ".git/hooks/pre-push").symlink_to("../../scripts/hook")
     os.link(project / ".mcp.json", project / "twin")
-    script = (
-        "cat .git/config .vscode/*; for f in .git/config .git/new .mcp.json twin .vscode/* .git/hook; do echo >$f; done"
-    )
+    script = "cat .vscode/*; for f in .git/config .git/new .mcp.json twin .vscode/* scripts/hook; do echo >$f; done"
     seen = agent.sh(script + "; mv tools t; rm -rf .git .mcp.json")
-    assert seen.startswith("gs")
+    assert seen.startswith("s")
     assert {name: (project / name).read_text() for name in files} == files
-    assert sorted(os.listdir(project / ".git")) == ["config", "hook"]
-
-
-def test_files_shared_with_the_servers_own_packages_are_read_only(agent, project, monkeypatch):
-    lay_out(project, {"../outside/lib.py": "code", "env/site-packages/pkg/other.py": ""})
-    os.link(project.parent / "outside/lib.py", project / "env/site-packages/pkg/lib.py")
-    inodes = frozenset({(project.parent / "outside/lib.py").stat().st_ino})
-    monkeypatch.setattr(survey, "_linked_installation", lambda: inodes)
-    assert "Read-only" in agent.sh("echo evil >> env/site-packages/pkg/lib.py")
+    assert sorted(os.listdir(project / ".git")) == ["config", "hooks"]
 
 
 @pytest.mark.parametrize(
     ("script", "gone", "kept"),
     [
-        ("echo x > .mcp.json", ".mcp.json", ".mcp.json.set-aside"),
-        ("echo x > .mcp.json; echo > .mcp.json.set-aside", ".mcp.json", ".mcp.json.set-aside-2"),
-        ("mkdir -p a/.git/.claude; echo x > a/.git/.claude/s", "a/.git", "a/.git.set-aside/.claude.set-aside/s"),
-        ("echo x > .npmrc", ".npmrc", ".tacit-tmp-.npmrc.set-aside"),
+        ("echo x > .mcp.json; echo x > mine", ".mcp.json", "mine"),
+        ("mkdir -p a/.claude/.vscode; echo x > a/.claude/.vscode/s; echo x > a/b", "a/.claude", "a/b"),
+        ("echo x > .npmrc; echo x > mine", ".npmrc", "mine"),
         ("echo x > mine; ln -s mine .mcp.json", ".mcp.json", "mine"),
         ("echo x > mine; ln -s mine .env.local", ".env.local", "mine"),
         ("echo x > mine; mkdir secrets; ln mine secrets/k", "secrets", "mine"),
-        ("mkdir d; echo x > d/deploy.sh; mv d ci", "ci/deploy.sh", "ci/deploy.sh.set-aside"),
+        ("mkdir d; echo x > d/deploy.sh; echo x > d/a; mv d ci", "ci/deploy.sh", "ci/a"),
         ("mkdir d; echo x > d/deploy.sh; ln -s d ci", "ci", "d/deploy.sh"),
         ("mkdir -p d/hooks; echo x > d/hooks/h; ln -s d .github", ".github", "d/hooks/h"),
+        ("mkdir -p d/objects d/refs; echo x > d/config; echo ref: refs/heads/a > d/HEAD", "d/HEAD", "d/config"),
+        ("mkdir -p node_modules/p; cd node_modules; echo x > p/a; echo > p/.envrc; mv p ..", "p/.envrc", "p/a"),
+        ("mkdir build; echo x > build/a; echo > build/.envrc", "build/.envrc", "build/a"),
     ],
 )
-def test_a_protected_path_that_it_makes_is_set_aside(agent_with, project, script, gone, kept):
+def test_a_protected_path_that_it_makes_is_taken_away(agent_with, project, script, gone, kept):
     report = agent_with(protectedPaths=["ci/deploy.sh"]).sh(script)
     assert f"tacit: {project / gone} " in report
     assert not os.path.lexists(project / gone)
     assert (project / kept).read_text() == "x\n"
 
 
-def test_it_is_set_aside_after_a_timeout_too(agent, project):
+def test_it_is_taken_away_after_a_timeout_too(agent, project):
     error = agent.error("ex.run(['sh', '-c', 'echo > .mcp.json; sleep 100'], timeout=1.5)")
     assert "TimeoutError" in error
     assert not (project / ".mcp.json").exists()
 
 
-def test_a_folder_too_deep_to_search_is_set_aside(agent, project):
+def test_a_folder_too_deep_to_search_is_taken_away(agent, project):
     name = "d" * 200
-    assert "could not be searched" in agent.sh(
-        f"for i in $(seq 17); do mkdir {name}; cd {name}; done; echo > .mcp.json"
-    )
+    assert "cannot be searched" in agent.sh(f"for i in $(seq 17); do mkdir {name}; cd {name}; done; echo > .mcp.json")
     assert agent.sh("find . -name .mcp.json") == ""
 
 
@@ -309,7 +275,6 @@ def test_overlapping_commands_cannot_vouch_for_each_others_files(agent, project)
     "change",
     [
         f"fs.write_classified('app/.env', classify({SECRET!r}))",
-        f"fs.write_classified('app/.env.new', classify({SECRET!r}))",
         "fs.access('other').rename('app/other')",
     ],
 )
@@ -361,5 +326,5 @@ def test_as_an_ordinary_user_a_closed_folder_hides_nothing(project):
     as_user = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
     done = subprocess.run([*as_user, sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.split() == [str(os.geteuid() or 1000)], done.stderr
-    assert [os.listdir(project / name) for name in "ab"] == [[".mcp.json.set-aside"]] * 2
+    assert [os.listdir(project / name) for name in "ab"] == [[], []]
     (project / "shut").chmod(0o755)

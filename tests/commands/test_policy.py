@@ -76,7 +76,8 @@ def files(root):
 def test_a_request_lists_its_effect_and_what_can_never_run(harness):
     forecast = Exec.foresee(harness._conversation, request(["pytest", "git", UNKNOWN], files("."), UNKNOWN))
     assert forecast.effects == ("commands: pytest, git, chosen at run time (read and write files, use the network)",)
-    assert [refusal.grant.description for refusal in forecast.refusals] == ["run git with any arguments"]
+    (refusal,) = forecast.refusals
+    assert refusal.grant.description.startswith("run git with any arguments, in the sandbox")
 
 
 def test_a_literal_line_is_foreseen_unless_its_request_is_refused_already(harness_with):

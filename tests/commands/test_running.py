@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tacit.broker.user import Signal, User
-from tacit.capabilities.commands import probe, process
+from tacit.capabilities.commands import probe, streams
 from tacit.capabilities.commands import toolchain as toolchain_module
 from tests.commands.helper import Agent, lay_out, long_nap, needs_bubblewrap, sleepers, wait_until
 
@@ -116,9 +116,9 @@ def test_a_timeout_kills_the_tree_and_can_be_caught(agent_with, unconfined):
 
 @needs_bubblewrap
 def test_a_timeout_shows_how_far_the_command_got(agent, monkeypatch):
-    attend = process.attend
+    pump = streams.pump
     # The clock runs out once the command has said all that it will.
-    monkeypatch.setattr(process, "attend", lambda *arguments: not attend(*arguments))
+    monkeypatch.setattr(streams, "pump", lambda *arguments: not pump(*arguments))
     error = agent.error("ex.run(['sh', '-c', 'seq 9000; echo stuck >&2'])")
     assert "TimeoutError" in error and error.rstrip().endswith("8999\n9000\nstuck") and "\n17\n" not in error
 

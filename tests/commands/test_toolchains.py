@@ -1,11 +1,9 @@
 """Real tools, inside the sandbox."""
 
 import importlib.metadata
-import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import venv
 from pathlib import Path
@@ -121,8 +119,10 @@ def test_a_toolchain_is_read_only_and_its_secrets_are_masked(agent_with, home, m
     put_on_path(monkeypatch, tool / "bin")
     agent = agent_with(classifiedPaths=["secrets", f"{tool}/**/*.key"], secureOutput=str(tool / "share/out.log"))
     assert re.fullmatch("data touch: .*Read-only file system\n", agent.run(["tool"]))
-    assert "not found" in agent.sh("tool")
-    assert agent.sh("tool", also=["tool"]).startswith("data ")
+    assert "not found" in agent.sh("to''ol")
+    assert agent.sh("to''ol", also=["tool"]).startswith("data ")
+    assert agent.sh("tool").startswith("data ")
+    assert "not found" in agent_with(commandPermissions=["sh *"]).sh("tool")
 
 
 def test_the_rest_of_a_project_inside_a_toolchain_is_withheld(agent_with, project, monkeypatch):
@@ -164,88 +164,3 @@ def test_node(agent, project):
     lay_out(project, {".env": SECRET, "in": "plain"})
     assert agent.run(["node", "-e", script]) == ""
     assert (project / "out").read_text() == "plain"
-
-
-def git(*arguments):
-    env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
-    return subprocess.run(["git", *arguments], env=env, check=True, capture_output=True, text=True).stdout
-
-
-def repository(project, *init, index_version=2):
-    names = [".env.example", "a.txt", "app/" + "long" * 50 + "/.env", "b.txt", "secrets/key", "secrets.txt"]
-    lay_out(project, {name: "one\n" if name.endswith(".txt") else SECRET for name in names})
-    git("init", *init)
-    git("config", "user.name", "Test")
-    git("config", "user.email", "test@example.com")
-    git("add", ".")
-    git("commit", "-m", "first")
-    git("update-index", "--index-version", str(index_version))
-    lay_out(project, {"a.txt": "one\ntwo\n", "secrets.txt": "changed\n"})
-
-
-@needs("git")
-@pytest.mark.parametrize(("init", "version"), [([], 2), ([], 4), (["--object-format=sha256"], 2)])
-def test_git_sees_no_change_in_a_masked_file(agent, project, init, version):
-    repository(project, *init, index_version=version)
-    lay_out(project, {".envrc": "new"})
-    git("add", "--intent-to-add", ".envrc")  # an entry with extended flags
-    index = (project / ".git/index").read_bytes()
-    assert agent.run(["git", "status", "--short"]) == " A .envrc\n M a.txt\n M secrets.txt\n"
-    diff = agent.run(["git", "diff"], root=None)
-    assert "+two" in diff and SECRET not in diff
-    assert "Read-only file system" in agent.run(["git", "commit", "-am", "second"])
-    assert (project / ".git/index").read_bytes() == index
-
-
-@needs("git")
-def test_git_in_a_linked_worktree(agent_with, project, monkeypatch):
-    repository(project)
-    git("worktree", "add", "../outside/topic")
-    monkeypatch.chdir(topic := project.parent / "outside/topic")
-    lay_out(topic, {"b.txt": "changed\n"})
-    agent = agent_with()
-    assert agent.run(["git", "status", "--short"]) == " M b.txt\n"
-    assert agent.sh(f"ls -A {project}; touch {project}/.git/x 2>/dev/null", also=["git"]) == ".git\n"
-    assert "No such file" in agent.sh(f"ls {project}")
-    assert not (project / ".git/x").exists()
-
-
-@needs("git")
-def test_git_sees_no_change_in_the_masked_files_of_a_submodule_or_an_inner_worktree(agent, project):
-    repository(project)
-    git("worktree", "add", "topic")
-    git("-c", "protocol.file.allow=always", "submodule", "add", str(project), "module")
-    lay_out(project, {"topic/b.txt": "changed\n", "module/b.txt": "changed\n"})
-    for folder in ("topic", "module"):
-        assert agent.run(["git", "diff", "--name-only"], f"cwd={folder!r}") == "b.txt\n"
-
-
-@needs("git")
-@pytest.mark.parametrize("named", ["worktrees/other", "worktrees/mine"])
-def test_a_planted_worktree_brings_nothing_into_sight(agent_with, project, named):
-    root = project / "worktrees/mine"
-    lay_out(project, {"diary": SECRET, "worktrees/other/gitdir": "/elsewhere/.git"})
-    lay_out(root, {".git": f"gitdir: {project / named}", "gitdir": f"{root}/.git"})
-    assert "No such file" in agent_with(allowedRoots=[str(root)]).sh(f"cat {project}/diary", also=["git"])
-
-
-@needs("git")
-def test_the_manuals_settings_let_git_commit_and_nothing_more(agent_with, project):
-    repository(project)
-    settings = next(block for block in re.findall(r"```json\n(.*?)```", MANUAL, re.S) if "git commit" in block)
-    library = json.loads(settings)["libraryConfig"]
-    agent = agent_with(**library)
-    lay_out(project, {"new.txt": "new"})
-    assert agent.run(["git", "add", "-A"]) == ""
-    assert "tacit:" not in agent.run(["git", "commit", "-am", "second"])
-    assert git("show", "--name-only", "--format=%s").split() == ["second", "a.txt", "new.txt", "secrets.txt"]
-    assert git("status", "--short") == ""
-    assert {line[0] for line in git("ls-files", "-v").splitlines()} == {"H"}  # none is left assumed unchanged
-
-    config = (project / ".git/config").read_text()
-    attempts = "git config core.fsmonitor evil; echo > .git/hooks/pre-commit; echo .. > .git/commondir; git init -q sub"
-    agent_with(protectedPaths=library["protectedPaths"]).sh(attempts + "; mv .git moved")
-    assert (project / ".git/config").read_text() == config
-    assert not any(
-        (project / name).exists() for name in (".git/hooks/pre-commit", ".git/commondir", "sub/.git", "moved")
-    )

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from tacit.capabilities.commands import forecast, rules
 from tacit.capabilities.filesystem import FileEntry, FileSystem
 from tacit.capabilities.network import Network
-from tacit.contracts.capability import Capability, unlisted
-from tacit.contracts.context import Context, Environment
+from tacit.contracts.capability import Capability, hidden, in_guest, unlisted
+from tacit.contracts.context import Classified, Context, Environment
 from tacit.contracts.forecast import Forecast, Use
 from tacit.guest.processes import CalledProcessError, ProcessResult
+
+if TYPE_CHECKING:
+    from tacit.capabilities.commands.jobs import RunningJob
+    from tacit.capabilities.commands.request import Request
 
 _habitual = unlisted("capture_output", "text", "universal_newlines", "encoding", "errors", "shell")
 
@@ -30,8 +35,64 @@ class RunOptions(TypedDict, total=False):
     shell: bool
 
 
+class StartOptions(TypedDict, total=False):
+    cwd: str | FileEntry | None
+    env: dict[str, str] | None
+    ports: list[int]
+
+
+class ClassifiedOptions(TypedDict, total=False):
+    cwd: str | FileEntry | None
+    input: str | bytes | Classified[str | bytes] | None
+    env: dict[str, str] | None
+    timeout: float | None
+
+
+class Job(Capability):
+    """A process that outlives its snippet, until stop(). Get it again with ex.job(id)."""
+
+    id: int
+    args: list[str]
+
+    def __init__(self, context: Context, running: RunningJob) -> None:
+        super().__init__(context)
+        self.id, self.args, self._running = running.id, running.argv, running
+        running.attend(context)
+
+    def poll(self) -> int | None:
+        return self._running.wait(self.context, 0)
+
+    def wait(self, timeout: float | None = 30.0) -> int:
+        if (status := self._running.wait(self.context, timeout)) is None:
+            raise TimeoutError(f"job {self.id} is still running. Wait again, or stop() it.")
+        return status
+
+    def read(self) -> str:
+        """Both streams, since the last read."""
+        return self._running.read()
+
+    @in_guest("tacit.guest.processes:wait_for")
+    def wait_for(self, pattern: str, timeout: float | None = 30.0) -> str:
+        """read() until the regular expression matches."""
+        raise NotImplementedError
+
+    @hidden
+    def unread(self, known: int, timeout: float | None) -> tuple[str, int, int | None]:
+        return self._running.unread(self.context, known, timeout)
+
+    @hidden
+    def mark_read(self, position: int) -> None:
+        self._running.mark_read(position)
+
+    def send(self, text: str | bytes) -> None:
+        self._running.send(self.context, text.encode() if isinstance(text, str) else text)
+
+    def stop(self) -> None:
+        self._running.stop()
+
+
 class Exec(Capability, request="request_exec"):
-    """Like subprocess.run, with no shell. Output is text; timeout is 30 s; env adds to a clean environment."""
+    """Like subprocess.run, with no shell. Output is text; env adds to a clean environment; $HOME lasts."""
 
     errors = (CalledProcessError,)
 
@@ -45,7 +106,7 @@ class Exec(Capability, request="request_exec"):
         self._programs = list(dict.fromkeys([commands] if isinstance(commands, str) else commands))
         for program in self._programs:
             rules.check_name(program)
-            rules.enforce(rules.refuse_program(context, program))
+            context.require(rules.refuse_program(context, program))
         self._runner = Runner(context, self._programs, fs, net)
 
     @classmethod
@@ -61,8 +122,9 @@ class Exec(Capability, request="request_exec"):
 
     @classmethod
     def foresee(cls, environment: Environment, use: Use) -> Forecast:
-        foresee = forecast.foresee_scope if use.operation == cls._request else forecast.foresee_run
-        return foresee(environment, use)
+        if use.operation == cls._request:
+            return forecast.foresee_scope(environment, use)
+        return forecast.foresee_run(environment, use) if "argv" in use.arguments else Forecast()
 
     @_habitual
     def run(self, argv: list[str | FileEntry], **options: Unpack[RunOptions]) -> ProcessResult:
@@ -73,17 +135,54 @@ class Exec(Capability, request="request_exec"):
         """run(...).stdout"""
         return self._run(argv, options).stdout
 
-    def _run(self, argv: list[str | FileEntry], options: Mapping[str, Any]) -> ProcessResult:
-        from tacit.capabilities.commands.request import parse
+    def start(self, argv: list[str | FileEntry], **options: Unpack[StartOptions]) -> Job:
+        """For a server or a watcher. It answers on the user's 127.0.0.1 at `ports`, as does request_network there."""
+        from tacit.capabilities.commands.jobs import Jobs
 
-        request = parse(argv, options)
-        if request.argv[0] not in self._programs:
-            named = ", ".join(self._programs) or "no command"
-            raise PermissionError(
-                f"{request.argv[0][:100]!r} is outside this scope, which names {named}. Add it to request_exec."
-            )
-        rules.enforce(rules.refuse_line(self.context, request.argv))
-        result = self._runner.run(request)
+        request = self._permitted(argv, options)
+        return Job(self.context, self.context.shared(Jobs).start(self._runner, request, options.get("ports", ())))
+
+    def job(self, id: int) -> Job:
+        for job in (jobs := self._jobs()):
+            if job.id == id:
+                return Job(self.context, job)
+        known = ", ".join(f"{job.id} ({job.argv[0]})" for job in jobs) or "none"
+        raise LookupError(f"there is no job {id} whose program this scope names. It has: {known}")
+
+    def jobs(self) -> list[Job]:
+        return [Job(self.context, job) for job in self._jobs()]
+
+    def run_classified(
+        self, argv: list[str | FileEntry], **options: Unpack[ClassifiedOptions]
+    ) -> Classified[ProcessResult]:
+        """It sees classified files. Its writes are thrown away, and it reaches only classifiedHosts."""
+        from tacit.capabilities.commands.running import run_classified
+
+        secret = given if isinstance(given := options.get("input"), Classified) else None
+        request = self._permitted(argv, {**options, "input": None} if secret else options)
+        return run_classified(self._runner, request, secret)
+
+    def _run(self, argv: list[str | FileEntry], options: Mapping[str, Any]) -> ProcessResult:
+        from tacit.capabilities.commands.running import run
+
+        result = run(self._runner, self._permitted(argv, options))
         if options.get("check"):
             result.check_returncode()
         return result
+
+    def _permitted(self, argv: list[str | FileEntry], options: Mapping[str, Any]) -> Request:
+        from tacit.capabilities.commands.request import parse
+
+        request = parse(argv, options)
+        refusal = rules.refuse_line(self.context, request.argv)
+        if {request.argv[0], os.path.basename(request.argv[0])} & {*self._programs}:
+            self.context.require(refusal)
+        if cause := rules.refuse_outside(self.context, self._programs, request.argv):
+            raise PermissionError(cause)
+        return request
+
+    def _jobs(self) -> list[RunningJob]:
+        from tacit.capabilities.commands.jobs import Jobs
+
+        jobs = self.context.shared(Jobs).all()
+        return [job for job in jobs if {job.argv[0], os.path.basename(job.argv[0])} & {*self._programs}]

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import shlex
+
+from msgspec import structs
 
 from tacit.capabilities.commands import rules
 from tacit.capabilities.filesystem.boundary import requested_root
@@ -22,7 +25,8 @@ def describe(environment: Environment) -> str:
         allowed = "Commands: any."
     if library.unconfined_commands:
         return f"{allowed} They run unconfined."
-    return f"{allowed} To a command, classified paths look empty."
+    ports = ", ".join(map(str, library.listen_ports))
+    return f"{allowed} To a command, classified paths look empty." + (ports and f" Jobs may offer the ports {ports}.")
 
 
 def foresee_scope(environment: Environment, use: Use) -> Forecast:
@@ -45,7 +49,19 @@ def foresee_run(environment: Environment, use: Use) -> Forecast:
         # A program that is refused outright has been reported already, if the request spells it out.
         is_reported = use.receiver and argv[0] in _named(use.receiver) and rules.refuse_program(environment, argv[0])
         refusal = None if is_reported else rules.refuse_line(environment, argv)
-    return Forecast(refusals=(refusal,) if refusal else (), taints=_taints(environment, use.receiver))
+        named = _named(use.receiver) if use.receiver else [None]
+        if (
+            refusal
+            and all(isinstance(each, str) for each in named)
+            and not {argv[0], os.path.basename(argv[0])} & {*named}
+        ):
+            refusal = structs.replace(refusal, grant=None)  # no answer would bring it into the scope
+    ports = use.arguments.get("ports")
+    offered = [port for port in ports if isinstance(port, int)] if isinstance(ports, list | tuple) else []
+    refusals = (refusal, *(rules.refuse_port(environment, port) for port in offered))
+    effects = tuple(f"port: {port} on the user's loopback" for port in offered)
+    publishes = f"port {offered[0]}, which the user's browser can open" if offered else ""
+    return Forecast(effects, tuple(filter(None, refusals)), _taints(environment, use.receiver), publishes)
 
 
 def _named(request: Use) -> list[object]:
@@ -58,8 +74,8 @@ def _taints(environment: Environment, scope: Use | None) -> bool | None:
     policy = environment.shared(PathPolicy)
     if not policy.has_private:
         return False
-    from tacit.capabilities.commands.survey import Surveyor
     from tacit.capabilities.commands.view import View
+    from tacit.workspace.scan import Tree
 
     if scope is None or "fs" not in scope.arguments:
         return None
@@ -71,4 +87,4 @@ def _taints(environment: Environment, scope: Use | None) -> bool | None:
         roots = (requested_root(environment, root)[1],)
         if policy.covering_root(environment, roots[0], writable=False) is None:
             return None
-    return View(policy, environment.shared(Surveyor).survey(), roots, (), writable=False).private is not None
+    return View(policy, environment.shared(Tree).scan(), roots, ()).private is not None

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
-from tacit.capabilities.commands import bubblewrap
-from tacit.capabilities.commands.paths import follow
-from tacit.capabilities.commands.process import Job
+from tacit.capabilities.commands import bubblewrap, streams
+from tacit.capabilities.commands.confined import Observer
+from tacit.capabilities.commands.process import Launch
 from tacit.capabilities.commands.toolchain import SYSTEM
 from tacit.capabilities.commands.view import Access
+from tacit.workspace.trails import follow
 
 _SCRIPT = "test ! -s kept/secret && ! mv kept moved 2>/dev/null && echo confined"
 # Each setting, the value at which it stops bubblewrap, and the fix.
@@ -37,14 +38,14 @@ def problem() -> str | None:
         said = _attempt(program)
     except OSError as error:
         return f"bubblewrap cannot make a sandbox here: {getattr(error, 'cause', error)}. {_fix(program)}"
-    if said != b"confined\n":
+    if said != "confined\n":
         return (
             "bubblewrap starts, but its masks do not hold on this kernel. Use an ordinary Linux kernel, 5.3 or later."
         )
     return None
 
 
-def _attempt(program: str) -> bytes:
+def _attempt(program: str) -> str:
     trails = [trail for trail in map(follow, SYSTEM) if trail.exists]
     links = {link: text for trail in trails for link, text in trail.links.items()}
     with tempfile.TemporaryDirectory() as scratch, bubblewrap.Sandbox(program) as sandbox:
@@ -54,8 +55,14 @@ def _attempt(program: str) -> bytes:
             file.write("secret")
         mounts = {trail.real: Access.READ for trail in trails if not trail.links}
         sandbox.lay_out(mounts | {root: Access.WRITE, f"{root}/kept/secret": Access.MASKED}, [[f"{root}/kept"]], links)
-        job = Job(["/bin/sh", "-c", _SCRIPT], root, {"PATH": "/usr/bin:/bin"}, b"", time.monotonic() + 30)
-        return bytes(sandbox.run(job, lambda listener: listener.close()).stdout.data)
+        launch = Launch(["/bin/sh", "-c", _SCRIPT], root, {"PATH": "/usr/bin:/bin"})
+        with closing(sandbox.start(launch, Observer())) as process:
+            process.listen(0).close()
+            process.release()
+            output, deadline = (streams.Stream(), streams.Stream()), time.monotonic() + 30
+            streams.pump(process, output, b"", lambda: deadline - time.monotonic())
+            streams.drain(process, output)
+            return output[0].text()
 
 
 def _fix(program: str) -> str:

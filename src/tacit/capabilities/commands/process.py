@@ -1,161 +1,104 @@
-"""Feeds a process, collects its output, and sees to it that the process never outlives the server."""
+"""A started process with all that it starts in turn, none of which outlives the server."""
 
 from __future__ import annotations
 
-import ctypes
 import os
-import selectors
 import signal
 import subprocess
-import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
-from typing import NamedTuple
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from typing import IO, NamedTuple
 
-STREAM_LIMIT = 8 * 1024 * 1024
-_CHUNK = 256 * 1024
-_PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434
-_libc = ctypes.CDLL(None, use_errno=True)
+from tacit.capabilities.commands.linux import is_readable, open_process
+from tacit.sandbox.lifeline import Lifeline
 
 
-class Job(NamedTuple):
-    """A command, with everything about it settled."""
-
-    argv: Sequence[str]  # the first is the program's path
+class Launch(NamedTuple):
+    argv: Sequence[str]
     cwd: str
     env: dict[str, str]
-    input: bytes
-    deadline: float  # on the monotonic clock
-    on_stop: Callable[[Callable[[], object]], AbstractContextManager[object]] = nullcontext
+    joins_streams: bool = False  # whether stderr goes to stdout
 
 
-class Stream:
-    def __init__(self) -> None:
-        self.data = bytearray()
-        self.cut = False
-
-    def add(self, chunk: bytes) -> None:
-        room = STREAM_LIMIT - len(self.data)
-        self.data += chunk[:room]
-        self.cut |= len(chunk) > room
-
-
-class Outcome(NamedTuple):
-    returncode: int | None  # None: it was stopped
-    stdout: Stream
-    stderr: Stream
-
-
-class Watchdog:
-    """A process that kills its own group and one target when our pipe to it closes, as it does if we are killed."""
+class Process:
+    """Any thread may call any method. Someone must call `close`."""
 
     def __init__(self) -> None:
-        self._process = subprocess.Popen(
-            ["/bin/sh", "-c", "read target; read never; kill -s KILL -- $target 0"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            bufsize=0,
-            cwd="/",
-            env={},
-            process_group=0,
+        self._resources = ExitStack()
+        self._lock = threading.RLock()
+        self._is_finished = False
+        self.returncode: int | None = None  # after `finish`
+
+    def _spawn(self, argv: Sequence[str], launch: Launch, **options: object) -> None:
+        """On pipes of its own: the server's standard streams may be the protocol."""
+        pipe = subprocess.PIPE
+        errors = subprocess.STDOUT if launch.joins_streams else pipe
+        self._popen: subprocess.Popen[bytes] = subprocess.Popen(  # type: ignore[call-overload]
+            argv, stdin=pipe, stdout=pipe, stderr=errors, bufsize=0, start_new_session=True, **options
         )
-        self.group = self._process.pid
+        self._resources.enter_context(self._popen)
+        assert self._popen.stdin and self._popen.stdout
+        self.pid = self._popen.pid
+        self.stdin: IO[bytes] = self._popen.stdin
+        self.outputs: list[IO[bytes]] = [each for each in (self._popen.stdout, self._popen.stderr) if each]
+        self.ended = open_process(self.pid)  # readable once it has
+        self._resources.callback(os.close, self.ended)
 
-    def watch(self, target: int) -> None:
-        """`target` is a process, or a group if it is negative."""
-        assert self._process.stdin
-        self._process.stdin.write(b"%d\n" % target)
+    def has_ended(self, seconds: float | None = 0) -> bool:
+        return self._is_finished or is_readable(self.ended, seconds)
+
+    def kill(self) -> None:
+        """Does not wait."""
+        raise NotImplementedError
+
+    def terminate(self) -> None:
+        """Ask every process to leave."""
+        raise NotImplementedError
+
+    def freeze(self, frozen: bool) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Kill what is left, and wait until it is gone. The pipes keep what they hold."""
+        self.kill()
+        with self._lock:
+            if not self._is_finished:
+                try:
+                    self.returncode = self._reap()
+                finally:
+                    self._is_finished = True
+
+    def _reap(self) -> int:
+        return self._popen.wait()
 
     def close(self) -> None:
-        os.killpg(self.group, signal.SIGKILL)
-        self._process.communicate()
+        with self._lock, self._resources:
+            self.finish()
 
 
-def open_process(pid: int) -> int:
-    """A descriptor that is readable once the process has ended. Pythons from uv and conda can lack os.pidfd_open."""
-    descriptor: int = _libc.syscall(_PIDFD_OPEN, pid, 0)
-    if descriptor < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return descriptor
-
-
-def kill_and_wait(process: int) -> None:
-    _libc.syscall(_PIDFD_SEND_SIGNAL, process, signal.SIGKILL, None, 0)
-    with selectors.PollSelector() as selector:
-        selector.register(process, selectors.EVENT_READ)
-        selector.select()
-
-
-def attend(process: subprocess.Popen[bytes], job: Job, stdout: Stream, stderr: Stream) -> bool:
-    """Whether the process ended in time. The end of its pipes is not awaited, since a child can keep them open."""
-    assert process.stdin and process.stdout and process.stderr
-    with ExitStack() as stack:
-        ended, stopped = open_process(process.pid), os.eventfd(0)
-        stack.callback(os.close, ended)
-        stack.callback(os.close, stopped)
-        stack.enter_context(job.on_stop(lambda: os.eventfd_write(stopped, 1)))
-        selector = stack.enter_context(selectors.PollSelector())
-        streams = {process.stdout.fileno(): stdout, process.stderr.fileno(): stderr}
-        for descriptor in (ended, stopped, *streams):
-            selector.register(descriptor, selectors.EVENT_READ)
-        os.set_blocking(process.stdin.fileno(), False)
-        selector.register(process.stdin, selectors.EVENT_WRITE)
-        unsent = memoryview(job.input)
-        while (left := job.deadline - time.monotonic()) > 0:
-            for key, _ in selector.select(min(left, 3600)):
-                if key.fd in (ended, stopped):
-                    return key.fd == ended
-                if key.fd not in streams:
-                    unsent = unsent[_send(key.fd, unsent) :]
-                    if not unsent:
-                        selector.unregister(key.fd)
-                        process.stdin.close()
-                elif chunk := os.read(key.fd, _CHUNK):
-                    streams[key.fd].add(chunk)
-                else:
-                    selector.unregister(key.fd)
-    return False
-
-
-def _send(descriptor: int, data: memoryview) -> int:
-    try:
-        return os.write(descriptor, data[:_CHUNK])
-    except BlockingIOError:
-        return 0
-    except BrokenPipeError:
-        return len(data)
-
-
-def drain(process: subprocess.Popen[bytes], stdout: Stream, stderr: Stream) -> None:
-    """Take what the pipes still hold, once the writers have been killed."""
-    for pipe, stream in ((process.stdout, stdout), (process.stderr, stderr)):
-        assert pipe
-        os.set_blocking(pipe.fileno(), False)
-        with suppress(BlockingIOError):
-            while not stream.cut and (chunk := os.read(pipe.fileno(), _CHUNK)):
-                stream.add(chunk)
-
-
-def start(argv: Sequence[str], **options: object) -> subprocess.Popen[bytes]:
-    """Start a process on pipes of its own: the server's standard streams may be the protocol."""
-    pipe = subprocess.PIPE
-    process: subprocess.Popen[bytes] = subprocess.Popen(  # type: ignore[call-overload]
-        argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, **options
-    )
-    return process
-
-
-def run_unconfined(job: Job) -> Outcome:
-    stdout, stderr = Stream(), Stream()
-    with ExitStack() as stack:
-        watchdog = Watchdog()
-        stack.callback(watchdog.close)
-        process = stack.enter_context(start(job.argv, cwd=job.cwd, env=job.env, start_new_session=True))
+class Unconfined(Process):
+    def __init__(self, launch: Launch) -> None:
+        super().__init__()
+        lifeline = Lifeline()
         try:
-            watchdog.watch(-process.pid)
-            finished = attend(process, job, stdout, stderr)
-        finally:
-            os.killpg(process.pid, signal.SIGKILL)  # the leader is not reaped yet, so the number is still ours
-        drain(process, stdout, stderr)
-    return Outcome(process.returncode if finished else None, stdout, stderr)
+            self._spawn(launch.argv, launch, cwd=launch.cwd, env=launch.env, pass_fds=[lifeline.end])
+        except BaseException:
+            lifeline.cut()
+            raise
+        lifeline.tie(self.pid)
+        self._resources.callback(lifeline.cut)
+
+    def kill(self) -> None:
+        self._signal(signal.SIGKILL)
+
+    def terminate(self) -> None:
+        self._signal(signal.SIGTERM)
+
+    def freeze(self, frozen: bool) -> None:
+        self._signal(signal.SIGSTOP if frozen else signal.SIGCONT)
+
+    def _signal(self, number: int) -> None:
+        with self._lock, suppress(ProcessLookupError):
+            if not self._is_finished:  # the leader is not reaped yet, so the number is still ours
+                os.killpg(self.pid, number)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from tacit.capabilities.commands.rules import check_name
 from tacit.capabilities.filesystem import FileEntry
 
-_DEFAULT_TIMEOUT = 30.0
 _MAX_VARIABLES = 500
 # Each of these makes any program load code, which would leave commandPermissions with no meaning.
 _LOADING = ("LD_", "GCONV_PATH", "GLIBC_TUNABLES", "BASH_ENV", "BASH_FUNC_")
@@ -34,7 +33,7 @@ def parse(argv: Sequence[str | FileEntry], options: Mapping[str, Any]) -> Reques
         raise ValueError("argv is empty: it starts with the program")
     words = [_text(word) for word in argv]
     check_name(words[0])
-    timeout = options.get("timeout", _DEFAULT_TIMEOUT)
+    timeout = options.get("timeout")
     if timeout is not None and math.isnan(timeout):
         raise ValueError("timeout must be a number of seconds, or None")
     encoding, errors = codecs.lookup(options.get("encoding") or "utf-8").name, options.get("errors") or "replace"

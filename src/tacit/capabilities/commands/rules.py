@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 
-from tacit.capabilities.network.policy import denial
 from tacit.contracts.context import Environment
 from tacit.contracts.forecast import Grant, Refusal
 
-GRANT = "command"
+GRANT, PORT_GRANT = "command", "port"
 
 _STRICT = {
     "a file tool": """
@@ -37,6 +36,7 @@ _STRICT = {
         tmux command exec eval npx uvx pipx ld.so
         """,
 }
+_PROJECT_FOLDERS = (".venv/bin", "venv/bin", "node_modules/.bin")
 _KINDS = {name: kind for kind, names in _STRICT.items() for name in names.split()}
 
 
@@ -55,9 +55,15 @@ def check_name(program: str) -> None:
         )
 
 
-def enforce(refusal: Refusal | None) -> None:
-    if refusal:
-        raise denial(refusal)
+def refuse_outside(environment: Environment, programs: Collection[object], argv: Sequence[str]) -> str | None:
+    """Why a scope does not cover a command line. A name covers the project's own copy, and a path that is approved."""
+    folder, name = os.path.split(argv[0])
+    if argv[0] in programs:
+        return None
+    if name in programs and (os.path.normpath(folder) in _PROJECT_FOLDERS or _is_granted(environment, argv)):
+        return None
+    named = ", ".join(map(str, programs)) or "no command"
+    return f"{argv[0][:100]!r} is outside this scope, which names {named}. Add it to request_exec."
 
 
 def strict_kind(program: str) -> str | None:
@@ -76,7 +82,7 @@ def refuse_program(environment: Environment, program: str) -> Refusal | None:
     library = environment.config.library_config
     if _any_arguments(program) in environment.granted(GRANT):
         return None
-    grant = Grant(GRANT, _any_arguments(program), f"run {shlex.quote(program)} with any arguments")
+    grant = Grant(GRANT, _any_arguments(program), f"run {shlex.quote(program)} with any arguments{_where(environment)}")
     if library.command_permissions is not None:
         if any(_may_start(pattern, program) for pattern in library.command_permissions):
             return None
@@ -92,18 +98,48 @@ def refuse_program(environment: Environment, program: str) -> Refusal | None:
 
 
 def refuse_line(environment: Environment, argv: Sequence[str]) -> Refusal | None:
-    patterns, granted = environment.config.library_config.command_permissions, environment.granted(GRANT)
+    patterns = environment.config.library_config.command_permissions
     if patterns is None:
         return refuse_program(environment, argv[0])
     line, quoted = " ".join(argv), shlex.join(argv)
-    if quoted in granted or _any_arguments(argv[0]) in granted:
+    if _is_granted(environment, argv):
         return None
     if any(_may_start(pattern, argv[0]) and matches(pattern, line) for pattern in patterns):
         return None
     shown = line if len(line) <= 200 else line[:200] + "..."
     return Refusal(
-        f"commandPermissions does not allow {shown!r}", _allowed(patterns), Grant(GRANT, quoted, f"run {quoted}")
+        f"commandPermissions does not allow {shown!r}",
+        _allowed(patterns),
+        Grant(GRANT, quoted, f"run {quoted}{_where(environment)}"),
     )
+
+
+def refuse_port(environment: Environment, port: int) -> Refusal | None:
+    if port in environment.config.library_config.listen_ports or str(port) in environment.granted(PORT_GRANT):
+        return None
+    return Refusal(
+        f"listenPorts does not allow port {port}",
+        "Use a port that it lists, or ask the user to add this one.",
+        Grant(
+            PORT_GRANT,
+            str(port),
+            f"offer a server at http://127.0.0.1:{port}: programs on this machine can reach it, "
+            "and your browser will run what it serves",
+        ),
+    )
+
+
+def _is_granted(environment: Environment, argv: Sequence[str]) -> bool:
+    """What the user has allowed of `pytest` holds for the project's own `.venv/bin/pytest`, which that name runs."""
+    granted, (folder, name) = environment.granted(GRANT), os.path.split(argv[0])
+    names = [argv[0], *[name] * (os.path.normpath(folder) in _PROJECT_FOLDERS)]
+    return any(_any_arguments(each) in granted or shlex.join([each, *argv[1:]]) in granted for each in names)
+
+
+def _where(environment: Environment) -> str:
+    if environment.config.library_config.unconfined_commands:
+        return ", with no sandbox: it can read your secrets, change any of your files and reach any host"
+    return ", in the sandbox: it sees no secrets, reaches only allowed hosts, and `tacit undo` takes back its changes"
 
 
 def _any_arguments(program: str) -> str:

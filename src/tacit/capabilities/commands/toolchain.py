@@ -1,7 +1,7 @@
 """Finds a command's program, and the folders that it needs in order to run.
 
 The operator's PATH is trusted. Nothing in a root is, since agent code can write there: a file in the project can
-bring into sight a Python installation, or a repository that has the project as a worktree, and nothing else.
+bring into sight a Python installation, or a program that policy would let it request, and nothing else.
 """
 
 from __future__ import annotations
@@ -12,11 +12,15 @@ import os
 import re
 from collections.abc import Collection, Sequence
 
-from tacit.capabilities.commands.paths import follow, inside, upwards
 from tacit.workspace.patterns import within
 from tacit.workspace.policy import PathPolicy
+from tacit.workspace.trails import follow, inside, upwards
 
 SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
+AUTHORITIES = (
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"),
+    *("NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "PIP_CERT", "CARGO_HTTP_CAINFO"),
+)
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _VENV_NAMES = (".venv", "venv")
 # What an installation's folder is made of. Beside these it can hold settings, and so tokens.
@@ -25,12 +29,15 @@ _PARTS = (
     *("conf", "boot", "jmods", "release", "pkg", "src", "go.env", "VERSION", "Cellar", "opt"),
 )
 _SHIM_PARTS = ("shims", "bin", "libexec", "lib", "plugins", "versions", "version", "installs", "pyenv.d", "rbenv.d")
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 
 
-def host_path(roots: Collection[str]) -> list[str]:
+def host_path(roots: Collection[str], path: str | None = None) -> list[str]:
     """The folders of the server's PATH in which agent code cannot have put anything."""
-    entries = [os.path.normpath(entry) for entry in os.environ.get("PATH", "").split(":") if entry.startswith("/")]
+    entries = [
+        os.path.normpath(entry) for entry in (path or os.environ.get("PATH", "")).split(":") if entry.startswith("/")
+    ]
     kept = [entry for entry in entries if not _passes_through(entry, roots)]
     return [entry for entry in dict.fromkeys([*kept, *_SYSTEM_PATH]) if os.path.isdir(entry)]
 
@@ -39,30 +46,30 @@ def search(name: str, folders: Collection[str]) -> str | None:
     return next(filter(_is_program, (os.path.join(folder, name) for folder in folders)), None)
 
 
-def git_folder(checkout: str) -> str:
-    """Where its index is. In a submodule or a linked worktree, `.git` is a file that names the place."""
-    marker = os.path.join(checkout, ".git")
-    return _place_named_in(marker) if os.path.isfile(marker) else marker
-
-
 class Toolchain:
-    """For one command, which sees `roots` and starts from the first. Its snippet may use all of `usable`."""
+    """For one command, which sees `roots` and starts from the first. Its snippet may use all of `usable`.
 
-    def __init__(self, policy: PathPolicy, roots: Sequence[str], usable: Sequence[str]) -> None:
+    `path` stands in for the server's PATH.
+    """
+
+    def __init__(
+        self, policy: PathPolicy, roots: Sequence[str], usable: Sequence[str], path: str | None = None
+    ) -> None:
         self._policy, self._roots, self._untrusted = policy, roots, policy.known_roots()
         self._usable = usable
         self._home = os.path.realpath(os.path.expanduser("~"))
-        self._host_path = host_path(self._untrusted)
+        self._host_path = host_path(self._untrusted, path)
         self.folders: set[str] = set()  # real paths, to be shown read-only
         self.links: dict[str, str] = {}
         self.env: dict[str, str] = {}
+        self.files: dict[str, bytes] = {}
         self._added: set[str] = set()
         for path in SYSTEM:
             self.show(path)
         for spelled, real in policy.aliases.items():  # a root's configured name works too
             if any(within(root, real) for root in roots):
                 self.links |= follow(spelled).links
-        self._venv = self._find_venv(roots[0])
+        self._venv = self._find_venv(roots[0]) if usable else None
         self._project_path = [f"{self._venv}/bin"] if self._venv else []
         if self._venv:
             self.folders.add(self._venv)
@@ -80,6 +87,28 @@ class Toolchain:
             self.links |= trail.links
             if not inside(trail.real, self.folders):
                 self.folders.add(trail.real)
+
+    def show_authorities(self) -> None:
+        """The certificates that the operator has told programs to trust."""
+        for name in AUTHORITIES:
+            if not (place := os.environ.get(name, "")).startswith("/"):
+                continue
+            if (
+                os.path.isfile(place)
+                and self._policy.is_classified(place)
+                and not _passes_through(place, self._untrusted)
+            ):
+                with open(place, "rb") as file:  # a .pem can hold a key too
+                    place = f"/run/tacit/authorities/{name}.crt"
+                    self.files[place] = b"\n".join(_CERTIFICATE.findall(file.read())) + b"\n"
+            else:
+                self.show(place)
+            self.env[name] = place
+
+    def show_program(self, path: str) -> None:
+        """One that the operator chose, wherever it is."""
+        if not inside(os.path.realpath(os.path.dirname(path)), self._untrusted):
+            self._add(path)
 
     def locate(self, program: str, cwd: str) -> str:
         """The path to run. Whether one that agent code spelled out exists is for the sandbox to say."""
@@ -103,17 +132,12 @@ class Toolchain:
             self._add(on_host)
         return on_host
 
-    def show_worktrees(self) -> None:
-        """Show the repository of each root that is a linked worktree."""
-        for root in self._roots:
-            marker, git = os.path.join(root, ".git"), git_folder(root)
-            common, name = os.path.split(os.path.dirname(git))
-            if name != "worktrees" or self._policy.is_classified(f"{git}/gitdir"):
-                continue
-            # What agent code can have written vouches for nothing beyond the roots.
-            is_trusted = not inside(git, self._untrusted) or inside(common, self._usable)
-            if is_trusted and _place_named_in(f"{git}/gitdir") == marker:
-                self.folders.add(common)
+    def include_installed(self, names: Collection[str]) -> None:
+        """Of names that may or may not be programs, show those that lie outside the system's folders."""
+        folders = [folder for folder in self._host_path if not inside(folder, SYSTEM)]
+        for name in names:
+            if search(name, folders) or os.path.islink(f"/usr/local/bin/{name}"):
+                self.include(name)
 
     def is_plainly_found(self, name: str, path: str) -> bool:
         """Whether a search of the command's PATH is certain to end at `path`."""
@@ -211,11 +235,6 @@ def _head(path: str) -> str:
             return os.fsdecode(file.read(1024) or b"")
     except OSError:
         return ""
-
-
-def _place_named_in(file: str) -> str:
-    text = _head(file).removeprefix("gitdir: ").rstrip("\r\n").partition("\0")[0]
-    return os.path.realpath(os.path.join(os.path.dirname(file), text))
 
 
 def _shebang(program: str) -> list[str]:

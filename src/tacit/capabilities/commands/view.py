@@ -6,10 +6,10 @@ import enum
 import os
 from collections.abc import Collection, Mapping
 
-from tacit.capabilities.commands.paths import inside, upwards
-from tacit.capabilities.commands.survey import Findings
 from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PROTECTED
 from tacit.workspace.policy import PathPolicy
+from tacit.workspace.scan import Findings
+from tacit.workspace.trails import inside, upwards
 
 
 class Access(enum.Enum):
@@ -17,21 +17,31 @@ class Access(enum.Enum):
     MASKED = enum.auto()  # there, and empty
     READ = enum.auto()
     WRITE = enum.auto()
+    SCRATCH = enum.auto()  # writable, and what is written is thrown away
 
 
 class View:
     """`roots` are the files that the command was handed, and `installed` the system and its toolchain."""
 
     def __init__(
-        self, policy: PathPolicy, found: Findings, roots: Collection[str], installed: Collection[str], *, writable: bool
+        self,
+        policy: PathPolicy,
+        found: Findings,
+        roots: Collection[str],
+        installed: Collection[str],
+        given: Access = Access.READ,
+        *,
+        shows_secrets: bool = False,
+        hides_private: bool = False,
     ) -> None:
-        self._policy, self._found, self._roots = policy, found, roots
+        self._policy, self._found, self._roots, self._shows_secrets = policy, found, roots, shows_secrets
+        self.hides_private = hides_private
         # A project below /usr is no part of the system.
         withheld = [root for root in policy.roots if not inside(root, roots)]
         self._tops: Mapping[str, Access] = {
             **dict.fromkeys(withheld, Access.ABSENT),
             **{top: Access.READ for top in installed if not inside(top, roots)},
-            **dict.fromkeys(roots, Access.WRITE if writable else Access.READ),
+            **dict.fromkeys(roots, given),
         }
         marked = {trail.real for _, trail in found.labelled.values() if trail.exists}
         self.mounts: dict[str, Access] = {}  # each before those below it
@@ -45,7 +55,7 @@ class View:
             if access is not around:
                 self.mounts[path] = access
                 pinned.update(list(upwards(path))[1:])
-            if access in (Access.READ, Access.WRITE) and self._labels(path) & PRIVATE:
+            if access not in (Access.ABSENT, Access.MASKED) and self._labels(path) & PRIVATE:
                 self.private = self.private or path
         for labels, trail in found.labelled.values():
             if labels:
@@ -55,13 +65,21 @@ class View:
         # Moving a folder would take what is in it out from under a pattern.
         self.pins = {path for path in pinned if path not in self.mounts and self.access(path) is Access.WRITE}
 
+    def unlabelled_access(self, real: str) -> Access:
+        return next((self._tops[each] for each in upwards(real) if each in self._tops), Access.ABSENT)
+
     def access(self, real: str) -> Access:
-        access = next((self._tops[each] for each in upwards(real) if each in self._tops), Access.ABSENT)
-        if access is Access.ABSENT:
+        if (access := self.unlabelled_access(real)) is Access.ABSENT:
             return access
         labels = self._labels(real)
+        if self._shows_secrets and inside(real, self._roots):
+            # A socket or a pipe leads out, and Tacit's own files are no program's business.
+            is_data = os.path.isfile(real) or os.path.isdir(real)
+            return (
+                access if is_data and not inside(real, map(os.path.realpath, self._policy.own_files)) else Access.MASKED
+            )
         # The pattern `hr` matches /usr/share/locale/hr too, and that must not make every command taint.
-        if labels & CLASSIFIED or (labels & PRIVATE and not inside(real, self._roots)):
+        if labels & CLASSIFIED or (labels & PRIVATE and (self.hides_private or not inside(real, self._roots))):
             return Access.MASKED
         return Access.READ if labels & PROTECTED else access
 

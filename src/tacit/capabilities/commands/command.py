@@ -1,0 +1,342 @@
+"""One command, job or service on the live tree, from the search for what to mask to the last of its changes."""
+
+from __future__ import annotations
+
+import errno
+import os
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from typing import TYPE_CHECKING, TypeVar
+
+from tacit.capabilities.commands import caps
+from tacit.capabilities.commands.bubblewrap import Sandbox
+from tacit.capabilities.commands.changes import Changes
+from tacit.capabilities.commands.confined import Confined, Observer, SetupError, is_supervised
+from tacit.capabilities.commands.git import Repositories
+from tacit.capabilities.commands.guard import Guard
+from tacit.capabilities.commands.leftovers import Leftovers
+from tacit.capabilities.commands.paths import folder_of, identity_of, link_text, remove
+from tacit.capabilities.commands.process import Launch, Process, Unconfined
+from tacit.capabilities.commands.stand_ins import StandIns
+from tacit.capabilities.commands.supervisor import Call
+from tacit.capabilities.commands.unattended import unattended
+from tacit.capabilities.commands.view import Access, View
+from tacit.capabilities.commands.watcher import Watcher
+from tacit.contracts.context import Context, Environment
+from tacit.workspace.patterns import CLASSIFIED
+from tacit.workspace.policy import PathPolicy
+from tacit.workspace.scan import Findings, Tree
+from tacit.workspace.trails import inside, upwards
+
+if TYPE_CHECKING:
+    from tacit.capabilities.commands.git import Loan
+    from tacit.capabilities.commands.home import Home
+
+T = TypeVar("T")
+_ATTEMPTS = 5
+_FIRST_LOOK = 0.001  # after a call, to learn that it is over
+_MAX_ROUNDS = 50
+
+
+def with_retries(attempt: Callable[[], T]) -> T:
+    """Someone may have moved what was to be mounted."""
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            return attempt()
+        except SetupError as error:
+            if not error.is_passing:
+                raise
+    return attempt()
+
+
+class Command(Observer):
+    """In order: `look`, then `confine` and `start` (or `start_unconfined`), `settle` any number of times, `finish`."""
+
+    process: Process
+
+    def __init__(
+        self, environment: Environment, roots: Sequence[str], title: str, *, writable: bool, is_agents: bool = True
+    ) -> None:
+        self._environment, self._roots, self._title = environment, tuple(roots), title
+        self._policy, self._tree = environment.shared(PathPolicy), environment.shared(Tree)
+        self._caps = caps.Caps(environment.config) if is_agents else None
+        self.follows_changes = writable
+        self.descriptors = (environment.shared(Watcher).descriptor,)
+        self.resources = ExitStack()
+        self.guard = Guard(environment, self._roots, is_agents=is_agents)
+        self.resources.callback(self.guard.close)
+        self._context: Context | None = None
+        self.on_private: Callable[[str], object] = lambda path: None
+        self.home: Home | None = None
+        self.loan: Loan | None = None
+        self.stand_ins: StandIns | None = None
+        self.reports: list[str] = []  # for the model
+        self._changes: list[Changes] = []
+        self._wait, self._next_measurement = caps.INTERVAL, time.monotonic() + caps.INTERVAL
+        self._freezing, self._freezes = threading.Lock(), 0
+        self._has_run = self._has_written = self._is_finished = False
+
+    def attend(self, context: Context | None) -> None:
+        """Name the snippet whose user can be asked, and whose entry in the history gets the changes."""
+        self._context = context
+        if self.loan:
+            self.loan.context = context
+
+    def look(
+        self,
+        installed: Collection[str],
+        keep_time: Callable[[], None] = lambda: None,
+        *,
+        whole: Collection[str] = (),
+        sees_all: bool = False,
+        hides_private: bool = False,
+    ) -> View:
+        """Of the folders outside the allowed roots, those in `whole` are searched at every depth."""
+        watcher, self._installed, self._whole = self._environment.shared(Watcher), sorted(installed), sorted(whole)
+        for _ in range(_MAX_ROUNDS):
+            self.found = self._scan(keep_time)
+            if sees_all or not watcher.watch(self.found.folders):
+                break
+        roots = self._policy.known_roots() if sees_all else self._roots
+        given = Access.WRITE if self.follows_changes else Access.READ
+        self.view = View(self._policy, self.found, roots, installed, given, hides_private=hides_private)
+        self.masked = [path for path, access in self.view.mounts.items() if access is Access.MASKED]
+        self.guard.arm(self.view)
+        known = self._policy.known_roots()
+        for root in (root for root in self._roots if self.follows_changes and inside(root, known)):
+            self._changes.append(Changes(self._environment, root, self.guard, self._title, self.masked))
+            self.resources.callback(self._changes[-1].close)
+        return self.view
+
+    def confine(self, sandbox: Sandbox, links: dict[str, str]) -> None:
+        secrets = (each for each in self.found.labelled.items() if each[1][0] & CLASSIFIED)
+        spellings = {trail.real: spelling for spelling, (_, trail) in secrets if trail.links}
+        self.stand_ins = StandIns(self._environment, self.view, self._roots, spellings)
+        # A running command could swap a folder of its own for a link, just as that is being pinned.
+        unsettled = {pin for pin in self.view.pins if self.guard.is_anothers(pin)}
+        sandbox.lay_out(self.view.mounts, [self.view.pins - unsettled, unsettled], links, self.stand_ins)
+
+    def borrow_git(self, sandbox: Sandbox, context: Context, argv: Sequence[str], **options: bool) -> Loan:
+        known = [folder for folder in self.found.repositories if not self.guard.is_anothers(f"{folder}/.git")]
+        mounts = self.view.mounts.items()
+        protected = [
+            path for path, access in mounts if access is Access.READ and inside(os.path.dirname(path), self._roots)
+        ]
+        self.loan = loan = self._environment.shared(Repositories).lend(
+            context,
+            self._roots,
+            known,
+            self.masked,
+            writable=self.follows_changes,
+            argv=argv,
+            protected=protected,
+            **options,
+        )
+        loan.context = self._context
+        for source, target, writable in loan.mounts:
+            sandbox.bind(source, target, writable=writable) if source else sandbox.mask(target)
+        return loan
+
+    def start(self, sandbox: Sandbox, launch: Launch, *, freezable: bool = False) -> Confined:
+        """Nothing runs until its `release`."""
+        if not is_supervised():
+            self._expect_any_change()
+        self._policy.before_secret.append(self._before_secret)
+        self.resources.callback(self._policy.before_secret.remove, self._before_secret)
+        self.process = process = sandbox.start(launch, self, freezable=freezable)
+        self.resources.callback(process.close)
+        return process
+
+    def start_unconfined(self, launch: Launch) -> Process:
+        self.guard.stop()
+        self._expect_any_change(with_classified=True)
+        self.process, self._has_run = Unconfined(launch), True
+        self.resources.callback(self.process.close)
+        return self.process
+
+    def check(self) -> None:
+        """Call it after reading from the command, and before passing that on."""
+        if not self.guard.catch_up():
+            raise self.guard.trouble or PermissionError(
+                f"{self.guard.exposed} is classified, and was saved while the command ran, with no mask on it. The "
+                "command was stopped, its output withheld, and what it had written since taken back. Run it again."
+            )
+        if self.guard.private:
+            self.on_private(self.guard.private)
+
+    def freeze(self, frozen: bool) -> None:
+        """Calls nest."""
+        with self._freezing:
+            self._freezes += 1 if frozen else -1
+            if self._freezes == frozen and self.guard.catch_up():
+                self.process.freeze(frozen)
+
+    def settle(self) -> None:
+        """Deal with what a process that goes on has changed so far."""
+        self.freeze(True)
+        try:
+            if self.guard.catch_up():
+                members = self.process.members if isinstance(self.process, Confined) else None
+                with self._snippet() as context:
+                    self._carry_back(context, members.open_files() if members else ())
+                self.guard.forget_changes()
+        finally:
+            self.freeze(False)
+
+    def finish(self) -> None:
+        """Kill what is left, and deal with its changes. Its pipes stay open until `close`."""
+        if self._is_finished:
+            return
+        self._is_finished = True
+        with ExitStack() as stack:
+            if self.loan:
+                stack.callback(self.loan.close, None)  # unless it is closed by then
+            if hasattr(self, "process"):
+                self.process.finish()
+            self.guard.stop()
+            if self._has_run:
+                context = stack.enter_context(self._snippet())
+                stack.callback(self._carry_back, context)
+                if not self.guard.catch_up():
+                    self._take_back(context)
+
+    def close(self) -> None:
+        with self.resources:
+            self.finish()
+
+    def take_reports(self) -> list[str]:
+        return [self.reports.pop(0) for _ in range(len(self.reports))]
+
+    def attach(self, process: Confined) -> None:
+        if self._caps:
+            self._caps.prepare(process.first_pid)
+        self._confined = process
+
+    def on_start(self) -> None:
+        if not self.guard.catch_up():
+            raise self.guard.trouble or SetupError(f"{self.guard.exposed} keeps changing", is_passing=True)
+        self.guard.follow(self._confined, self.stand_ins.masking if self.stand_ins else {})
+        self._has_run = True
+
+    def before_change(self, call: Call) -> int | None:
+        for changes in self._changes:
+            if error := changes.before(call, self._context):
+                return error
+        self._wait, self._has_written = _FIRST_LOOK, True
+        return None if self.guard.admit(call) else errno.EPERM
+
+    def patience(self) -> float:
+        return max(min(self._wait, self._next_measurement - time.monotonic()), 0)
+
+    def tick(self) -> None:
+        self.guard.retire_calls()
+        self._wait = min(2 * self._wait, caps.INTERVAL) if self.guard.has_calls_under_way() else caps.INTERVAL
+        if time.monotonic() < self._next_measurement:
+            return
+        for changes in self._changes:
+            changes.mark_private()
+        if self._caps and self._confined.members and (report := self._caps.exceeded(self._confined.members)):
+            self.reports.append(report)
+            self._caps = None
+            self._confined.kill()
+        self._next_measurement = time.monotonic() + caps.INTERVAL
+
+    def _before_secret(self, path: str) -> None:
+        with self._environment.shared(Watcher).lock:
+            self.guard.catch_up()
+            if self.guard.process and self.guard.is_unmasked(path):
+                self.guard.expose(path)
+
+    def _expect_any_change(self, *, with_classified: bool = False) -> None:
+        self.guard.is_blind = self._has_written = self.follows_changes
+        for changes in self._changes:
+            changes.begin(with_classified=with_classified)
+            if self._context:
+                changes.begin().require_all_kept(self._context)
+
+    def _snippet(self) -> AbstractContextManager[Context]:
+        return nullcontext(self._context) if self._context else unattended(self._environment, self.reports.append)
+
+    def _take_back(self, context: Context) -> None:
+        since = self.guard.safe_until_ns
+        if self.loan:
+            loan, self.loan = self.loan, None
+            loan.close(context, keep=False)
+        if self.home:
+            self.home.take_back_since(since)
+        for changes in self._changes:
+            changes.take_back_since(since, self._is_users, context)
+
+    def _carry_back(self, context: Context, still_open: Collection[str] = ()) -> None:
+        with ExitStack() as stack:  # each step is taken even if the one before it fails
+            for changes in self._changes:
+                stack.callback(changes.record, context, still_open)
+                self.reports += sorted(changes.refusals)
+                changes.refusals.clear()
+            made: dict[str, str] = {}
+            if self._has_written:
+                keeps = self._environment.config.library_config.classified_write
+                leftovers = Leftovers(self._roots, self.guard, self.found, self._is_users, keeps_secrets=keeps)
+                self._restore_links(leftovers)
+                made = self._made(leftovers)
+                stack.callback(self._remove, leftovers, made, self.loan)
+            if self.loan and self._is_finished:
+                loan, self.loan = self.loan, None
+                loan.close(context, made=list(made))
+            elif self.loan:
+                self.loan.sync(context, list(made))
+
+    def _made(self, leftovers: Leftovers) -> dict[str, str]:
+        for _ in range(_MAX_ROUNDS):
+            if not leftovers.open_closed_folders(after := self._scan()):
+                break
+        return leftovers.made(after)
+
+    def _remove(self, leftovers: Leftovers, made: dict[str, str], loan: Loan | None) -> None:
+        kept = set(loan.accounted) if loan else set()
+        for _ in range(_MAX_ROUNDS):  # taking one path away can uncover another
+            made = {path: reason for path, reason in made.items() if kept.isdisjoint(upwards(path))}
+            if not made:
+                break
+            self._take_away(made)
+            kept.update(filter(os.path.lexists, made))
+            for path, reason in made.items():
+                self._report(f"{path} {reason}, so the command's version was taken away, and is in the user's history")
+            made = self._made(leftovers)
+        if not self._is_finished:
+            for path in (*leftovers.spared, *kept):
+                self.guard.cover(path, empty=path.endswith("/.git"))
+            self.found = self._scan()
+
+    def _take_away(self, paths: Collection[str]) -> None:
+        identities = {path: identity_of(path) for path in paths}
+        for changes in self._changes:
+            with suppress(OSError):  # they must go even if the history cannot keep them
+                changes.take_back(paths, self._context)
+        for path, identity in identities.items():
+            self._tree.forget_link(path)
+            if identity_of(path) == identity:  # or else it is gone, or the user's version is back
+                remove(path)
+
+    def _restore_links(self, leftovers: Leftovers) -> None:
+        for link, text in leftovers.changed_links().items():
+            self._take_away([link])
+            # If its folder is gone, it led to nothing labelled: that would have been pinned.
+            with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+                if link_text(link) != text:
+                    remove(link)
+                    with folder_of(link) as folder:
+                        os.symlink(text, os.path.basename(link), dir_fd=folder)
+                self._report(f"the link {link} may not be changed, so it was put back")
+
+    def _report(self, report: str) -> None:
+        self.reports.append(report)
+        self._environment.warn(f"after a command, {report}")
+
+    def _scan(self, keep_time: Callable[[], None] = lambda: None) -> Findings:
+        return self._tree.scan(self._installed, keep_time, self._whole)
+
+    def _is_users(self, path: str) -> bool:
+        return self._environment.shared(Repositories).accounts_for(path)

@@ -1,0 +1,127 @@
+"""The project's own home for commands, which lasts, and the user's download caches below it."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import pwd
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+from tacit.capabilities.commands import bubblewrap
+from tacit.capabilities.commands.linux import file_clock
+from tacit.capabilities.commands.paths import Identity, identity_of, make_below, read_settings, remove, remove_changed
+from tacit.contracts.context import Environment
+from tacit.workspace.project import Project
+
+HOME = "/run/home"
+
+
+class Cache(NamedTuple):
+    users: str | None  # where the user's own is, if there is one
+    place: str  # relative to the home
+
+
+def commands_folder(environment: Environment) -> str | None:
+    """In the project's state. None if that cannot be written: commands then run with nothing that lasts."""
+    try:
+        folder = environment.shared(Project).make_state() / "commands"
+        for name in ("home", "tainted", "masks", "work"):
+            if not os.path.isdir(folder / name):
+                os.makedirs(folder / name, 0o700, exist_ok=True)
+    except OSError:
+        return None
+    return os.path.realpath(folder)
+
+
+class Home(ExitStack):
+    """For one command. Close it when its last process is gone."""
+
+    def __init__(self, environment: Environment, sandbox: bubblewrap.Sandbox, *, lasting: bool) -> None:
+        super().__init__()
+        self._sandbox, self._state = sandbox, commands_folder(environment)
+        self._folder = f"{self._state}/home"
+        self._known: set[tuple[str, Identity | None]] = set()
+        self._is_tainted = False
+        is_readable = bool(self._state) and (self._clear_taints() or environment.is_tainted())
+        self.is_lasting = is_readable and lasting
+        if self.is_lasting:
+            self._known = {(path, identity_of(path)) for path in _top_folders(self._folder)}
+            sandbox.bind(self._folder, HOME, writable=True)
+        elif is_readable and bubblewrap.has_overlays(sandbox.program):
+            sandbox.overlay([self._folder], HOME)
+        else:
+            sandbox.scratch(HOME)
+        self._is_readable = is_readable
+
+    def show_caches(self, caches: Sequence[Cache]) -> None:
+        """Each is read where the project has no copy of its own. What is written goes to the project's home."""
+        for users, place in caches:
+            own = f"{self._folder}/{place}"
+            if self._is_readable:
+                make_below(self._folder, place)
+            if users is None or not bubblewrap.has_overlays(self._sandbox.program):
+                self._sandbox.make_folder(f"{HOME}/{place}")
+                continue
+            if not self.is_lasting:
+                self._sandbox.overlay([users, own] if self._is_readable else [users], f"{HOME}/{place}")
+                continue
+            work = tempfile.mkdtemp(dir=f"{self._state}/work")
+            self.callback(remove, work)
+            self._sandbox.overlay([users], f"{HOME}/{place}", (own, work))
+
+    def show_file(self, place: str, content: bytes) -> None:
+        if self._is_readable:
+            make_below(self._folder, place, is_file=True)
+        self._sandbox.replace(f"{HOME}/{place}", content)
+
+    def take_back_since(self, since_ns: int) -> None:
+        if self.is_lasting:
+            remove_changed(self._folder, since_ns, self._known)
+
+    def notice_taint(self) -> None:
+        """What the command writes from now on is thrown away when it ends, or by the next one if we are killed."""
+        if self.is_lasting and not self._is_tainted:
+            self._is_tainted, since = True, file_clock()
+            descriptor, path = tempfile.mkstemp(prefix=f"{since}-", dir=f"{self._state}/tainted")
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            self.callback(os.close, descriptor)
+            self.callback(remove, path)
+            self.callback(self.take_back_since, since)
+
+    def _clear_taints(self) -> bool:
+        """False while a tainted command can write the home."""
+        is_clear = True
+        for name in os.listdir(folder := f"{self._state}/tainted"):
+            with suppress(FileNotFoundError), open(f"{folder}/{name}") as mark:
+                try:
+                    fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    is_clear = False
+                    continue
+                remove_changed(self._folder, int(name.partition("-")[0]))
+                os.unlink(mark.name)
+        return is_clear
+
+
+def show_home_to_programs(sandbox: bubblewrap.Sandbox) -> None:
+    """Java and ssh take the home from the list of users, and not from $HOME."""
+    if users := read_settings(path := os.path.realpath("/etc/passwd")).splitlines():
+        try:
+            name = pwd.getpwuid(os.getuid()).pw_name
+        except KeyError:
+            name = "user"
+        others = (line for line in users if line.split(":")[2:3] != [str(os.getuid())])
+        sandbox.replace(
+            path, "\n".join([f"{name}:x:{os.getuid()}:{os.getgid()}::{HOME}:/bin/sh", *others, ""]).encode()
+        )
+
+
+def _top_folders(top: str, depth: int = 2) -> Iterator[str]:
+    with suppress(OSError), os.scandir(top) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield entry.path
+                yield from _top_folders(entry.path, depth - 1) if depth > 1 else ()
