@@ -37,14 +37,16 @@ def test_file_operations_are_undone_and_a_temporary_file_is_cleared(project, age
         recording = Recording(agent.conversation)
         with recording.changing(f"{project}/a"):
             Path("a").write_text("1")
+        with recording.changing(f"{project}/d/new"):
+            sh("mkdir d; touch d/new")
         with recording.changing(f"{project}/b"):
             Path(TEMPORARY_PREFIX + "b").write_text("ha")
             die()
 
     killed(work)
     recover(agent.conversation)
-    assert sorted(os.listdir()) == ["a", "b"]
-    assert undo().paths == ["a"] and tree(project) == first
+    assert sorted(os.listdir()) == ["a", "b", "d"]
+    assert undo().paths == ["a", "d/new"] and tree(project) == first
 
 
 def test_an_edit_just_after_the_kill_is_not_taken_for_the_snippets(project):

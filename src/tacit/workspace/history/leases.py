@@ -9,7 +9,8 @@ import json
 import os
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ class Lease:
         take_lock(self._file, 0)
         draft.rename(self._path)
         self._lock = threading.Lock()
-        self._commands = 0
+        self._works = 0
         self._is_beating = False
 
     def note(self, *fields: object) -> None:
@@ -42,18 +43,26 @@ class Lease:
                 self._file.truncate(0)
                 self._file.seek(0)
 
-    def count_commands(self, more: int) -> None:
-        """While there are any, the file's time follows the clock."""
+    @contextmanager
+    def beating(self) -> Iterator[None]:
+        """Around long work, during which the file's time follows the clock."""
+        self._count(1)
+        try:
+            yield
+        finally:
+            self._count(-1)
+
+    def _count(self, more: int) -> None:
         with self._lock:
-            self._commands += more
-            if self._commands and not self._is_beating:
+            self._works += more
+            if self._works and not self._is_beating:
                 self._is_beating = True
                 threading.Thread(target=self._beat, name="tacit-history", daemon=True).start()
 
     def _beat(self) -> None:
         while True:
             with self._lock:
-                if not self._commands or self._file.closed:
+                if not self._works or self._file.closed:
                     self._is_beating = False
                     return
                 with suppress(OSError):

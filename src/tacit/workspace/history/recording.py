@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from tacit.workspace.history import entries
 from tacit.workspace.history.entries import BULK_SIZE, CLASSIFIED, IN_PLACE
 from tacit.workspace.history.errors import NotKept, may_lose
 from tacit.workspace.history.shared import History
-from tacit.workspace.history.store import digest_of, digest_only
+from tacit.workspace.history.store import digest_only
 from tacit.workspace.history.versions import (
     ABSENT,
     UNKNOWN,
@@ -26,7 +27,7 @@ from tacit.workspace.history.versions import (
 )
 from tacit.workspace.watch import Watch
 
-_HELD_BYTES = 2**23
+_NOTED = itertools.count(1)
 _SHOWN_SIZE = 2**23  # the largest new content that is kept for a diff
 _TITLE_LENGTH = 200
 
@@ -34,12 +35,10 @@ _TITLE_LENGTH = 200
 class _Step(Struct):
     """A change to one path, which further operations extend for as long as nothing else touches that path."""
 
-    row: int
+    row: int  # below 0 while it is only a note in the lease
     is_classified: bool
     stamp: int | None = None  # as the last operation left it. None during one
-    after: Version | None = None  # None until it is read
-    data: bytes | None = None
-    is_written: bool = False
+    is_settled: bool = False  # whether the store has what it left
 
 
 class Recording:
@@ -52,8 +51,7 @@ class Recording:
         self.entry: int | None = None
         self._titles: list[str] = []
         self._steps: dict[str, _Step] = {}
-        self._unwritten: dict[str, _Step] = {}
-        self._held = 0
+        self._unsettled: dict[str, _Step] = {}
         self._expected: dict[str, list[int]] = {}  # rows of the classified writes to come
         self._is_leased = self._has_news = False
         self._watch = context.shared(Watch)
@@ -79,6 +77,8 @@ class Recording:
         secrets = {path: target + path[len(source) :] for path in inside if is_classified(path)}
         plain = [path for path in inside if path not in secrets]
         paths = [*plain, *_missing_parents(target), *(target + path[len(source) :] for path in plain)]
+        if secrets:
+            self.settle()
         self._begin(paths)
         self._carry(secrets.items())
         try:
@@ -111,7 +111,7 @@ class Recording:
         from tacit.workspace.history.restoring import write_in_place
 
         history, store = self._history, self._store
-        self.settle()
+        history.settle()
         try:
             history.lease  # noqa: B018
             before = version_at(path, history.reader(classified=True))
@@ -125,7 +125,8 @@ class Recording:
             yield
             return
         try:
-            yield
+            with history.lease.beating():
+                yield
         except BaseException:
             try:
                 write_in_place(store, path, before)
@@ -184,7 +185,7 @@ class Recording:
             except OSError as error:
                 history.complain(error)
             self._is_leased = self._has_news = False
-            self._steps, self._unwritten, self._expected = {}, {}, {}
+            self._steps, self._unsettled, self._expected = {}, {}, {}
             history.recordings.discard(self)
             if not (history.recordings or history.snapshots or history.is_unfinished):
                 history.lease.forget_notes()
@@ -211,12 +212,16 @@ class Recording:
     def settle(self) -> None:
         """Store what the operations so far have left, before something else can change it."""
         with self._store.lock:
-            if self._unwritten:
+            if self._unsettled:
                 try:
                     with self._store.transaction():
-                        self._write_afters()
+                        rows = self._write_afters()
                 except OSError as error:
                     self._history.complain(error)
+                    return
+                for path, step in self._unsettled.items():
+                    step.row, step.is_settled = rows[path], True
+                self._unsettled = {}
 
     def _try(self, add: Callable[[int], object]) -> None:
         """For what destroys nothing, and so goes ahead even if the history cannot take it."""
@@ -242,38 +247,48 @@ class Recording:
         with self._store.lock:
             for snapshot in history.snapshots:
                 snapshot.hand_over(paths, self)
+            for other in history.recordings:
+                if other is not self and not other._unsettled.keys().isdisjoint(paths):
+                    other.settle()
+            stamps = {path: stamp(path) for path in paths}
             known = {path: step for path in paths if (step := self._steps.get(path))}
-            going_on = {path: step for path, step in known.items() if step.stamp in (None, stamp(path))}
-            new = [path for path in dict.fromkeys(paths) if path not in going_on]
-            if self._held > _HELD_BYTES or len(known) > len(going_on):
+            going_on = {path: step for path, step in known.items() if step.stamp in (None, stamps[path])}
+            if len(known) > len(going_on):
                 self.settle()
-            steps = {}
-            if new or any(step.is_written for step in going_on.values()):
-                try:
-                    with self.adding() as entry:
-                        for step in going_on.values():
-                            entries.set_after(self._store, step.row, None)
-                        for path in new:
-                            is_classified = history.is_classified(path)
-                            before = ABSENT if were_absent else self._keep(path, is_classified)
-                            flags = CLASSIFIED * is_classified
-                            row = entries.add_change(self._store, entry, path, before, None, flags)
-                            steps[path] = _Step(row, is_classified)
-                except (NotKept, TimeoutError):
-                    raise
-                except OSError as error:
-                    for path in () if were_absent else new:
-                        if version_at(path, no_content).size and not may_lose(self._context, path):
-                            raise NotKept(path, history.project.relative(path), error) from None
-                    history.complain(error)
-                    steps = {}
-                    for path in new:
-                        self._steps.pop(path, None)
-            self._steps |= steps
+            new = [path for path in stamps if path not in going_on]
+            settled = [step for step in going_on.values() if step.is_settled]
+            if self._is_leased and not settled and (were_absent or not any(stamps[path] for path in new)):
+                for path in new:  # nothing can be lost, so a note will do until the snippet ends
+                    self._steps[path] = step = _Step(-next(_NOTED), history.is_classified(path))
+                    history.lease.note("new", step.row, self.entry, path, step.is_classified)
+            else:
+                self._add_steps(new, settled, were_absent=were_absent)
             for path, step in going_on.items():
-                step.stamp, step.is_written = None, False
-                self._unwritten.pop(path, None)
+                step.stamp, step.is_settled = None, False
+                self._unsettled.pop(path, None)
                 history.lease.note("left", step.row, None)
+
+    def _add_steps(self, paths: list[str], reopened: list[_Step], *, were_absent: bool) -> None:
+        history, steps = self._history, {}
+        try:
+            with self.adding() as entry:
+                for step in reopened:
+                    entries.set_after(self._store, step.row, None)
+                for path in paths:
+                    is_classified = history.is_classified(path)
+                    before = ABSENT if were_absent else self._keep(path, is_classified)
+                    row = entries.add_change(self._store, entry, path, before, None, CLASSIFIED * is_classified)
+                    steps[path] = _Step(row, is_classified)
+        except (NotKept, TimeoutError):
+            raise
+        except OSError as error:
+            for path in paths:
+                if not were_absent and version_at(path, no_content).size and not may_lose(self._context, path):
+                    raise NotKept(path, history.project.relative(path), error) from None
+                self._steps.pop(path, None)
+            history.complain(error)
+        else:
+            self._steps |= steps
 
     def _keep(self, path: str, is_classified: bool) -> Version:
         try:
@@ -293,44 +308,37 @@ class Recording:
             raise TimeoutError("time ran out while the old content was being kept")
 
     def _end(self, paths: list[str]) -> None:
-        """A small file is read now, and a large one when the snippet ends, so that appending in a loop stays linear."""
+        """The new version is read later, and once, so that appending in a loop stays linear."""
         with self._store.lock:
             for path in paths:
                 if step := self._steps.get(path):
-                    step.stamp, step.after, step.data = stamp(path), None, None
-                    self._unwritten[path] = step
+                    step.stamp = stamp(path)
+                    self._unsettled[path] = step
                     self._history.lease.note("left", step.row, step.stamp)
-                    with suppress(OSError):
-                        self._hold(path, step)
 
-    def _hold(self, path: str, step: _Step) -> None:
-        def read(descriptor: int, size: int) -> bytes | None:
-            if size >= BULK_SIZE or (step.is_classified and size):
-                return None
-            step.data = os.pread(descriptor, size, 0)
-            self._held += size
-            return digest_of([step.data])
-
-        after = version_at(path, read)
-        step.after = None if after.is_unread else after
-
-    def _write_afters(self) -> None:
-        for path, step in self._unwritten.items():
-            if step.after is None:
-                is_untouched = stamp(path) == step.stamp
-                step.after = self._read_after(path, is_classified=step.is_classified) if is_untouched else UNKNOWN
-            elif step.data is not None and self._history.has_room(len(step.data), 0.9):
-                self._store.add_bytes(step.data, int)
-            entries.set_after(self._store, step.row, step.after)
-            step.data, step.is_written = None, True
-        self._unwritten, self._held = {}, 0
+    def _write_afters(self) -> dict[str, int]:
+        """In a transaction. Gives each path's row."""
+        rows = {}
+        for path, step in self._unsettled.items():
+            after = UNKNOWN
+            if stamp(path) == step.stamp:
+                after = self._read_after(path, is_classified=step.is_classified)
+            if step.row > 0:
+                entries.set_after(self._store, step.row, after)
+                rows[path] = step.row
+            else:
+                flags = CLASSIFIED * step.is_classified
+                rows[path] = entries.add_change(self._store, self.entry or 0, path, ABSENT, after, flags)
+        return rows
 
     def _read_after(self, path: str, *, is_classified: bool) -> Version:
         """The content is only for a diff, so its digest will do."""
         keep = self._history.reader(classified=is_classified)
 
         def read(descriptor: int, size: int) -> bytes | None:
-            if size <= _SHOWN_SIZE and (is_classified or self._history.has_room(size, 0.5)):
+            if size <= _SHOWN_SIZE and (
+                is_classified or self._history.has_room(size, 0.9 if size < BULK_SIZE else 0.5)
+            ):
                 with suppress(OSError):
                     return keep(descriptor, size)
             return digest_only(descriptor, size)

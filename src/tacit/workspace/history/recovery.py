@@ -12,7 +12,7 @@ from tacit.workspace.history.restoring import remove_temporaries, write_in_place
 from tacit.workspace.history.shared import History
 from tacit.workspace.history.snapshots import Snapshot, written
 from tacit.workspace.history.undoing import roll_back
-from tacit.workspace.history.versions import UNKNOWN, ancestors, decode, no_content, stamp, version_at
+from tacit.workspace.history.versions import ABSENT, UNKNOWN, ancestors, decode, stamp, version_at
 from tacit.workspace.taint import TaintedFiles
 
 _SLACK_SECONDS = 5 * leases.BEAT_SECONDS
@@ -38,9 +38,12 @@ class _Abandoned:
         self._last_alive, notes = leases.last_words(self._store.folder, lease)
         self._stamps: dict[int, int | None] = {}  # as each change left its path. None while it was being made
         self._touched: dict[int, dict[str, bool]] = {}
+        self._new: dict[int, list[Any]] = {}  # paths that were made, by the number in their notes
         for kind, row, *rest in notes:
             if kind == "left":
                 self._stamps[row] = rest[0]
+            elif kind == "new":
+                self._new[row] = rest
             elif kind == "touched":
                 self._touched.setdefault(row, {})[rest[0]] = rest[1]
             else:
@@ -50,6 +53,7 @@ class _Abandoned:
         store = self._store
         unfinished = store.rows("SELECT id, kind FROM entries WHERE lease = ? ORDER BY id", self._lease)
         for entry, kind in unfinished:
+            self._add_noted(entry)
             paths = [os.fsdecode(row[0]) for row in store.rows("SELECT path FROM changes WHERE entry = ?", entry)]
             remove_temporaries({folder for path in paths for folder in ancestors(path) if self._is_ours(folder, path)})
             if kind == "undo":
@@ -67,6 +71,15 @@ class _Abandoned:
             for entry in own:
                 entries.complete(store, entry)
 
+    def _add_noted(self, entry: int) -> None:
+        store = self._store
+        with store.transaction():
+            for number, (own, path, is_classified) in self._new.items():
+                query = "SELECT 1 FROM changes WHERE path = ? AND entry = ?"
+                if own == entry and not store.run(query, os.fsencode(path), entry).fetchone():
+                    row = entries.add_change(store, entry, path, ABSENT, None, CLASSIFIED * is_classified)
+                    self._stamps[row] = self._stamps.get(number)
+
     def _is_ours(self, folder: str, path: str) -> bool:
         return folder == os.path.dirname(path) or (folder + "/").startswith(f"{self._history.project.folder}/")
 
@@ -79,7 +92,7 @@ class _Abandoned:
             if flags & IN_PLACE and left is None:
                 # A torn write cannot be told from an edit for certain, so what is there is kept before it is replaced.
                 if (now := version_at(path, read)).digest and not now.same(old := decode(before)):
-                    if self._is_late(path, 60):
+                    if self._is_late(path, _WRITE_SECONDS):
                         entries.set_after(store, row, UNKNOWN)
                         continue
                     write_in_place(store, path, old)
@@ -87,9 +100,8 @@ class _Abandoned:
                     entries.add_change(store, aside, path, now, old, CLASSIFIED)
                 entries.set_after(store, row, decode(before))
                 continue
-            is_folder = version_at(path, no_content).kind == "folder"  # whose stamp moves with all that is put in it
             is_the_agents = stamp(path) == left if left is not None else not self._is_late(path, _WRITE_SECONDS)
-            entries.set_after(store, row, version_at(path, read) if is_the_agents or is_folder else UNKNOWN)
+            entries.set_after(store, row, version_at(path, read) if is_the_agents else UNKNOWN)
         for row, name in store.run("SELECT id, path FROM problems WHERE entry = ? AND text IS NULL", entry).fetchall():
             text = f"{history.project.relative(os.fsdecode(name))} was not written: the server was killed first"
             store.run("UPDATE problems SET text = ? WHERE id = ?", entries.storable(text), row)

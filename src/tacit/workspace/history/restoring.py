@@ -11,6 +11,7 @@ from contextlib import ExitStack, suppress
 from tacit.workspace.history.store import Store
 from tacit.workspace.history.versions import (
     SAFELY,
+    UNWRITTEN_NS,
     Version,
     ancestors,
     attributes_of,
@@ -67,6 +68,8 @@ def write_in_place(store: Store, path: str, version: Version) -> None:
     with parent_of(path) as (folder, name), open(os.open(name, os.O_WRONLY | SAFELY, dir_fd=folder), "wb") as file:
         file.writelines(store.read(version.content))
         file.truncate()
+        if version.is_unwritten:
+            os.utime(file.fileno(), ns=(UNWRITTEN_NS, UNWRITTEN_NS))
         os.fsync(file.fileno())
 
 
@@ -130,6 +133,8 @@ def _describe(descriptor: int, version: Version) -> None:
                 os.setxattr(descriptor, name, value)
     if stat.S_IMODE(os.fstat(descriptor).st_mode) != version.mode:
         os.fchmod(descriptor, version.mode)
+    if version.is_unwritten:
+        os.utime(descriptor, ns=(UNWRITTEN_NS, UNWRITTEN_NS))
 
 
 def _open_up(path: str, modes: dict[str, int]) -> None:

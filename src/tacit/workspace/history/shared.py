@@ -124,6 +124,12 @@ class History:
             if not fits:
                 raise NoRoomError(size, self.limit)
 
+    def settle(self) -> None:
+        """Store what file operations have left, before something else can change it."""
+        with self.store.lock:
+            for recording in self.recordings:
+                recording.settle()
+
     def complain(self, error: OSError) -> None:
         self.is_unfinished = True
         if self.environment:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Self, cast
 
 from tacit.contracts.context import Context, Environment
@@ -53,6 +53,7 @@ class Snapshot:
         self._failure: OSError | None = None
         self._touched: dict[str, bool] = {}  # what the command has begun to change, and whether all below it too
         self._is_tainted = False
+        self._running = ExitStack()
         self._started = time.time() - 0.02  # the kernel stamps files with a coarse clock
         # Unlike `is_commands`, this must hold against a command that tries to pose as the user.
         self.may_be_commands: Callable[[str], bool] = lambda path: True
@@ -61,7 +62,7 @@ class Snapshot:
     def start(self, keep_time: Callable[[], object]) -> Self:
         history, store, root = self._history, self._store, os.fsencode(self.root)
         with store.lock:
-            self._settle()
+            self._history.settle()
             self._tick = keep_time
             try:
                 lease = history.lease
@@ -78,7 +79,7 @@ class Snapshot:
                 self._failure = error
             else:
                 history.snapshots.add(self)
-                lease.count_commands(1)
+                self._running.enter_context(lease.beating())
             finally:
                 self._tick = lambda: None  # what a command did is recorded even when its time is up
         return self
@@ -93,7 +94,7 @@ class Snapshot:
                 or self._touched.get(path)
             ):
                 return
-            self._settle()
+            self._history.settle()
             try:
                 self._refresh(path, context, below=below)
             except NotKept:
@@ -141,7 +142,7 @@ class Snapshot:
         if self._failure:
             return []
         with self._store.lock, self._unless_broken(), self._recording(context) as recording:
-            self._settle()
+            self._history.settle()
             with self._store.transaction():
                 tree = self.scan()
                 found = self.compare(tree)
@@ -195,7 +196,7 @@ class Snapshot:
             if self not in history.snapshots:
                 return
             history.snapshots.remove(self)
-            history.lease.count_commands(-1)
+            self._running.close()
             with self._unless_broken(), store.transaction():
                 store.run("DELETE FROM snapshots WHERE root = ? AND lease IS NULL", os.fsencode(self.root))
                 store.run("UPDATE snapshots SET lease = NULL WHERE id = ?", self.row)
@@ -355,10 +356,6 @@ class Snapshot:
 
     def _names(self, path: str) -> list[str]:
         return path[len(self.root) + 1 :].split("/")
-
-    def _settle(self) -> None:
-        for recording in self._history.recordings:
-            recording.settle()
 
     @contextmanager
     def _recording(self, context: Context | None) -> Iterator[Recording]:

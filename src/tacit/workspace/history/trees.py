@@ -10,6 +10,7 @@ import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from operator import attrgetter
 
 import msgspec
 from msgspec import Struct
@@ -24,12 +25,12 @@ from tacit.workspace.history.versions import (
     Version,
     decode,
     encode,
-    stamp_fields,
     version_in,
 )
 
 _CLOCK_SLACK_NS = 20_000_000  # the kernel stamps files with a coarse clock
 _LEFT_OUT = encode(ABSENT)
+_stamp_fields = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 
 
 class Listing(Struct, array_like=True, gc=False):
@@ -166,7 +167,7 @@ class Scan:
         listing, names, lstat = self._trees.load(last), os.listdir(folder), os.lstat
         try:
             infos: list[os.stat_result | None] = [lstat(name, dir_fd=folder) for name in names]
-            is_as_it_was = list(map(hash, map(stamp_fields, infos))) == listing.stamps and names == listing.names
+            is_as_it_was = list(map(hash, map(_stamp_fields, infos))) == listing.stamps and names == listing.names
         except OSError:
             infos, is_as_it_was = [_lstat(name, folder) for name in names], False
         if last and is_as_it_was and not self.rereads_unread:
@@ -210,7 +211,7 @@ class Scan:
             return old
         if info is None:
             return _NOTHING
-        stamp, version = hash(stamp_fields(info)), old[1]
+        stamp, version = hash(_stamp_fields(info)), old[1]
         is_stale = stamp != old[0] or version == _LEFT_OUT or (self.rereads_unread and decode(version).is_unread)
         if is_frozen:
             stamp = old[0]

@@ -10,7 +10,6 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from operator import attrgetter
 from typing import Literal
 
 import msgspec
@@ -26,7 +25,9 @@ TO_LIST = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 SAFELY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 UNREACHABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENAMETOOLONG)
 MAX_DEPTH = 200
-stamp_fields = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
+# An empty file with this time, 2000-01-02, was made for a classified value that never came. It is the one time that is
+# put back, since the file would otherwise pass for a good backup.
+UNWRITTEN_NS = 946_771_200 * 10**9
 
 
 class Version(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -37,6 +38,7 @@ class Version(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False
     owner: tuple[int, int] = (-1, -1)
     attributes: tuple[tuple[bytes, bytes], ...] = ()  # extended ones, which include ACLs
     is_unread: bool = False  # then `content` only tells this file from another
+    is_unwritten: bool = False
 
     @property
     def digest(self) -> bytes | None:
@@ -53,6 +55,12 @@ decode = msgspec.msgpack.Decoder(Version).decode
 
 
 def open_folder(path: str) -> int:
+    with suppress(OSError):  # the kernel says where a descriptor is, which is quicker than the walk
+        folder = os.open(path or "/", _PASS_THROUGH)
+        with suppress(OSError):
+            if os.readlink(f"/proc/self/fd/{folder}") == path:
+                return folder
+        os.close(folder)
     folder = os.open("/", _PASS_THROUGH)
     for name in filter(None, path.split("/")):
         try:
@@ -79,11 +87,12 @@ def parent_of(path: str) -> Iterator[tuple[int, str]]:
 
 
 def stamp(path: str) -> int:
-    """A number that differs after any change to the path. It is 0 where there is nothing."""
+    """A number that differs after an edit, but not after a new hard link or a new name in a folder. 0 for nothing."""
     try:
-        return hash(stamp_fields(os.lstat(path)))
+        info = os.lstat(path)
     except OSError:
         return 0
+    return hash((info.st_ino, info.st_mode, *(() if stat.S_ISDIR(info.st_mode) else (info.st_size, info.st_mtime_ns))))
 
 
 def version_at(path: str, read: Reader) -> Version:
@@ -129,7 +138,8 @@ def _described(info: os.stat_result, digest: bytes | None, attributes: tuple[tup
     if stat.S_ISDIR(info.st_mode):
         return Version("folder", b"", mode, 0, owner, attributes)
     content = digest or b"%d %d %d" % (info.st_ino, info.st_size, info.st_mtime_ns)
-    return Version("file", content, mode, info.st_size, owner, attributes, digest is None)
+    is_unwritten = info.st_size == 0 and info.st_mtime_ns == UNWRITTEN_NS
+    return Version("file", content, mode, info.st_size, owner, attributes, digest is None, is_unwritten)
 
 
 def attributes_of(descriptor: int) -> tuple[tuple[bytes, bytes], ...]:
