@@ -39,7 +39,7 @@ def timed(gate, code, facts, repeats):
     times = []
     for _ in range(repeats):
         start = time.thread_time()
-        verdict = gate.check(code, facts)
+        verdict = gate.check(code, facts, {})
         times.append(time.thread_time() - start)
     assert not verdict.diagnostics, verdict.diagnostics
     return min(times) * 1000
@@ -51,12 +51,12 @@ def numbered(number):
 
 def main():
     gate = Harness()._gate
-    facts = start = gate.check("history = []", Facts()).facts
+    facts = start = gate.check("history = []", Facts(), {}).facts
     print(f"25 lines: {timed(gate, SNIPPET, start, 200):.2f} ms")
     for call in range(1, 501):
         if call in (10, 500):
             print(f"call {call} of a session: {timed(gate, numbered(call), facts, 100):.2f} ms")
-        facts = gate.check(numbered(call), facts).facts
+        facts = gate.check(numbered(call), facts, {}).facts
     shapes = {
         "snippets joined": lambda count: "".join(map(numbered, range(count // 25))),
         "rows of data": lambda count: (

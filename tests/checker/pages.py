@@ -6,6 +6,7 @@ Every expected and every actual diagnostic must match. A ```json block is the co
 comes before the second heading, and otherwise for its own section.
 """
 
+import functools
 import json
 import re
 from dataclasses import dataclass, field
@@ -39,13 +40,24 @@ def sections(page):
     return [section for section in found if section.snippets]
 
 
-def mismatches(page, section):
-    library = {"networkPermissions": ["*"]} | section.config.get("libraryConfig", {})
-    gate, facts = Harness(Config.from_dict(section.config | {"libraryConfig": library}))._gate, Facts()
-    for offset, code in section.snippets:
-        verdict = gate.check(code, facts)
+@functools.lru_cache(maxsize=4)
+def _gate(config, folder):
+    return Harness(Config.from_dict(json.loads(config)))._gate
+
+
+def diagnostics(config, snippets):
+    """Those of each snippet of a session."""
+    library = {"networkPermissions": ["*"]} | config.get("libraryConfig", {})
+    gate, facts = _gate(json.dumps(config | {"libraryConfig": library}), Path.cwd()), Facts()
+    for code in snippets:
+        verdict = gate.check(code, facts, {})
         facts = facts if verdict.diagnostics else verdict.facts
-        actual = list(verdict.diagnostics)
+        yield list(verdict.diagnostics)
+
+
+def mismatches(page, section):
+    found = diagnostics(section.config, [code for _, code in section.snippets])
+    for (offset, code), actual in zip(section.snippets, found, strict=True):
         for number, line in enumerate(code.split("\n"), 1):
             for wanted, text in _EXPECTED.findall(line):
                 matching = [

@@ -92,16 +92,16 @@ def test_code_that_is_too_intricate_is_refused_only_if_it_can_reach_the_api(harn
 
 def test_such_code_still_defines_its_functions(harness):
     gate = harness._gate
-    facts = gate.check(DEEP + "def noisy(x): print(x)", checker.Facts()).facts
-    assert [each.code for each in gate.check("classify(made).map(noisy)", facts).diagnostics] == ["impure"]
-    assert [each.code for each in gate.check("classify(1).map(made.append)", facts).diagnostics] == ["impure"]
+    facts = gate.check(DEEP + "def noisy(x): print(x)", checker.Facts(), {}).facts
+    assert [each.code for each in gate.check("classify(made).map(noisy)", facts, {}).diagnostics] == ["impure"]
+    assert [each.code for each in gate.check("classify(1).map(made.append)", facts, {}).diagnostics] == ["impure"]
 
 
 def test_an_earlier_snippet_can_be_the_way_to_the_api(harness):
     gate = harness._gate
-    facts = gate.check("def late():\n    return is_tainted()\nhooks = [late]", checker.Facts()).facts
-    assert [each.code for each in gate.check(DEEP + "hooks[0]()", facts).diagnostics] == ["limit"]
-    assert gate.check(DEEP, facts).diagnostics == ()
+    facts = gate.check("def late():\n    return is_tainted()\nhooks = [late]", checker.Facts(), {}).facts
+    assert [each.code for each in gate.check(DEEP + "hooks[0]()", facts, {}).diagnostics] == ["limit"]
+    assert gate.check(DEEP, facts, {}).diagnostics == ()
 
 
 def test_running_out_of_steps_is_a_rejection(harness, monkeypatch):

@@ -123,3 +123,17 @@ def test_the_second_pass_learns_what_each_call_may_run(monkeypatch):
     }
     assert names(calls.indirect) == {"fs.root": {"root"}, "sorted([fs.root], key=earlier)": {"earlier"}}
     assert [ast.unparse(node.func) for node in calls.open] == ["sorted"]
+
+
+def test_inputs_replace_what_their_names_held_and_small_ones_are_known():
+    positive = "def positive(n: Annotated[int, Where(lambda n: n > 0)]): ..."
+    facts = after(positive, 'with request_filesystem(".") as fs:\n    n = rows = fs.root')
+
+    def check(code, **inputs):
+        return checker.check(code, WORLD, facts, inputs)
+
+    assert check("positive(n), positive(rows['a'][0]), rows.keys()", n=1, rows={"a": [2]}).diagnostics == ()
+    assert [each.code for each in check("positive(n)", n=0).diagnostics] == ["refinement"]
+    assert [each.code for each in check("classify(1).map(rows.append)", rows=[0] * 99).diagnostics] == ["impure"]
+    assert check("missing", fresh=1).facts is facts
+    assert codes("fresh", check("1", fresh=object()).facts) == []

@@ -59,6 +59,9 @@ class Office(Capability, request="request_office"):
     @requires("path.startswith('/shared/')")
     def share(self, path: str) -> None: ...
 
+    @requires("all(inside(path, 'docs') for path in paths) and copies > 0")
+    def file(self, paths: list[str], copies: int) -> None: ...
+
     @mark(raises_flags=(FlagEffect(UNTRUSTED),))
     def inbox(self) -> list[str]: ...
 

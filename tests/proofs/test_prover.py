@@ -99,10 +99,10 @@ def test_a_long_session_keeps_what_is_live_and_no_more(harness):
     facts = Facts()
     opening = DIVIDE + "k = random.randint(-9, 9)\nassert k > 3\nrows = {'a': [1]}"
     for code in (opening, *["junk = [[n] for n in range(20)]"] * 60):
-        facts = harness._gate.check(code, facts).facts
+        facts = harness._gate.check(code, facts, {}).facts
     assert facts.proofs.backlog.session.size < 1000
-    assert not harness._gate.check("divide(1, k - 3), divide(1, len(rows['a']))", facts).diagnostics
-    assert harness._gate.check("divide(1, k - 4)", facts).diagnostics
+    assert not harness._gate.check("divide(1, k - 3), divide(1, len(rows['a']))", facts, {}).diagnostics
+    assert harness._gate.check("divide(1, k - 4)", facts, {}).diagnostics
 
 
 def test_values_from_before_the_first_where_are_known(harness):
@@ -126,3 +126,28 @@ def test_a_tainted_conversation_is_told_why_and_what_is_left(harness_with):
         assert "private" in diagnostic.help
     assert harness.check(write.format("private")).status == "ok"
     assert harness.check(FILES_AND_HOSTS.replace("net.post", "is_tainted() or net.post")).status == "ok"
+
+
+@pytest.mark.parametrize(
+    ("start", "step"),
+    [
+        ("str(random.random())", "x + x"),
+        ("'ab'", "f'{x}-{x}'"),
+        ("random.randint(1, 9)", "x + x"),
+        ("random.random()", "x * x"),
+        ("1", "(x, x)"),
+        ("[1]", "x + x"),
+        ("[1]", "zip(x, x)"),
+        ("int", "x | x"),
+    ],
+)
+def test_a_value_that_doubles_on_every_line_stays_small(harness, start, step):
+    """Without a bound on its size, this test does not end."""
+    doubling = f"x = {step}\n" * 60
+    code = f"{DIVIDE}seed = {start}\nx = seed\n{doubling}y, x = x, seed\n{doubling}print(x == y, repr(x))\n"
+    assert harness.check(code + "divide(1, 2)").status == "ok"
+    assert harness.check(code + "divide(1, 0)").status == "rejected"
+
+
+def test_a_doubled_text_is_still_known_not_to_be_empty(harness):
+    assert harness.check(DIVIDE + "s = 'a'\n" + "s = s + s\n" * 40 + "divide(1, len(s))").status == "ok"

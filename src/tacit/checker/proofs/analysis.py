@@ -69,8 +69,11 @@ def _run(snippet: Snippet, world: World, session: Session, owing: bool, steps: i
     if not owing:
         m.owing = set()
     flags.begin(m)
-    m.run_block(snippet.tree.body)
+    m.run_block(snippet.tree.body[:-1])
+    with m.collecting() as exited, m.using(exited=exited):  # from its last statement, `sys.exit` ends a snippet well
+        m.run_block(snippet.tree.body[-1:])
     linear.settle(m)
+    m.state = m.join([*exited, m.state]) if exited else m.state
     if owing:
         uncalled.check_all(m)
     return m

@@ -36,7 +36,6 @@ _ONLY_COMPUTE = _each(
     "normpath relpath split splitdrive splitext splitroot",
     glob="escape has_magic translate",
     shutil="copyfileobj get_archive_formats get_terminal_size get_unpack_formats ignore_patterns",
-    tempfile="gettempprefix",
 ).keys()
 
 _FUNCTIONS = {
@@ -59,7 +58,7 @@ _FUNCTIONS = {
     ),
     **_each(_either("name"), tarfile="open TarFile TarFile.open is_tarfile"),
     **_each(_either("filename"), zipfile="is_zipfile", openpyxl="load_workbook"),
-    **_each(_either("path"), mailbox="mbox Maildir", wave="open"),
+    **_each(_either("path"), netrc="netrc", mailbox="mbox Maildir", wave="open"),
     **_each(_either("file"), xml_dom_minidom="parse", xml_sax="parse"),
     **_each(_either("source"), xml_etree_ElementTree="parse iterparse"),
     **_each(_either("fname"), numpy="loadtxt savetxt", matplotlib_pyplot="savefig imread imsave"),

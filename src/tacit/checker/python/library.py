@@ -48,9 +48,10 @@ def attributes_of(kind: str) -> frozenset[str]:
     return frozenset(name for each in _TYPES.get(kind, ()) for name in dir(each))
 
 
-def method_signatures(kind: str, name: str) -> list[Signature | None]:
-    """That of the method, with its `self`, in each type of the kind that has it."""
-    return [signature(f"{each.__module__}.{each.__name__}.{name}") for each in _TYPES[kind] if hasattr(each, name)]
+def method_signatures(kind: str, name: str) -> list[Signature]:
+    """That of the method, with its `self`, in each type of the kind that says. The others take no more."""
+    found = [signature(f"{each.__module__}.{each.__name__}.{name}") for each in _TYPES[kind] if hasattr(each, name)]
+    return [each for each in found if each]
 
 
 @functools.lru_cache(maxsize=1024)

@@ -13,7 +13,7 @@ CONVERTING = (
     *("__abs__", "__round__", "__floor__", "__ceil__", "__trunc__"),
 )
 MEASURING = ("__bool__", "__len__", "__length_hint__")
-COPYING = ("__copy__", "__deepcopy__")
+COPYING = ("__copy__", "__deepcopy__", "__getattr__")
 UNASKED = frozenset((*SHOWING, *HASHING, *COMPARING, *CONVERTING, *MEASURING, *COPYING, "__reversed__"))
 
 # These run only while a class or an instance is made.

@@ -195,7 +195,8 @@ def store(m: Machine, target: Value, name: str, value: Value, node: ast.AST) -> 
         if isinstance(member, v.Function) and member.style == "setter":
             m.call(member, Arguments([target, value]), node)
             return
-        if target.cls.find("__setattr__") or (isinstance(member, v.Instance | v.Opaque) and not target.cls.generated):
+        is_intercepted = target.cls.find("__setattr__") or target.cls.find("__delattr__")
+        if is_intercepted or (isinstance(member, v.Instance | v.Opaque) and not target.cls.generated):
             m.release(v.Tuple((target, value, member or v.NULL)))
             heap.forget_attributes(m, [name])
             callbacks.may_run(m, node, releasing.USE)

@@ -16,7 +16,7 @@ from tacit.checker.proofs.predicates import typehints
 from tacit.checker.proofs.state import classes, heap, linear, numbers, summaries
 from tacit.checker.proofs.state import store as s
 from tacit.checker.proofs.state import values as v
-from tacit.checker.proofs.state.machine import Machine
+from tacit.checker.proofs.state.machine import RAISE, Machine
 from tacit.checker.proofs.state.values import Arguments, Value
 from tacit.checker.proofs.unfollowed import callbacks
 from tacit.checker.python import mutation
@@ -49,6 +49,10 @@ def call(m: Machine, name: str, args: Arguments, node: ast.AST) -> Value:
         callbacks.looked_at(m, args.together(), node)
         return v.NULL
     m.may_raise()
+    if name == "sys.exit":
+        m.exited.append(m.state.copy())
+        m.leave(RAISE)
+        return v.NULL
     if not args.open:
         given = args.positional
         if len(given) == 1 and isinstance(given[0], v.Either):

@@ -352,7 +352,7 @@ def box_method(m: Machine, box: v.Container, name: str, args: list[Value], node:
             count = heap.any_length(m, 0, length) if args else length
             return heap.new_box(m, "list", heap.unordered(heap.contents(m, pairs)), count)
     elif name in ("index", "count"):
-        callbacks.looked_at(m, box, node)
+        callbacks.looked_at(m, v.Tuple((box, *args)), node)
         m.may_raise()
         found = v.Int(heap.any_length(m, 0, t.add(length, -1) if name == "index" else length))
         return heap.remembered_answer(m, box, (v.Str(name), *args), found)

@@ -107,6 +107,7 @@ class Machine(Reentry):
         self.origins: dict[Term, Use] = {}  # of records
         self.reaches: dict[Any, Any] = {}
         self.left_to_broker: list[Node] = []  # conditions in the contract at hand that no code could prove
+        self.exited: list[State] = []  # by `sys.exit`
         self.most_steps = MAX_STEPS
         self.try_entry: State | None = None
 

@@ -74,7 +74,10 @@ def bind(m: Machine, operation: Operation, args: Args, node: Any) -> tuple[dict[
             how = f"passed to `{operation.title}` as `{name}`"
             if classified.refuse_within(m, bound[name], node, how, _classified_ways(m, operation)):
                 return bound, False
-        if not problem and (
+        takes_anything = (
+            operation.guest and expected.kind == "union" and any(each.kind == "any" for each in expected.args)
+        )  # its guest half converts
+        if not (problem or takes_anything) and (
             found := _mismatch(m, bound[name], expected, operation.pure, bound[name] == NONE and _spells_none(node))
         ):
             problem = f"takes `{expected}` as `{name}`, not {found}"

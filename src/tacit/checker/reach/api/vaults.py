@@ -8,7 +8,7 @@ from tacit.checker.reach.objects import contents, functions
 from tacit.checker.reach.rules import classified
 from tacit.checker.reach.rules.classified import METHODS
 from tacit.checker.reach.state.machine import Machine
-from tacit.checker.reach.state.memory import FILES, RAISED
+from tacit.checker.reach.state.memory import RAISED, SCRATCH
 from tacit.checker.reach.state.slots import CONTENT, ITEMS
 from tacit.checker.reach.state.values import (
     EMPTY,
@@ -82,14 +82,14 @@ def _in_vault(m: Machine, function: Value, inside: Value, node: Any) -> Value:
 
     def work() -> Value:
         m.store.set(RAISED, EMPTY)  # its handlers catch only what it raises itself
-        m.store.set(FILES, EMPTY)
+        m.store.set(SCRATCH, EMPTY)
         result = m.call(function, Args(contents.clone(m, inside or PLAIN, node)), node)
         # An iterator is read to its end when it leaves the vault.
         m.items(frozenset(cells(frozenset(contents.everything_in(m, result)), *ITERATORS)), node)
-        m.store.set(FILES, files)
+        m.store.set(SCRATCH, scratch)
         return result
 
-    outer, files = (m.vaults, m.active, m.cycles, m.catching), m.store.get(*FILES)
+    outer, scratch = (m.vaults, m.active, m.cycles, m.catching), m.store.get(*SCRATCH)
     m.has_untold_types = False
     m.vaults, m.active, m.cycles, m.catching = (*m.vaults, (call, m.frame.scope.snippet)), {}, {}, frozenset()
     result = m.maybe(work)

@@ -67,13 +67,6 @@ def _input(m: Machine, args: Args, node: Any) -> Value:
     return STR
 
 
-@models("sys", "exit")
-def _exit(m: Machine, args: Args, node: Any) -> Value:
-    special_methods.show(m, args.at(0), node, as_text=True)
-    m.store.live = False
-    return EMPTY
-
-
 @models("builtins", "repr ascii")
 @models("pprint", "pformat saferepr")
 def _text(m: Machine, args: Args, node: Any) -> Value:

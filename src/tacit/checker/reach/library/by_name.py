@@ -39,7 +39,7 @@ from tacit.contracts.forecast import Prefix
 _PLAIN_MODULES = frozenset(
     {"base64", "cmath", "datetime", "decimal", "hashlib", "logging", "math", "re", "statistics", "string", "zlib"}
 )
-_PLAIN_CELLS = frozenset({*CONTAINERS, *BLOBS, "object", "class", "super"})
+_PLAIN_CELLS = frozenset({*CONTAINERS, *BLOBS, "object", "class", "super", "bound"})
 
 
 def _is_plain(m: Machine, atom: Atom, *, changing: bool) -> bool:

@@ -29,6 +29,7 @@ _TYPES = frozenset({"str", "bytes", "list", "dict", "set", "tuple", "frozenset",
 
 
 def call(m: Machine, path: str, args: Args, node: Any) -> Value:
+    path = path.removeprefix("compression.") if not path.startswith("compression.zstd") else path
     module, _, name = path.rpartition(".")
     if path.startswith("tacit."):
         return handles.call_preloaded(m, path[6:], args, node)

@@ -7,12 +7,13 @@ from typing import Any
 from tacit.checker import vocabulary
 from tacit.checker.reach.library import wrappers
 from tacit.checker.reach.library.table import TABLE, Model, define, models
-from tacit.checker.reach.objects import contents, fields, lookup, subscripts
+from tacit.checker.reach.objects import contents, fields, instances, lookup, subscripts
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import CONTENT, FUNCTION, ITEMS, KEYS, SELF, Part
 from tacit.checker.reach.state.values import (
     CALLABLES,
     EMPTY,
+    GLOBALS,
     ITERATORS,
     NONE,
     PLAIN,
@@ -23,10 +24,13 @@ from tacit.checker.reach.state.values import (
     Scalar,
     Slots,
     Value,
+    cells,
     literal,
     of,
     union,
 )
+
+_TEST_METHODS = ("test", "setUp", "tearDown", "runTest")
 
 
 def _first(m: Machine, args: Args, node: Any) -> Value:
@@ -143,6 +147,18 @@ def _namespace(m: Machine, args: Args, node: Any) -> Value:
             slots[Part.ANY_ATTRIBUTE] |= value
     slots.update(args.keywords.items())
     return m.make("object", node, slots)
+
+
+@models("unittest", "main TextTestRunner")
+def _run_tests(m: Machine, args: Args, node: Any) -> Value:
+    """Any method of any test case may run from here on."""
+    known = union(m.store.get(GLOBALS, name) for name in m.scopes.module.bound)
+    for cls in cells(known, "class"):
+        if "unittest.TestCase" in cls.info.foreign:
+            case = instances.instantiate(m, cls, node)
+            names = [name for name in sorted(lookup.defined_names(m, case)) if name.startswith(_TEST_METHODS)]
+            m.gather(node, lambda: m.each(names, lambda name: m.call_method(of(case), name, Args(), node)))  # noqa: B023
+    return m.call_unknown(args, node)
 
 
 for _name in ("attrgetter", "itemgetter", "methodcaller"):

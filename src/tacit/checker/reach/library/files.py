@@ -9,11 +9,12 @@ from tacit.checker.python import files
 from tacit.checker.reach.objects import contents
 from tacit.checker.reach.rules import classified, disk
 from tacit.checker.reach.state.machine import Machine
-from tacit.checker.reach.state.memory import FILES
+from tacit.checker.reach.state.memory import FILES, SCRATCH
 from tacit.checker.reach.state.slots import CONTENT, ITEMS, SELF
 from tacit.checker.reach.state.values import (
     BYTES,
     EMPTY,
+    NONE,
     PATH,
     PLAIN,
     STR,
@@ -60,8 +61,10 @@ def call(m: Machine, path: str, args: Args, node: Any) -> Value | None:
     given = disk.open_files(union(args.given())) if path in files.KEEP_THE_FILE else []
     if not (access or given):
         return None
-    if m.vaults and owner == "tempfile":
-        m.store.set(FILES, disk.SCRATCH)
+    if owner == "tempfile":
+        m.store.set(SCRATCH, PLAIN)
+        access = files.Access("folder", ("dir",)) if args.named("dir") - NONE else None
+        args = args.rest(len(args.positional))
     if name == "chdir":  # a literal no longer tells policy which file it names
         m.store.set(FILES, frozenset(map(widen, m.store.get(*FILES))))
     handle = union(m.store.get(file, CONTENT) for file in given)

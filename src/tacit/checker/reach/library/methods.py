@@ -98,7 +98,7 @@ def of_scalar(m: Machine, atom: Scalar, name: str, args: Args, node: Any) -> Val
 def _check_arguments(m: Machine, receiver: Scalar | Cell, name: str, args: Args, node: Any) -> None:
     is_known = name in library.attributes_of(receiver.kind) and name not in _NOT_OF_INSTANCES
     signatures = library.method_signatures(receiver.kind, name) if is_known else []
-    mistakes.check_call(m, f"{receiver.kind}.{name}", [each and each.bound() for each in signatures], args, node)
+    mistakes.check_call(m, f"{receiver.kind}.{name}", [each.bound() for each in signatures], args, node)
 
 
 def _join(m: Machine, parts: Value, node: Any) -> None:

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tacit.checker.python import arguments
+from tacit.checker.python import arguments, library
 from tacit.checker.reach.objects import contents, recursion
 from tacit.checker.reach.rules import mistakes
 from tacit.checker.reach.state.machine import RESULT, Activation, Machine
@@ -18,6 +18,7 @@ from tacit.checker.reach.state.values import (
     Args,
     Atom,
     Cell,
+    Lib,
     Slots,
     Temporary,
     Value,
@@ -48,6 +49,8 @@ def invoke(m: Machine, function: Cell, args: Args, node: Any) -> Value:
 
 
 def cannot_take(m: Machine, atom: Atom, args: Args, node: Any) -> bool:
+    if type(atom) is Lib and (signature := library.signature(atom.path)):
+        return bool(arguments.bind(signature, args.positional, args.keywords).problem)
     return type(atom) is Cell and atom.kind == "function" and _bind(m, atom, args, node) is None
 
 

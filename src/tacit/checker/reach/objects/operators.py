@@ -71,6 +71,8 @@ def binary(m: Machine, left: Value, op: ast.AST | str, right: Value, node: Any) 
         return _joined(m, left, right, paths, node)
     kinds = {atom.kind if type(atom) is Scalar else None for atom in left}
     other_kinds = {atom.kind if type(atom) is Scalar else None for atom in right}
+    if name in ("mod", "mul") and None in other_kinds | kinds:  # as in `"%d" % x` and `"-" * x`
+        special_methods.used_as_number(m, left | right if name == "mul" else right, node)
     if kinds == {"str"} and name == "mod":
         special_methods.show(m, right, node)
         return STR

@@ -9,7 +9,7 @@ from tacit.checker.reach.objects import contents, lookup
 from tacit.checker.reach.rules import classified
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import Part
-from tacit.checker.reach.state.values import EMPTY, SESSION, STR, Args, Cell, Value, in_order, join, of
+from tacit.checker.reach.state.values import EMPTY, SESSION, STR, Args, Cell, Value, constant, in_order, join, of
 
 
 def call(m: Machine, value: Value, name: str, args: Args, node: Any, *, sure: bool = True) -> Value:
@@ -40,7 +40,15 @@ def _throughout(m: Machine, value: Value, names: tuple[str, ...], other: Value |
                 ]
     instances = frozenset(atom for atom in found if type(atom) is Cell and atom.custom)
     for name in [name for name in names if name in defined] if instances else ():
-        args = Args(STR) if name == "__format__" else Args(other or instances) if name in COMPARING else Args()
+        args = (
+            Args(constant("__deepcopy__"))
+            if name == "__getattr__"
+            else Args(STR)
+            if name == "__format__"
+            else Args(other or instances)
+            if name in COMPARING
+            else Args()
+        )
         args.more = EMPTY if name in ("__round__", "__deepcopy__") else None
         m.guess(lambda: call(m, instances, name, args, node, sure=False))  # noqa: B023
 
@@ -72,6 +80,10 @@ def copied(m: Machine, value: Value, node: Any) -> None:
 def converted(m: Machine, value: Value, node: Any, how: str) -> None:
     classified.refuse(m, value, node, how)
     _throughout(m, value, CONVERTING, None, node)
+
+
+def used_as_number(m: Machine, value: Value, node: Any) -> None:
+    _throughout(m, value, ("__index__", "__int__", "__float__"), None, node)
 
 
 def truth(m: Machine, value: Value, node: Any) -> None:

@@ -36,6 +36,7 @@ def get_item(m: Machine, value: Value, key: Value, node: Any) -> Value:
     classified.refuse(m, value, node, "indexed or sliced")
     if any(type(atom) is Cell for atom in key):
         special_methods.hashed(m, key, node)
+        special_methods.used_as_number(m, key, node)
     result = EMPTY
     for atom in in_order(value):
         if type(atom) is Scalar:
@@ -90,6 +91,7 @@ def set_item(m: Machine, owner: Value, key: Value, value: Value | None, node: An
     """Set an item, or with None delete it."""
     classified.refuse(m, owner, node, "changed")
     special_methods.hashed(m, key, node)
+    special_methods.used_as_number(m, key, node)
 
     def one(cell: Cell) -> None:
         name, args = ("__delitem__", Args(key)) if value is None else ("__setitem__", Args(key, value))

@@ -8,13 +8,12 @@ from tacit.checker.calls import FileUse
 from tacit.checker.python.files import Depth
 from tacit.checker.reach.rules import escape
 from tacit.checker.reach.state.machine import Machine
-from tacit.checker.reach.state.memory import FILES
+from tacit.checker.reach.state.memory import FILES, SCRATCH
 from tacit.checker.reach.state.slots import CONTENT
-from tacit.checker.reach.state.values import EMPTY, PLAIN, Cell, Handle, Location, Value, cells, in_order, literal
+from tacit.checker.reach.state.values import EMPTY, Cell, Handle, Location, Value, cells, in_order, literal
 from tacit.contracts.forecast import UNKNOWN, Use
 
 REQUEST = "request_filesystem"
-SCRATCH = PLAIN  # in place of a handle, once the function of a `map` has asked for its temporary folder
 
 # The operation of an entry that looks as far, which policy can judge.
 _LIKE: dict[Depth, tuple[str, dict[str, object]]] = {
@@ -35,16 +34,17 @@ _NO_FILES_IN_MAP = (
 def use(m: Machine, title: str, depth: Depth, paths: list[Value], node: Any) -> Value:
     """Every call that is known to reach the disk passes through here. It gives the handle that serves the call."""
     escape.use(m, EMPTY.union(*paths), node, f"is passed to `{title}`")
-    block = m.store.get(*FILES)
-    if m.vaults:
-        texts = [text for text in map(spelled, paths) if text is not None]
-        is_scratch = all(text.startswith("/tmp/") for text in texts) and bool(block or texts)
-        if not is_scratch:
-            m.impure(node, f"uses the file system, by `{title}`", _NO_FILES_IN_MAP)
-        return EMPTY
-    if not block:
+    if m.vaults and not _may_be_scratch(m, paths):
+        m.impure(node, f"uses the file system, by `{title}`", _NO_FILES_IN_MAP)
+    elif not (m.vaults or m.store.get(*FILES) or _may_be_scratch(m, paths)):
         m.report("unsafe", node, f"`{title}` only reaches files inside a `request_filesystem` block", _IN_A_BLOCK)
     return perhaps_use(m, title, depth, paths, node)
+
+
+def _may_be_scratch(m: Machine, paths: list[Value]) -> bool:
+    """Whether all the paths may lead to the sandbox's own temporary folder. In a vault, /tmp is that folder."""
+    texts = [text for text in map(spelled, paths) if text is not None]
+    return bool(m.vaults) and all(text.startswith("/tmp/") for text in texts) if texts else bool(m.store.get(*SCRATCH))
 
 
 def perhaps_use(m: Machine, title: str, depth: Depth, paths: list[Value], node: Any) -> Value:

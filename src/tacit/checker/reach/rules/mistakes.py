@@ -13,7 +13,7 @@ from tacit.checker.findings import did_you_mean
 from tacit.checker.python import arguments
 from tacit.checker.python.arguments import Signature
 from tacit.checker.reach.state.machine import Machine
-from tacit.checker.reach.state.values import CONTAINERS, Args, Cell, Value, in_order
+from tacit.checker.reach.state.values import CONTAINERS, Args, Cell, Lib, Value, in_order
 from tacit.checker.vocabulary import Problem
 
 _HIDDEN = "Inside `map` this error would be hidden, and give a failed value"
@@ -44,7 +44,8 @@ def check_attribute(m: Machine, value: Value, known: Sequence[Set[str] | None], 
         _note(m, node, "AttributeError", None)
         return
     atom = next(iter(in_order(value)))
-    subject = "this object" if type(atom) is Cell and atom.custom else f"this is a `{atom.kind}`, which"
+    is_custom = type(atom) is Cell and atom.custom
+    subject = "this class" if type(atom) is Lib else "this object" if is_custom else f"this is a `{atom.kind}`, which"
     help = did_you_mean(name, {each for names in known for each in names or () if each[0] != "_"})
     _note(m, node, "AttributeError", ("unknown-name", f"{subject} has no `{name}`", help))
 

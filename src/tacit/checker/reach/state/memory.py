@@ -26,6 +26,7 @@ from tacit.contracts import language
 
 RAISED: Key = (SESSION, Part.RAISED)
 FILES: Key = (SESSION, Part.FILES)
+SCRATCH: Key = (SESSION, Part.SCRATCH)
 BUILT_IN: Delta = {(GLOBALS, name): of(Lib(f"builtins.{name}")) for name in language.BUILTINS} | {
     (GLOBALS, "__name__"): constant("__main__"),
     (GLOBALS, "__doc__"): PLAIN,

@@ -41,6 +41,7 @@ class Part(enum.Enum):
     # Of the session
     RAISED = enum.auto()  # the exceptions that a handler may catch
     FILES = enum.auto()  # the handle that `open` goes through
+    SCRATCH = enum.auto()  # not empty once the code has asked `tempfile` for a place, which needs no block
 
 
 @final
