@@ -215,7 +215,7 @@ def test_a_cancelled_snippet_does_not_spoil_an_earlier_value(harness_with, proje
         session.execute("kept = classify(7).map(str)")
         take = harness._pool.take
         with monkeypatch.context() as patch:
-            patch.setattr(harness._pool, "take", lambda: cancel.fire() or take())
+            patch.setattr(harness._pool, "take", lambda **kind: (kind.get("vault") and cancel.fire()) or take(**kind))
             session.execute(write, user=User(cancel=cancel))
             harness.wait_classified()
         assert (project / ".env.a").read_text() == ""

@@ -65,7 +65,7 @@ class Namespace:
             return
         self.settle()
         with contextlib.suppress(SandboxError, OSError):  # `run` will meet it again
-            self._group = self._group or self._pool.take(checkpoints=self._lasting)
+            self._group = self._group or self._take(run)
             self._group.offer(wire.Prepare(wire.Run(run.code, run.mirror)))
 
     def run(self, run: wire.Run, call: Call, seconds: float) -> Outcome:
@@ -74,7 +74,7 @@ class Namespace:
         if self._group and not self._group.is_alive() and not self._roll_back() and had_state:
             return Outcome("error", error="The session's process has been killed." + _RESET)
         try:
-            group = self._group = self._group or self._pool.take(checkpoints=self._lasting)
+            group = self._group = self._group or self._take(run)
         except SandboxError as error:
             return Outcome("error", error=f"Nothing ran: {error}.")
         snippet = _Snippet(call, seconds)
@@ -111,6 +111,9 @@ class Namespace:
         self.settle()
         self._discard()
         self.store.keep(frozenset())
+
+    def _take(self, run: wire.Run) -> Group:
+        return self._pool.take(checkpoints=self._lasting, code=wire.decode_text(run.code))
 
     def _freeze(self) -> None:
         if self._committed:

@@ -21,9 +21,23 @@ _COLLECTIONS = {_TUPLE: tuple, _SET: set, _FROZENSET: frozenset}
 record_fields: dict[type, tuple[str, ...]] = {}  # of the API's records, which leave as dicts
 
 
+class _Key:
+    """An Ext cannot be a dict's key."""
+
+    def __init__(self, extension: msgpack.Ext) -> None:
+        self.extension = extension
+
+
+def as_key(simple: Any) -> Any:
+    return _Key(simple) if type(simple) is msgpack.Ext else simple
+
+
+encode_simple = msgpack.Encoder(enc_hook=lambda key: key.extension).encode
+
+
 def encode(value: Any) -> bytes:
     """Raises TypeError if the value is not plain."""
-    return msgpack.encode(_simple(value))
+    return encode_simple(_simple(value))
 
 
 def packed_or_none(value: Any) -> bytes | None:
@@ -47,7 +61,7 @@ def _simple(value: Any) -> Any:
     if isinstance(value, list):
         return [_simple(item) for item in value]
     if isinstance(value, dict):
-        return {_simple(key): _simple(item) for key, item in value.items()}
+        return {as_key(_simple(key)): _simple(item) for key, item in value.items()}
     for code, collection in _COLLECTIONS.items():
         if isinstance(value, collection):
             return msgpack.Ext(code, encode(list(value)))

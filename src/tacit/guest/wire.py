@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Meta, Struct, msgpack, structs
 
 from tacit.contracts import values
-from tacit.contracts.api import Api
+from tacit.guest.data import as_key, encode_simple
 
 MAX_FRAME = 512 * 2**20
 # Text and bytes travel beside the structure. Its limit bounds what decoding can cost the broker.
@@ -174,29 +174,6 @@ class Raised(_Message):
 ToGuest = Run | Prepare | Checkpoint | Compute | Reply | Raised
 
 
-# Between the broker and the template.
-class Setup(_Message):
-    """Comes with a lifeline for all that the template will fork."""
-
-    api: Api
-    safe_mode: bool
-    packages: tuple[str, ...]
-    memory_limit_mb: int
-    directory: str
-
-
-class Fork(_Message):
-    """Comes with the new process's socket and lifeline."""
-
-    checkpoints: bool
-
-
-class Ready(_Message):
-    missing: list[str]  # layers of confinement that this system lacks
-    packages: dict[str, list[str]]  # the third-party packages that it has loaded, with their folders
-    failure: str = ""
-
-
 class ProtocolError(Exception):
     """The peer has sent something that is no message, or one that it may not send now."""
 
@@ -322,11 +299,6 @@ def _with_contents(message: Compute | Computed, change: Callable[[Content], Cont
 
 FROM_GUEST: msgpack.Decoder[Any] = msgpack.Decoder(FromGuest)
 TO_GUEST: msgpack.Decoder[Any] = msgpack.Decoder(ToGuest)
-FROM_TEMPLATE: msgpack.Decoder[Any] = msgpack.Decoder(Ready)
-
-
-def to_template() -> msgpack.Decoder[Any]:
-    return msgpack.Decoder(Setup | Fork)
 
 
 def encode_text(text: str) -> bytes:
@@ -365,7 +337,7 @@ def pack(value: Any, simplify: Callable[[Any], Any]) -> Packed:
         if kind is int:
             return item if -(2**63) <= item < 2**63 else msgpack.Ext(_INTEGER, b"%x" % item)
         if kind is dict:
-            return {walk(key): walk(each) for key, each in item.items()}
+            return {as_key(walk(key)): walk(each) for key, each in item.items()}
         if kind is list or kind is tuple:
             return [walk(each) for each in item]
         if kind is bytes:
@@ -379,7 +351,7 @@ def pack(value: Any, simplify: Callable[[Any], Any]) -> Packed:
             return msgpack.Ext(_VALUE, values.encode(name, item))
         return walk(simplify(item))
 
-    structure = _encode(walk(value))
+    structure = encode_simple(walk(value))
     if len(structure) > MAX_STRUCTURE:
         raise ValueError(f"the arguments have too many items: the limit is {MAX_STRUCTURE // 2**20} MiB of them")
     return Packed(structure, blobs)

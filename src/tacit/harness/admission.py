@@ -32,7 +32,7 @@ class Gate:
             environment = Approved(self._conversation, once)
             foresee = functools.partial(self._foresee, environment)
             world = World(self._catalog.api, foresee, config.library_config.allowed_imports, environment.flags())
-            return checker.check(code, world, facts, *([inputs] if inputs else []))
+            return checker.check(code, world, facts, inputs)
         if len(code) > MAX_CODE_BYTES or len(code.encode(errors="replace")) > MAX_CODE_BYTES:
             return Verdict((Diagnostic("limit", 1, 1, "the code is larger than 1 MiB", "Send it in parts."),), facts)
         return Verdict((), facts)

@@ -17,11 +17,11 @@ len(todo)
 ```"""
 
 SAFE_MODE = """\
-A snippet is checked first, and a rejected one does nothing. Not allowed: async, open, eval, exec, reflection \
-(`__class__`, `__dict__`, a computed getattr), subprocess, pathlib.Path, or os beyond os.path's text functions. \
-The standard modules that only compute can be imported (topic "imports")."""
+Inside `request_filesystem`, open, Path, os, shutil, glob and libraries that take a file name work too, from its root. \
+A snippet is checked first, and a rejected one does nothing. Not allowed: async, eval, exec, globals, vars, \
+subprocess, sockets and threads. The rest of the standard library, and yaml, can be imported (topic "imports")."""
 
-UNSAFE_MODE = "Safe mode is off, so nothing is checked first. `open`, `os` and `subprocess` still reach nothing."
+UNSAFE_MODE = "Safe mode is off, so nothing is checked first. Outside a capability, nothing can be reached."
 
 SESSIONS = """\
 A session keeps names between snippets. A failed snippet leaves it as it was, but its effects on the world stay."""
@@ -30,14 +30,18 @@ CLASSIFIED = """\
 ## Classified[T]
 A value that you can use and never see. It prints as Classified(***); bool, ==, len and the rest are errors. \
 `classify(x)` makes one. It has `map(f)`, `flat_map(f)` and `zip(*others)`, which give another. \
-`f` must be pure: no capability, no print, no change to anything outside it. If `f` raises, the value fails silently, \
-and what you do with it is skipped. It goes only to a classified file, `chat`, a classified host, and by `print` to \
-the user's secure output.
+`f` must be pure: no capability, no print, no change to anything outside it. If `f` raises, the value fails and you \
+are not told, so try `f` on made-up data first. It goes only to a classified file, `chat`, a classified host, and by \
+`print` or `show_image` to the user. Read a table as bytes, through io.BytesIO.
 ```python
+def quiet(text):
+    return text.replace("DEBUG=1", "DEBUG=0")
+assert quiet("KEY=x\\nDEBUG=1") == "KEY=x\\nDEBUG=0"
 with request_filesystem(".") as fs:
-    env = fs.read_classified(".env")
-    fs.write_classified(".env", env.map(lambda text: text.replace("DEBUG=1", "DEBUG=0")))
-```"""
+    fs.write_classified(".env", fs.read_classified(".env").map(quiet))
+```
+The work runs after the snippet's code, and between calls. While a job runs it moves only in \
+`wait_classified(seconds)`: stop the job, or name a wait."""
 
 WHERE = """\
 ## Where
@@ -58,3 +62,7 @@ repository, or any host but privateHosts, even by GET. So do public work first. 
 API = """\
 ## API
 As in pathlib, subprocess and httpx. A parameter with no type shown takes text, a path, or its default's type."""
+
+IMPORTS = """\
+What reaches files works only inside `request_filesystem`. tempfile gives a private folder, also inside `map`, which \
+commands do not see. sqlite3 works in memory."""

@@ -33,6 +33,13 @@ class _Manual:
         handles = [cls for cls in catalog.classes.values() if issubclass(cls, Declared)]
         policies = {cls: cls.describe(environment) for cls in dict.fromkeys([*catalog.declared, *handles])}
         self._policies = {cls: policy for cls, policy in policies.items() if policy is not None}
+        library = self._config.library_config
+        operations = (each for cls in self._policies for each in self._operations_of(cls))
+        self._can_be_tainted = bool(
+            environment.is_tainted()
+            or any((library.private_paths, library.private_hosts, library.mcp_servers, self._config.plugins))
+            or any(operation.raises_flags or operation.requires for operation in operations)
+        )
         self._functions = [offered for each in listed(self._api.functions.values()) for offered in self._offered(each)]
 
     def overview(self) -> str:
@@ -42,7 +49,8 @@ class _Manual:
         stub = _fenced(self._stub())
         policy = "\n".join(["## Policy in force", *(f"- {line}" for line in self._policy())])
         basics = "\n".join([guide.SCOPES, *rules])
-        return "\n\n".join([basics, guide.CLASSIFIED, guide.WHERE, guide.TAINT, f"{guide.API}\n{stub}", policy])
+        taint = [guide.TAINT] if self._can_be_tainted else []
+        return "\n\n".join([basics, guide.CLASSIFIED, guide.WHERE, *taint, f"{guide.API}\n{stub}", policy])
 
     def topic(self, topic: str) -> str:
         name = topic.strip().removesuffix("()")
@@ -61,6 +69,10 @@ class _Manual:
         near = get_close_matches(name[:100], [*types, *operations, *prose], 3)
         advice = f"Did you mean {' or '.join(near)}?" if near else "A topic is a class, Class.method or a function."
         raise LookupError(f"The interface has no topic {name[:100]!r}. {advice}")
+
+    def _operations_of(self, cls: type) -> Iterable[Operation]:
+        handle = self._api.handles.get(cls.__name__)
+        return handle.operations.values() if handle else ()
 
     def _offered(self, function: Operation) -> Iterator[Operation]:
         """The function if it is on offer. A request that selects among classes comes once for each."""
@@ -157,7 +169,7 @@ class _Manual:
 
     def _imports(self) -> str:
         modules = ", ".join([*sorted(language.MODULES), *self._config.library_config.allowed_imports])
-        return f"Importable: {modules}.\nOf pathlib only the pure paths, and of os.path only what works on text."
+        return f"Importable: {modules}.\n{guide.IMPORTS}"
 
     def _policy(self) -> Iterator[str]:
         config = self._config

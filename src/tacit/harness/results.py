@@ -25,6 +25,10 @@ class Result(Struct, frozen=True):
     images: tuple[Image, ...] = ()  # from `show_image`
     data: Any = None  # the last expression, if it is plain data
 
+    def __str__(self) -> str:
+        """As a model should read it."""
+        return render(self, "")
+
 
 def render(result: Result, code: str, *, empty: str = "(no output)") -> str:
     """The result as text for a reader, with each diagnostic under its line of `code`."""
@@ -38,7 +42,7 @@ def render(result: Result, code: str, *, empty: str = "(no output)") -> str:
 
 def _render_diagnostic(diagnostic: Diagnostic, lines: list[str]) -> str:
     text = [f"\nerror[{diagnostic.code}] line {diagnostic.line}: {diagnostic.message}"]
-    if 1 <= diagnostic.line <= len(lines):
+    if any(lines) and 1 <= diagnostic.line <= len(lines):
         start = max(0, diagnostic.column - 80)
         shown = lines[diagnostic.line - 1][start : start + 160].replace("\t", " ")
         margin = str(diagnostic.line)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import itertools
 import math
 import os
@@ -22,7 +21,7 @@ from tacit.broker.schedule import Schedule
 from tacit.broker.user import Signal, User
 from tacit.capabilities import built_in
 from tacit.checker import Facts, Verdict
-from tacit.config import Config, ConfigError
+from tacit.config import Config
 from tacit.contracts.declare import Catalog
 from tacit.contracts.questions import Answer, Question
 from tacit.guest import data, wire
@@ -30,6 +29,7 @@ from tacit.harness.admission import Gate
 from tacit.harness.inputs import Inputs, packed, vet_names
 from tacit.harness.results import Result, render
 from tacit.sandbox.pool import Pool
+from tacit.sandbox.setup import setup_for
 from tacit.workspace.history import recover
 from tacit.workspace.watch import Watch
 
@@ -57,7 +57,7 @@ class Harness:
         self._tools = list(tools)
         self._catalog = _catalog(conversation, self._tools)
         self._gate = Gate(conversation, self._catalog)
-        self._pool = Pool(_setup(config, self._catalog), conversation.warn)
+        self._pool = Pool(setup_for(config, self._catalog.api), conversation.warn)
         self._sessions: set[Session] = set()
         self._session_numbers = itertools.count(1)
         self._lock = threading.Lock()
@@ -268,18 +268,6 @@ def _catalog(conversation: Conversation, tools: list[Callable[..., Any]]) -> Cat
         conversation.close()
         raise
     return catalog
-
-
-def _setup(config: Config, catalog: Catalog) -> wire.Setup:
-    library = config.library_config
-    for name in library.allowed_imports:
-        if importlib.util.find_spec(name.partition(".")[0]) is None:
-            where = f"{config.source}: " if config.source else ""
-            raise ConfigError(f"{where}libraryConfig.allowedImports: {name} is not installed beside tacit")
-    directory = os.path.realpath(library.allowed_roots[0] if library.allowed_roots else ".")
-    return wire.Setup(
-        catalog.api, config.safe_mode, library.allowed_imports, config.memory_limit_mb, wire.transportable(directory)
-    )
 
 
 def _release(pool: Pool, conversation: Conversation, owner: int) -> None:
