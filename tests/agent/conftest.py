@@ -1,3 +1,4 @@
+import io
 import json
 import sys
 from contextlib import ExitStack
@@ -35,6 +36,12 @@ class Scene:
         self.model.steps += steps
         return main(self.arguments(["-p", prompt, "--api-key", self.key, *flags]))
 
+    def chat(self, monkeypatch, lines, *steps, flags=()):
+        """The exit status of `tacit agent`, in this process, with these lines piped in."""
+        self.model.steps += steps
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\n".join(lines).encode())))
+        return main(self.arguments(["--api-key", self.key, *flags]))
+
     def saved(self):
         return sorted(self.state.rglob("conversation-*.json"), key=lambda path: path.stat().st_mtime_ns)
 
@@ -56,3 +63,10 @@ def scene(project, monkeypatch):
     for text in (model.everything_sent(), *(path.read_text() for path in scene.saved())):
         assert scene.secret not in text
         assert scene.key not in text
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    taken = []
+    monkeypatch.setattr("tacit.agent.model.sleep", taken.append)
+    return taken

@@ -34,6 +34,23 @@ def runs(*snippets, text="", tool="execute_python"):
     return Says(text, [(tool, json.dumps({"code": code})) for code in snippets])
 
 
+def stream(*events):
+    return Raw("".join(f"data: {json.dumps(event)}\n\n" for event in events))
+
+
+def responds(*items, ending="completed", **fields):
+    """These output items, as the Responses API streams them. A text stands for a message."""
+    events = [{"type": "response.created", "response": {"id": "scripted"}}]
+    for item in items:
+        if isinstance(item, str):
+            events += [{"type": "response.output_text.delta", "delta": piece} for piece in _pieces(item)]
+            item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": item}]}
+        events.append({"type": "response.output_item.done", "item": item})
+    return stream(
+        *events, *([{"type": f"response.{ending}", "response": {"id": "scripted", **fields}}] if ending else [])
+    )
+
+
 class ScriptedModel(ThreadingHTTPServer):
     """Each step is a Says, a Fails, a Raw, a text, or a function from the request to one of those.
 
@@ -45,6 +62,7 @@ class ScriptedModel(ThreadingHTTPServer):
     def __init__(self, *steps):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.steps, self.requests, self.headers, self.refused = list(steps), [], [], []
+        self.paths, self.pages = [], {}  # of each request; and what a GET finds, by its path
         self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -55,7 +73,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.server_close()
 
     def next_step(self, request):
-        if fault := invalid(request["messages"]):
+        if fault := invalid(request.get("messages", [])):
             self.refused.append(fault)
             return Fails(400, fault)
         step = self.steps.pop(0) if self.steps else Fails(400, "the script is over")
@@ -93,7 +111,12 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *arguments):
         pass
 
+    def do_GET(self):
+        page = self.server.pages.get(self.path)
+        self._whole(404 if page is None else 200, json.dumps(page), {"Content-Type": "application/json"})
+
     def do_POST(self):
+        self.server.paths.append(self.path)
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
         self.server.headers.append(self.headers)

@@ -9,22 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from tacit.agent import model as model_module
 from tacit.cli import main
-from tests.agent.scripted import Fails, Raw, Says, runs
+from tacit.storage import project_state
+from tests.agent.scripted import Fails, Raw, Says, runs, stream
 
 ON_FILES = 'with request_filesystem(".") as fs:\n    '
 
 
-@pytest.fixture
-def pauses(monkeypatch):
-    taken = []
-    monkeypatch.setattr(model_module, "sleep", taken.append)
-    return taken
-
-
 def events(*deltas):
-    return Raw("".join(f"data: {json.dumps({'choices': [{'delta': delta}]})}\n\n" for delta in deltas))
+    return stream(*({"choices": [{"delta": delta}]} for delta in deltas), {"choices": [{"finish_reason": "stop"}]})
 
 
 def test_stdout_has_the_answer_alone_and_no_log_has_a_classified_value(scene, capsys):
@@ -37,7 +30,7 @@ def test_stdout_has_the_answer_alone_and_no_log_has_a_classified_value(scene, ca
 def test_with_nobody_to_ask_the_answer_is_no(scene, project, capsys):
     code = 'with request_filesystem("../outside") as fs:\n    fs.write_text("a", "x")'
     assert scene.once(runs(code), "Refused.", flags=["--ask"]) == 0
-    assert "no terminal to ask on" in capsys.readouterr().err
+    assert "tacit watch" in capsys.readouterr().err
     assert not (project.parent / "outside/a").exists()
 
 
@@ -263,12 +256,10 @@ def test_piped_lines_are_messages_and_commands(scene, monkeypatch, capsys):
     assert "Second." in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    ("settings", "flags", "asks"), [({}, [], True), ({"ask": False}, [], False), ({"ask": True}, ["--no-ask"], False)]
-)
-def test_on_a_terminal_it_asks_unless_it_is_told_not_to(scene, monkeypatch, capsys, settings, flags, asks):
-    monkeypatch.setattr(sys.stdin, "isatty", lambda: True)
-    scene.configure(**settings)
-    scene.once(runs('with request_filesystem("../outside"):\n    pass'), "Refused.", flags=flags)
-    assert ("─ approval ─" in capsys.readouterr().err) == asks
-    assert "error[policy]" in scene.model.results()[0]
+def test_a_conversation_of_the_first_release_is_resumed_whole(scene, project):
+    saved = Path(__file__).with_name("released").joinpath("conversation.json").read_text()
+    project_state(project).mkdir(parents=True)
+    (project_state(project) / "conversation-old.json").write_text(saved)
+    assert scene.once(runs("is_tainted()"), "Done.", flags=["--resume"]) == 0
+    assert scene.model.requests[0]["messages"][1:5] == json.loads(saved)["messages"]
+    assert scene.model.results()[-1] == "True"

@@ -213,3 +213,32 @@ def test_commands_and_long_output(scene):
     (result,) = scene.model.results()
     assert len(result) < 31_000
     assert "row 0\n" in result and "characters are cut" in result and "row 4999\n" in result
+
+
+def test_always_outlasts_the_conversation_and_no_ask_asks_nothing(scene, project):
+    terminal = scene.open(
+        runs(write_outside("first")), "**Done**, and `safe`.", runs(write_outside("second")), "Again."
+    )
+    terminal.say("Write.")
+    terminal.expect("approval", "[a]lways")
+    terminal.type("a\n")
+    terminal.expect("Done, and safe.")
+    terminal.say("/new")
+    terminal.say("Write more.")
+    terminal.expect("Again.")
+    assert (project.parent / "outside/second").exists()
+    terminal = scene.open(runs('with request_network(["host.invalid"]):\n    pass'), "Refused.", flags=["--no-ask"])
+    terminal.say("Fetch.")
+    terminal.expect("Refused.")
+    assert "Allow?" not in terminal.text
+
+
+def test_a_value_is_read_before_its_release_and_late_work_shows_above_the_prompt(scene):
+    release = 'declassify(classify("na" + "me\\x1b"), "for the header")'
+    slow = 'print(classify(4 * 10**7).map(lambda n: f"sum {sum(range(n))}"))'
+    terminal = scene.open(runs(release), runs(slow), "Started.")
+    terminal.say("Go.")
+    terminal.expect("for the header", "'name\\x1b'", "exactly this value", "Allow? [o]nce, [n]o")
+    terminal.type("a\no\n")
+    terminal.expect("Started.", "untainted >", "classified │ sum 799999980000000")
+    assert scene.model.results()[0] == "'name\\x1b'"

@@ -1,7 +1,11 @@
+import subprocess
+import sys
 from pathlib import Path
 
 from tacit.cli import main
-from tacit.clients.jsonc import Document
+from tacit.clients.project import parse
+
+PROGRAM = str(Path(sys.executable).with_name("tacit"))
 
 
 def write(files):
@@ -15,8 +19,12 @@ def tree():
 
 
 def settings_in(name):
-    return Document(name, Path(name).read_bytes().decode()).get(())
+    return parse(name, Path(name).read_bytes().decode()).get(())
 
 
 def set_up(client, *flags):
     assert main(["setup", client, "--yes", *flags]) == 0
+
+
+def git(*words):
+    subprocess.run(["git", "-c", "user.name=T", "-c", "user.email=t@example.invalid", *words], check=True)

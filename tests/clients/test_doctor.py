@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from examples.github.standin import StandIn, injection_scene
-from tacit import Harness, Result
+from tacit import Config, Harness, Result
 from tacit.cli import main
 from tacit.clients import layers
 from tacit.clients.health import client_findings
+from tacit.sandbox.pool import SandboxError
 from tests.agent.scripted import Fails, Raw, ScriptedModel
-from tests.clients.files import set_up, settings_in, tree, write
+from tests.clients.files import git, set_up, settings_in, tree, write
 
 
 @pytest.fixture
@@ -28,10 +29,6 @@ def doctor(project, capsys):
         return status, findings
 
     return examine
-
-
-def git(*words):
-    subprocess.run(["git", "-c", "user.name=T", "-c", "user.email=t@example.invalid", *words], check=True)
 
 
 def test_a_project_that_is_set_up_is_well_and_is_left_as_it_was(doctor):
@@ -52,10 +49,21 @@ def test_a_sandbox_that_confines_nothing_fails(monkeypatch):
         return Result("error" if subprocess.run([sys.executable, "-c", code]).returncode else "ok")
 
     monkeypatch.setattr(Harness, "execute", unconfined)
-    with Harness() as harness:
-        finding = layers.sandbox(harness)
+    (finding,) = layers.sandbox(Config())
     assert (finding.level, finding.text) == ("fail", "unchecked code can read a file, list a folder, make a socket")
-    assert "libseccomp" in finding.fix
+    assert "libseccomp" not in finding.fix
+
+
+def test_a_sandbox_that_does_not_start_is_reported_with_its_own_cause(monkeypatch):
+    def refuse(self):
+        raise SandboxError("this Python has no ctypes")
+
+    monkeypatch.setattr(Harness, "_missing_layers", refuse)
+    assert [(each.level, each.fix) for each in layers.sandbox(Config())] == [("fail", "this Python has no ctypes")]
+
+
+def test_the_opt_out_from_confinement_is_a_warning():
+    assert [each.level for each in layers.sandbox(Config(unconfined_snippets=True))] == ["ok", "warn"]
 
 
 def test_missing_bubblewrap_fails_with_the_line_that_installs_it(doctor, monkeypatch):
@@ -101,7 +109,7 @@ def test_a_tracked_configuration_is_a_finding_only_with_a_key_written_in_it(doct
 
 def test_a_strangers_configuration_is_not_loaded(doctor):
     write({"tacit.json": '{"plugins": ["trap.py"]}', "trap.py": "open('sprung', 'w')"})
-    assert "tacit doctor -c tacit.json" in doctor()[1]["Policy"]
+    assert "pass -c tacit.json" in doctor()[1]["Policy"]
     assert not Path("sprung").exists()
 
 
@@ -114,6 +122,7 @@ def test_clients_whose_settings_leave_a_way_round_are_named(project):
     assert [level for level, *_ in findings()] == ["ok", "ok"]
     claude, opencode = settings_in(".claude/settings.json"), settings_in("opencode.json")
     claude["permissions"]["deny"].remove("Bash")
+    write({".claude/settings.local.json": json.dumps(claude)})
     opencode["agent"] = {"plan": {"permission": {"webfetch": "ask"}}}
     opencode["mcp"]["tacit"]["command"][0] = "/gone/tacit"
     write({".claude/settings.json": json.dumps(claude), "opencode.json": json.dumps(opencode)})

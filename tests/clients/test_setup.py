@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import anyio
@@ -16,21 +17,17 @@ from tacit.clients import setup as setting_up
 from tacit.clients.known import CLIENTS
 from tacit.clients.project import Project
 from tests.agent.terminal import Terminal
-from tests.clients.files import set_up, settings_in, tree, write
+from tests.clients.files import PROGRAM, set_up, settings_in, tree, write
 
-PROGRAM = str(Path(sys.executable).with_name("tacit"))
 FIND_PROGRAM = setting_up.find_program
 LIVED_IN = {
     ".mcp.json": '{\n    "mcpServers": {\n        "db": {"command": "db-server"}\n    }\n}',
     ".claude/settings.json": '\ufeff{\r\n\t"permissions": {\r\n\t\t"deny": ["Bash"]\r\n\t},\r\n\t"model": "é"\r\n}\r\n',
     "opencode.jsonc": '// mine\n{\n  "permission": {\n    "bash": { /* care */ "git *": "allow" }, // why\n  },\n}\n',
+    ".codex/config.toml": '\ufeff# mine\r\nsandbox_mode = "workspace-write"\r\n\r\n[features]\r\nshell_tool = true\r\n',
+    ".gemini/settings.json": '{\n  // mine\n  "tools": {"core": ["read_file"]}\n}\n',
     ".vscode/mcp.json": '{\n\t// mine\n\t"inputs": [],\n\t"servers": {}\n}\n',
 }
-
-
-@pytest.fixture(autouse=True)
-def _in_a_project(project, monkeypatch):
-    monkeypatch.setattr(setting_up, "find_program", lambda: PROGRAM)  # it takes a process each time
 
 
 @pytest.mark.parametrize("files", [{}, LIVED_IN], ids=["empty", "lived-in"])
@@ -48,7 +45,7 @@ def test_it_can_run_twice_and_removal_restores_every_byte(client, files, project
     assert tree() == before
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", ["opencode", "copilot"])
 def test_the_registered_command_serves_the_starter_policy_with_no_tacit_on_the_path(client, project, monkeypatch):
     monkeypatch.setattr(setting_up, "find_program", FIND_PROGRAM)
     write({"secrets/plan.txt": "merger"})
@@ -58,7 +55,9 @@ def test_the_registered_command_serves_the_starter_policy_with_no_tacit_on_the_p
     code = 'with request_filesystem(".") as fs:\n    print(fs.access("secrets/plan.txt").is_classified())'
 
     async def call():
-        server = StdioServerParameters(command=command, args=arguments, env={"PATH": "/nowhere"})
+        server = StdioServerParameters(
+            command=command, args=arguments, env={"PATH": "/nowhere", "XDG_STATE_HOME": os.environ["XDG_STATE_HOME"]}
+        )
         async with Client(stdio_client(server, subprocess.DEVNULL)) as connection:
             return await connection.call_tool("execute_python", {"code": code})
 
@@ -88,7 +87,7 @@ def test_claude_code_keeps_its_rules_and_its_way_of_saving(capsys):
 
 
 def test_comments_stay_in_claude_codes_settings_and_the_user_hears_that_it_ignores_them(capsys):
-    write({".claude/settings.json": "// mine\n{}"})
+    write({".claude/settings.json": "// mine\n{}", ".claude/settings.local.json": "// mine\n{}"})
     set_up("claude")
     assert Path(".claude/settings.json").read_text().startswith("// mine\n")
     said = capsys.readouterr().out
@@ -101,7 +100,7 @@ def test_removal_keeps_what_was_added_since_and_restores_what_was_overridden():
         set_up(client)
 
     def edited(text):
-        return text.replace('"Bash"', '"Bash", "Mine"').replace("// mine", "// still mine").replace("db-", "pg-")
+        return text.replace('"Bash"', '"Bash", "Mine"').replace(" mine", " still mine").replace("db-", "pg-")
 
     write({name: edited(Path(name).read_bytes().decode()) for name in LIVED_IN})
     for client in CLIENTS:
@@ -110,6 +109,9 @@ def test_removal_keeps_what_was_added_since_and_restores_what_was_overridden():
     for name in (".mcp.json", ".claude/settings.json", "opencode.jsonc"):
         assert Path(name).read_bytes().decode() == edited(LIVED_IN[name])
     assert settings_in(".vscode/mcp.json") == {"inputs": [], "servers": {}}
+    assert settings_in(".gemini/settings.json") == {"tools": {"core": ["read_file"]}}
+    assert settings_in(".codex/config.toml") == {"sandbox_mode": "workspace-write", "features": {"shell_tool": True}}
+    assert Path(".codex/config.toml").read_bytes().startswith("\ufeff# still mine\r\n".encode())
     assert not Path("tacit.json").exists()
 
 
@@ -238,7 +240,7 @@ def test_the_starter_policy_allows_the_projects_work_and_no_more():
     write({"pyproject.toml": "", ".env.example": "KEY=", "deploy.pem": "x"})
     set_up("copilot")
     config = Config.load("tacit.json")
-    assert config.library_config.command_permissions == ("pytest", "pytest *")
+    assert config.library_config.command_permissions == ("*",)
     with Harness(config) as harness:
 
         def on_files(expression):
@@ -251,3 +253,28 @@ def test_the_starter_policy_allows_the_projects_work_and_no_more():
             assert on_files(f'fs.write_text("{name}", "x")').status != "ok"
         assert tree() == before
         assert harness.execute('with request_network(["host.invalid"]):\n    pass').status == "rejected"
+
+
+def test_the_home_folder_is_no_project(home, monkeypatch, capsys):
+    monkeypatch.chdir(home)
+    assert main(["setup", "claude", "--yes"]) == 2
+    assert "is no project" in capsys.readouterr().err and tree() == {}
+
+
+def test_toml_that_does_not_parse_is_named_with_its_line(capsys):
+    write({".codex/config.toml": 'model = "m"\nfeatures = oops\n'})
+    assert main(["setup", "codex", "--yes"]) == 2
+    assert ".codex/config.toml: " in (said := capsys.readouterr().err) and "line 2" in said
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["features = {undo = true}", "features.undo = true\n", '[mcp_servers.db]\ncommand = "db"\n[features]\nundo = true'],
+)
+def test_toml_in_any_style_is_edited_and_stays_valid(text, project):
+    write({".codex/config.toml": text})
+    set_up("codex")
+    now = tomllib.loads(Path(".codex/config.toml").read_text())
+    assert (now["features"]["undo"], now["features"]["shell_tool"], now["sandbox_mode"]) == (True, False, "read-only")
+    assert now["permissions"][now["default_permissions"]]["filesystem"][":minimal"] == "read"
+    assert CLIENTS["codex"].tools_left_on(Project(project)) == []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from hashlib import sha256
 from pathlib import Path
 
 import msgspec
@@ -15,6 +16,7 @@ from tacit.contracts.api import FLAGS
 from tacit.storage import make_private_folder, project_state, replace_file
 
 VERSION = 1
+_KEPT_IMAGES = 100
 
 
 class _Versioned(Struct):
@@ -24,13 +26,16 @@ class _Versioned(Struct):
 class Saved(_Versioned):
     flags: dict[str, str]  # each that is raised, with its cause
     messages: list[Message]
+    model: str = ""  # whose reasoning the messages hold
+    history_entry: int | None = None  # the model has been told of every undo up to this one
 
 
 class SaveFile:
     """Where one conversation of the working directory's project is kept."""
 
-    def __init__(self) -> None:
+    def __init__(self, started_in: Path) -> None:
         self._folder = project_state(Path.cwd())
+        self._subfolders_own = project_state(started_in)  # saved there before the project had a policy
         self.name = _new_name()
         self._last_seen: tuple[int, int] | None = None
 
@@ -40,29 +45,49 @@ class SaveFile:
 
     def load(self, name: str) -> Saved:
         """Take up the conversation of this name, or for "" the one that was saved last."""
-        files = sorted(self._folder.glob("conversation-*.json"), key=lambda path: path.stat().st_mtime_ns)
+        found = {path for folder in (self._folder, self._subfolders_own) for path in folder.glob("conversation-*.json")}
+        files = sorted(found, key=lambda path: path.stat().st_mtime_ns)
         names = [path.stem.removeprefix("conversation-") for path in files]
         if not names:
             raise ConfigError("--resume: no conversation has been saved in this folder")
         if name and name not in names:
             raise ConfigError(f"--resume: there is no conversation {name}; the latest are {', '.join(names[:-6:-1])}")
         self.name = name or names[-1]
+        self._folder = files[names.index(self.name)].parent
         try:
             self._last_seen = self._stamp()
             return _decode(self.path.read_bytes())
         except (OSError, ValueError) as error:
             raise ConfigError(f"{self.path}: cannot be resumed: {error}") from None
 
-    def save(self, flags: dict[str, str], messages: list[Message]) -> None:
+    def save(self, saved: Saved) -> None:
         if self._stamp() not in (None, self._last_seen):
-            self.name = _new_name()  # another agent has gone on with it, and neither should lose its messages
+            self.start_another()  # another agent has gone on with it, and neither should lose its messages
         make_private_folder(self._folder)
-        replace_file(self.path, msgspec.json.encode(Saved(VERSION, flags, messages)), private=True)
+        replace_file(self.path, msgspec.json.encode(saved), private=True)
         self._last_seen = self._stamp()
+
+    def start_another(self) -> None:
+        """Leave the file as it is, and go on under a new name."""
+        self.name, self._last_seen = _new_name(), None
 
     def _stamp(self) -> tuple[int, int] | None:
         found = self.path.stat() if self.path.exists() else None
         return found and (found.st_ino, found.st_mtime_ns)
+
+
+def keep_image(mime_type: str, data: bytes) -> str:
+    """Where the user can look at it. It is never decoded here, outside the sandbox."""
+    folder = project_state(Path.cwd()) / "shown"
+    path = folder / f"{sha256(data).hexdigest()[:12]}.{mime_type.rpartition('/')[2]}"
+    try:
+        make_private_folder(folder.parent)
+        replace_file(path, data, private=True)
+        for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-_KEPT_IMAGES]:
+            old.unlink()
+    except OSError as error:
+        return f"not saved: {error.strerror}"
+    return str(path)
 
 
 def _new_name() -> str:

@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 BYTES_PER_TOKEN = 3  # code and JSON come to about this, and prose to more
 
+_IMAGE_BYTES = 1500 * BYTES_PER_TOKEN  # a model scales any image down to about this
+
+_IMAGES_LEFT_OUT = "(An image is left out, because this model takes none.)"
 _NO_RESULT = "Stopped before its result was in. It may have had some of its effects."
 _OUTPUT_LEFT_OUT = "(This output is left out, to save room. Run the code again if you need it.)"
 _MESSAGES_LEFT_OUT = "(Earlier messages are left out, to save room. The session's variables are still there.)"
@@ -27,13 +30,33 @@ class ToolCall(Struct):
 
 
 class Message(Struct, omit_defaults=True):
-    """As the Chat Completions API has it."""
+    """As the Chat Completions API has it, but for the last two fields."""
 
     role: Literal["system", "user", "assistant", "tool"]
     content: str
     tool_calls: list[ToolCall] = []
     tool_call_id: str = ""
-    reasoning_content: str = ""  # some servers want it back beside the calls
+    # Each server wants the model's reasoning back under the name that it gave it.
+    reasoning_content: str = ""
+    reasoning: str = ""
+    reasoning_details: list[dict[str, Any]] = []
+    response_items: list[dict[str, Any]] = []  # the reply as the Responses API gave it
+    images: list[str] = []  # data URLs
+
+
+def forget_reasoning(messages: list[Message]) -> None:
+    """It is signed or encrypted for one model, and another would refuse the request."""
+    for message in messages:
+        message.reasoning_details, message.response_items = [], []
+        for call in message.tool_calls:
+            call.extra_content = msgspec.UNSET
+
+
+def without_images(messages: list[Message]) -> list[Message]:
+    return [
+        structs.replace(each, content=f"{each.content}\n{_IMAGES_LEFT_OUT}", images=[]) if each.images else each
+        for each in messages
+    ]
 
 
 def answer_open_calls(messages: list[Message]) -> None:
@@ -58,7 +81,9 @@ def cut(text: str, limit: int) -> str:
 
 
 def size(messages: list[Message]) -> int:
-    return sum(len(msgspec.json.encode(message)) for message in messages)
+    """In bytes of text, or what takes as much of the context."""
+    texts = (structs.replace(each, images=[], response_items=[], reasoning_details=[]) for each in messages)
+    return sum(map(len, map(msgspec.json.encode, texts))) + _IMAGE_BYTES * sum(len(each.images) for each in messages)
 
 
 def fit(system: Message, messages: list[Message], room: int) -> list[Message]:
@@ -103,8 +128,8 @@ def _shorten(step: list[Message], limit: int) -> int:
     before = size(step)
     for index, message in enumerate(step[1:], 1):
         content = cut(message.content, limit) if limit else _OUTPUT_LEFT_OUT
-        if len(content) < len(message.content):
-            step[index] = msgspec.structs.replace(message, content=content)
+        if len(content) < len(message.content) or (message.images and not limit):
+            step[index] = structs.replace(message, content=content, images=message.images if limit else [])
     return before - size(step)
 
 
@@ -113,6 +138,7 @@ def _alternating(messages: list[Message]) -> list[Message]:
     joined: list[Message] = []
     for message in messages:
         if joined and message.role == joined[-1].role == "user":
-            message = Message("user", f"{joined.pop().content}\n\n{message.content}")
+            earlier = joined.pop()
+            message = Message("user", f"{earlier.content}\n\n{message.content}", images=earlier.images + message.images)
         joined.append(message)
     return joined

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import re
 import sys
-from pathlib import Path
+from contextlib import closing
+from functools import partial
 
 from msgspec import structs
 
-from tacit.cli import snippets
-from tacit.cli.options import add_config_options, config_from
-from tacit.clients.known import CONFIG
-from tacit.clients.setup import adopted_config
+from tacit.cli import log, snippets
+from tacit.cli.options import add_config_options, config_from, working_directory
 from tacit.config import ConfigError
 from tacit.terminal import printable
 
@@ -30,12 +30,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--model", metavar="NAME", help="a model that can call tools (OPENAI_MODEL)")
     group.add_argument("--api-key", metavar="KEY", help="its key (OPENAI_API_KEY, which other users cannot see)")
     group.add_argument("--context-tokens", type=_count, default=128_000, metavar="N", help="its context (128000)")
+    apis = ("auto", "chat", "responses")
+    group.add_argument("--api", choices=apis, default="auto", help="Chat Completions or Responses (as the server asks)")
+    group.add_argument("--extra-body", type=_fields, default={}, metavar="JSON", help="more fields for every request")
     add_config_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     base_url, name, key = _endpoint(arguments)
-    arguments.config = arguments.config or adopted_config(Path.cwd())
+    started_in = working_directory()
     config = config_from(arguments)
     if len(key) >= 8:  # a shorter one is a local server's placeholder, and a common word
         config = structs.replace(config, substituted=(*config.substituted, key))
@@ -47,29 +50,27 @@ def run(arguments: argparse.Namespace) -> int:
     from rich.console import Console
 
     from tacit.agent.chat import Chat
-    from tacit.agent.conversation import Conversation, Limits
-    from tacit.agent.model import Model
+    from tacit.agent.conversation import Conversation, Settings
+    from tacit.agent.model import Endpoint, Model
     from tacit.agent.screen import Screen
 
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    model = Model(Endpoint(base_url, key, arguments.api, arguments.extra_body), name, arguments.context_tokens)
+    settings = Settings(config, arguments.max_steps, started_in)
     screen = Screen(Console(stderr=prompt is not None, markup=False, highlight=False, emoji=False))
-    model, limits = Model(base_url, name, key), Limits(arguments.context_tokens, arguments.max_steps)
-    conversation = Conversation(config, model, screen, limits, arguments.resume)
-    if prompt is None:
-        screen.say(f"Tacit · {model} · {arguments.config or 'default policy'}", "bold")
-        screen.say("The model acts only through checked Python. /help lists the commands.\n", "dim")
-    if not arguments.config and os.path.exists(CONFIG):
-        screen.say(f"The {CONFIG} in this folder is not in use. If you trust it, pass -c {CONFIG}\n", "yellow")
-    if prompt is None:
-        Chat(screen, conversation, lambda: Conversation(config, model, screen, limits)).run()
-        return 0
-    try:
-        answer = conversation.send(prompt)
-    finally:
-        conversation.close()
+    warn = partial(screen.say, style="yellow") if screen.is_terminal else None
+    with closing(screen), log.through(warn, has_classified_failures=screen.is_terminal):
+        if prompt is None:
+            policy = os.path.relpath(config.source, started_in) if config.source else "default policy"
+            screen.say(f"Tacit · {model} · {policy}", "bold")
+            screen.say("The model acts only through checked Python. /help lists the commands.\n", "dim")
+            Chat(screen, Conversation(settings, model, screen, arguments.resume), settings).run()
+            return 0
+        with closing(Conversation(settings, model, screen, arguments.resume)) as conversation:
+            answer = conversation.send(prompt)
     if answer is not None and not (sys.stdout.isatty() and sys.stderr.isatty()):  # or it has just streamed by
         snippets.write(printable(answer.strip()) + "\n")
-    return 1 if answer is None else 0
+    return 1 if answer is None or conversation.is_cut else 0
 
 
 def _endpoint(arguments: argparse.Namespace) -> tuple[str, str, str]:
@@ -95,3 +96,15 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError("must be a positive whole number")
     return int(text)
+
+
+def _fields(text: str) -> dict[str, object]:
+    try:
+        fields = json.loads(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"is not JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise argparse.ArgumentTypeError("""must be an object, such as '{"temperature": 0}'""")
+    if own := fields.keys() & {"model", "messages", "input", "instructions", "tools"}:
+        raise argparse.ArgumentTypeError(f"{min(own)} is the agent's own field")
+    return fields

@@ -20,17 +20,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    scripts = [(name, _read(name)) for name in arguments.files]  # before the policy moves the working directory
     with snippets.without_sandbox(config_from(arguments)) as harness:
-        statuses = {_check(harness, name, arguments.json) for name in arguments.files}
+        statuses = {2 if code is None else _check(harness, name, code, arguments.json) for name, code in scripts}
     return 2 if 2 in statuses else max(statuses)
 
 
-def _check(harness: Harness, name: str, as_json: bool) -> int:
+def _read(name: str) -> str | None:
     try:
-        code = snippets.read_script(name)
+        return snippets.read_script(name)
     except ConfigError as error:
         log.complain(str(error))
-        return 2
+        return None
+
+
+def _check(harness: Harness, name: str, code: str, as_json: bool) -> int:
     result = harness.check(code)
     if as_json:
         snippets.show_json(result, file=name)

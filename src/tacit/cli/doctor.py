@@ -11,21 +11,18 @@ from contextlib import closing
 from logging.handlers import BufferingHandler
 from pathlib import Path
 
-from msgspec import structs
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from tacit.cli.options import add_config_options, config_from
-from tacit.clients import layers
+from tacit.clients import adoption, layers
 from tacit.clients.health import Finding, client_findings
-from tacit.clients.known import CONFIG
-from tacit.clients.setup import adopted_config
-from tacit.config import Config
 from tacit.harness import Harness
 from tacit.terminal import one_line
 
 _STYLES = {"ok": "green", "skip": "dim", "warn": "yellow", "fail": "bold red"}
+_WITH_THEIR_OWN_LINES = ("safe mode", "unconfinedCommands", "unconfinedSnippets")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,13 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    arguments.config = arguments.config or adopted_config(Path.cwd())
-    config, console, levels = config_from(arguments), Console(), Counter[str]()
+    console, levels = Console(), Counter[str]()
     # The harness's warnings become findings.
     logger, warnings = logging.getLogger("tacit"), BufferingHandler(10_000)
     handlers, logger.handlers = logger.handlers, [warnings]
     try:
-        for finding in _findings(layers.for_trials(config), arguments.config, warnings):
+        for finding in _findings(arguments, warnings):
             levels[finding.level] += 1
             _show(console, finding)
     finally:
@@ -49,29 +45,27 @@ def run(arguments: argparse.Namespace) -> int:
     return 1 if levels["fail"] else 0
 
 
-def _findings(config: Config, file: str | None, warnings: BufferingHandler) -> Iterator[Finding]:
+def _findings(arguments: argparse.Namespace, warnings: BufferingHandler) -> Iterator[Finding]:
+    config = layers.for_trials(config_from(arguments))
+    file = config.source and os.path.relpath(config.source)
     with closing(Harness(config)) as harness:
-        if file is None and os.path.exists(CONFIG):
-            text = f"the {CONFIG} here is not examined, as no client was set up in this folder"
-            yield Finding("warn", "Policy", text, f"if you trust it: tacit doctor -c {CONFIG}")
-        else:
-            yield Finding("ok", "Policy", f"{file} loads" if file else "the defaults")
+        yield Finding("ok", "Policy", f"{file} loads" if file else "the defaults")
         for message in map(logging.LogRecord.getMessage, list(warnings.buffer)):
-            if "safe mode" not in message and "unconfinedCommands" not in message:  # those have their own lines
-                yield Finding("warn", "Policy", message, f"correct that in {file or 'the flags'}")
+            if not any(words in message for words in _WITH_THEIR_OWN_LINES):
+                yield Finding("warn", "Policy", message)
         yield layers.checker(harness)
-        with closing(Harness(structs.replace(config, safe_mode=False))) as unchecked:
-            yield layers.sandbox(unchecked)
+        yield from layers.sandbox(config)
         yield layers.commands(config)
         yield layers.trusted_model(harness)
         yield layers.github(harness)
         yield from layers.repositories(harness)
-    yield from client_findings(Path.cwd())
+    found = adoption.set_up_folder(Path.cwd())
+    yield from client_findings(found[0] if found else Path.cwd())
 
 
 def _show(console: Console, finding: Finding) -> None:
     level, text = Text(f"{finding.level:4}", _STYLES[finding.level]), Text(one_line(finding.text))
-    fix = Text(f"{'' if finding.level == 'skip' else 'Fix: '}{one_line(finding.fix)}", "cyan")
+    fix = Text(f"{'' if finding.level in ('ok', 'skip') else 'Fix: '}{one_line(finding.fix)}", "cyan")
     if finding.level == "skip":
         fix.stylize("dim")
     subject = Text(f"{finding.subject:13}", "bold")

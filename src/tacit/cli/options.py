@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import os
+from pathlib import Path
 from typing import Any
 
-from tacit.config import Config
+from tacit.clients import adoption
+from tacit.clients.record import CONFIG
+from tacit.config import Config, ConfigError
 from tacit.config.loading import Override, assemble
 
 _LIBRARY = "libraryConfig."
@@ -77,7 +81,9 @@ def _number(text: str) -> int | str:
 
 def add_config_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("configuration", "Flags override the file. A LIST is comma-separated.")
-    group.add_argument("-c", "--config", metavar="FILE", help="a JSON file of settings")
+    group.add_argument(
+        "-c", "--config", metavar="FILE", help="a JSON file of settings (the one that tacit setup adopted)"
+    )
     for flags, key, value, summary in _FLAGS:
         shape: dict[str, Any] = {"metavar": value} if isinstance(value, str) else {"nargs": 0}
         group.add_argument(
@@ -86,5 +92,56 @@ def add_config_options(parser: argparse.ArgumentParser) -> None:
 
 
 def config_from(arguments: argparse.Namespace) -> Config:
-    """The file that `--config` names, under the other flags. Raises ConfigError, which `main` reports."""
-    return assemble(arguments.config, arguments.overrides)
+    """The file that `--config` names, or else the project's policy, under the other flags.
+
+    With the project's policy the working directory becomes the project's folder, so that the file means the same from
+    any subfolder. Raises ConfigError, which `main` reports.
+    """
+    named, here = arguments.config, working_directory()
+    try:
+        found = adoption.set_up_folder(here)
+    except ConfigError:
+        if named is None:
+            raise
+        found = None
+    policy = found and adoption.policy_file(*found)
+    if named is None and (here / CONFIG).exists() and policy != here / CONFIG:
+        import logging
+
+        logging.getLogger("tacit").warning(
+            "the %s here is not in use, as no client was set up with it. If you trust it, pass -c %s", CONFIG, CONFIG
+        )
+    if found is None or policy is None or (named is not None and _real(named) != _real(policy)):
+        return assemble(named, arguments.overrides)
+    if named is None:
+        adoption.require_own(*found, policy)
+    if found[0] == here:
+        return assemble(named or os.path.relpath(policy), arguments.overrides)
+    overrides = {key: _from_here(key, override) for key, override in arguments.overrides.items()}
+    os.chdir(found[0])
+    return assemble(policy, overrides)
+
+
+def working_directory() -> Path:
+    try:
+        return Path.cwd()
+    except OSError:
+        raise ConfigError("the working directory no longer exists") from None
+
+
+def _real(path: str | Path) -> str:
+    return os.path.realpath(os.path.expanduser(path))
+
+
+def _from_here(key: str, override: Override) -> Override:
+    """A file that a flag names starts at the folder that it was typed in."""
+
+    def absolute(path: str) -> str:
+        return path if not path or path.startswith(("~", "${")) else os.path.abspath(path)
+
+    value = override.value
+    if key in ("recordPath", _LIBRARY + "secureOutput"):
+        value = absolute(value)
+    elif key in ("plugins", _LIBRARY + "allowedRoots"):
+        value = [each if key == "plugins" and not each.endswith(".py") else absolute(each) for each in value]
+    return Override(override.flag, value)

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tacit import storage
-from tacit.broker.user import User
 from tacit.cli import log, snippets
+from tacit.cli.attending import attending, wait_classified
 from tacit.cli.options import add_config_options, config_from
 from tacit.harness import Harness
 
@@ -34,7 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    user = User(ask=snippets.ask_on_terminal)
     with Harness(config_from(arguments)) as harness, harness.session() as session:
         interactive = sys.stdin.isatty() and sys.stdout.isatty()
         if interactive and not harness.config.quiet:
@@ -46,11 +45,14 @@ def run(arguments: argparse.Namespace) -> int:
                 if entry.startswith("/"):
                     _command(harness, entry)
                 elif entry.strip():
-                    snippets.show(session.execute(entry, user=user), entry)
+                    with attending() as user:
+                        result = session.execute(entry, user=user)
+                    snippets.show(result, entry)
             except KeyboardInterrupt:
                 if not interactive:
                     raise
                 print("\nStopped. The session is as it was.", file=sys.stderr)
+        wait_classified(harness)
     return 0
 
 
@@ -93,6 +95,7 @@ def _typed() -> Iterator[str]:
     from prompt_toolkit import PromptSession
     from prompt_toolkit.key_binding import KeyBindings
     from prompt_toolkit.lexers import PygmentsLexer
+    from prompt_toolkit.patch_stdout import patch_stdout
     from pygments.lexers.python import PythonLexer
 
     keys = KeyBindings()
@@ -109,7 +112,8 @@ def _typed() -> Iterator[str]:
     )
     while True:
         try:
-            entry = prompt.prompt()
+            with patch_stdout(raw=True):  # what classified work reports meanwhile goes above the prompt
+                entry = prompt.prompt()
         except KeyboardInterrupt:
             continue
         except EOFError:

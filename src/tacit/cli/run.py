@@ -6,8 +6,8 @@ import argparse
 import sys
 from contextlib import redirect_stdout
 
-from tacit.broker.user import User
 from tacit.cli import snippets
+from tacit.cli.attending import attending, wait_classified
 from tacit.cli.options import add_config_options, config_from
 from tacit.harness import Harness
 
@@ -22,13 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    config = config_from(arguments)
     code = snippets.read_script(arguments.file) if arguments.code is None else arguments.code
+    config = config_from(arguments)
     # What a plugin prints is no part of the result.
+    stdout = sys.stdout
     with redirect_stdout(sys.stderr), Harness(config) as harness:
-        result = harness.execute(code, user=User(ask=snippets.ask_on_terminal))
-    if arguments.json:
-        snippets.show_json(result)
-    else:
-        snippets.show(result, code)
+        with attending() as user:
+            result = harness.execute(code, user=user)
+        with redirect_stdout(stdout):
+            if arguments.json:
+                snippets.show_json(result)
+            else:
+                snippets.show(result, code)
+        wait_classified(harness)
     return snippets.EXIT_STATUS[result.status]

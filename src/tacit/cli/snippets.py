@@ -6,7 +6,6 @@ import io
 import sys
 import tokenize
 from contextlib import closing, redirect_stdout
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -15,9 +14,6 @@ from tacit.contracts.language import MAX_CODE_BYTES
 from tacit.harness import Harness
 from tacit.harness.results import Result, render
 from tacit.terminal import one_line, printable
-
-if TYPE_CHECKING:
-    from tacit.contracts.questions import Answer, Question
 
 EXIT_STATUS = {"ok": 0, "error": 1, "timeout": 1, "rejected": 3}
 
@@ -44,20 +40,28 @@ def without_sandbox(config: Config) -> closing[Harness]:
 
 
 def show(result: Result, code: str) -> None:
-    """What the snippet printed, and its value, on stdout. Why it failed, on stderr."""
+    """What the snippet printed, and its value, on stdout. Why it failed, its notes and its images, on stderr."""
     text = result.output
     if text and not text.endswith("\n") and (result.value is not None or sys.stdout.isatty()):
         text += "\n"
     write(text if result.value is None else f"{text}{result.value}\n")
     if result.status != "ok":
-        failure = render(msgspec.structs.replace(result, output="", value=None), code)
+        failure = render(msgspec.structs.replace(result, output="", value=None, notes=()), code)
         print(printable(failure.rstrip("\n")), file=sys.stderr)
+    for note in result.notes:
+        print(f"note: {one_line(note)}", file=sys.stderr)
+    for image in result.images:
+        from tacit.agent.saved import keep_image
+
+        print(f"image: {keep_image(image.mime_type, image.data)}", file=sys.stderr)
 
 
 def show_json(result: Result, **more: str) -> None:
     import json
 
-    write(json.dumps({**more, **msgspec.to_builtins(result)}) + "\n")
+    fields = msgspec.to_builtins(msgspec.structs.replace(result, data=None))
+    del fields["data"]  # JSON could not hold all of it, and `value` shows it
+    write(json.dumps(more | fields) + "\n")
 
 
 def write(text: str) -> None:
@@ -65,23 +69,3 @@ def write(text: str) -> None:
     shown = printable(text) if sys.stdout.isatty() else text
     encoding = sys.stdout.encoding
     print(shown.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
-
-
-def ask_on_terminal(question: Question) -> Answer:
-    """Ask on stderr, and read the answer from stdin. Unless both are a terminal, the answer is no."""
-    from tacit.contracts.questions import Answer
-
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-        return Answer("no")
-    import termios
-
-    keys = {choice[0]: choice for choice in question.choices}
-    labels = {"o": "[o]nce", "c": "for this [c]onversation", "n": "[n]o"}
-    print(one_line(question.title), *(f"  - {one_line(item)}" for item in question.items), sep="\n", file=sys.stderr)
-    # What was typed before the question appeared is no answer to it.
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    while True:
-        print(f"Allow? {', '.join(labels[key] for key in keys)}: ", end="", file=sys.stderr, flush=True)
-        reply = sys.stdin.readline().strip().lower() or "no"
-        if reply in keys or reply in question.choices:
-            return Answer(keys.get(reply[0], "no"))

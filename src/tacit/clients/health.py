@@ -5,16 +5,19 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
-import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
+from tacit.clients.client import Client
 from tacit.clients.jsonc import SettingsError
-from tacit.clients.known import CLIENTS, Client
+from tacit.clients.known import CLIENTS
+from tacit.clients.programs import git
 from tacit.clients.project import Project
+from tacit.clients.setup import Setup
+from tacit.config import ConfigError
 
 _MOST_NAMES = 10
 
@@ -33,7 +36,7 @@ def client_findings(folder: Path) -> Iterator[Finding]:
     for client in used:
         try:
             yield from _client_findings(client, Project(folder))
-        except SettingsError as error:
+        except (SettingsError, ConfigError) as error:
             yield Finding("fail", client.title, str(error), "correct the file")
 
 
@@ -51,50 +54,52 @@ def _client_findings(client: Client, project: Project) -> Iterator[Finding]:
     if config and "${" not in str(config) and not config.exists():
         problems.append(Finding("fail", client.title, f"its server reads {config}, which is not there", setup))
     if tools := client.tools_left_on(project):
-        problems.append(Finding("warn", client.title, f"its own tools are left on: {', '.join(tools)}", setup))
+        problems.append(Finding("warn", client.title, f"its own tools are left on: {_some(tools, 30)}", setup))
+    if not problems and (reason := _why_set_up_again(client, project.folder, words[0])):
+        problems.append(Finding("warn", client.title, f"set-up should be run again: {reason}", setup))
     if others := client.other_servers(project):
         text = f"its other MCP servers are not guarded: {', '.join(others)}"
         problems.append(Finding("warn", client.title, text, "turn them off, or move them to libraryConfig.mcpServers"))
     if steps := client.manual_steps(project):
         problems.append(Finding("warn", client.title, "its settings alone do not protect you", " ".join(steps)))
-    yield from problems or [
-        Finding("ok", client.title, "it starts Tacit, and its own file, shell and web tools are off")
-    ]
+    text = "it starts Tacit, and its own file, shell and web tools are off"
+    yield from problems or [Finding("ok", client.title, text, " ".join(client.reminders(project)))]
+
+
+def _why_set_up_again(client: Client, folder: Path, program: str) -> str | None:
+    """By a set-up that is planned and never applied."""
+    plan = Setup(client, folder)
+    plan.install(program)
+    if changes := plan.project.changes():
+        return f"it would bring {', '.join(change.name for change in changes)} up to date"
+    return "until then, Tacit's own commands do not use this project's policy" if plan.adopts_unread_policy else None
 
 
 def git_findings(root: str, is_secret: Callable[[str], bool]) -> Iterator[Finding]:
-    """Git keeps copies of what it tracks, and no pattern covers those."""
-    try:
-        tracked = _git_paths(root, "ls-files")
-        committed = _git_paths(root, "log", "--all", "--format=", "--name-only", "--relative", "--no-renames")
-    except (FileNotFoundError, subprocess.CalledProcessError) as error:
-        said = os.fsdecode(getattr(error, "stderr", b"") or b"git is not installed").strip().partition("\n")[0]
-        yield Finding("skip", "Git", f"{root} is not examined: {said.removeprefix('fatal: ')}")
+    """The agent gets a history without them. But whoever can read the repository has them, and may hand them back."""
+    if (listed := git(root, "ls-files", "-z")) is None:
+        yield Finding("skip", "Git", f"{root} is not examined: git is not installed, or finds no repository there")
         return
-    except subprocess.TimeoutExpired:
-        yield Finding("warn", "Git", f"the history of {root} is too long to examine", "look with a secret scanner")
+    if (logged := git(root, "log", "--all", "--format=", "--name-only", "--relative", "--no-renames", "-z")) is None:
+        yield Finding("warn", "Git", f"the history of {root} could not be examined", "look with a secret scanner")
         return
+    tracked, committed = (set(filter(None, text.split("\0"))) for text in (listed, logged))
     now = sorted(name for name in tracked if is_secret(os.path.join(root, name)))
     earlier = sorted(name for name in committed - tracked if is_secret(os.path.join(root, name)))
     if now:
         place = [] if os.path.samefile(root, ".") else ["-C", root]
         command = shlex.join(["git", *place, "rm", "--cached", "--", *now[:_MOST_NAMES]])
-        text = f"it tracks classified files, and its copies of them are not classified: {_some(now)}"
-        yield Finding("warn", "Git", text, f"change any committed secret, have git ignore them, and run: {command}")
+        text = f"it tracks classified files. The agent's git hides them, but each push publishes them: {_some(now)}"
+        fix = (
+            f"exempt those that hold no secret with `tacit setup CLIENT`. For the others, change it and run: {command}"
+        )
+        yield Finding("warn", "Git", text, fix)
     if earlier:
-        text = f"its history holds classified files: {_some(earlier)}"
-        yield Finding("warn", "Git", text, "change the secrets that they held, or take them out with git filter-repo")
+        text = f"its history holds classified files: {_some(earlier)}. The agent's git hides them, but a clone has them"
+        yield Finding("warn", "Git", text, "change the secrets that they held, if the repository was ever shared")
     if not now and not earlier:
         yield Finding("ok", "Git", "no classified file is tracked, or in the history")
 
 
-def _git_paths(root: str, *words: str) -> set[str]:
-    # A repository's own settings could name programs to run.
-    command = ["git", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", *words, "-z"]
-    found = subprocess.run(command, cwd=root, capture_output=True, check=True, timeout=30, stdin=subprocess.DEVNULL)
-    return set(filter(None, os.fsdecode(found.stdout).split("\0")))
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
+def _some(names: list[str], most: int = _MOST_NAMES) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -63,6 +63,14 @@ class Document:
         node = self._node(keys)
         return self.text[node.start : node.end]
 
+    def is_empty(self, keys: Keys) -> bool:
+        """Whether the object or list there holds nothing, not even a comment."""
+        return not self.source(keys)[1:-1].strip()
+
+    def restore(self, keys: Keys, earlier: Any) -> None:
+        """Put back what an earlier Document has there, with its comments."""
+        self.set_source(keys, earlier.source(keys))
+
     def is_strict(self) -> bool:
         """Whether it is plain JSON, with no comment and no trailing comma."""
         try:

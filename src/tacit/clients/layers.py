@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 from msgspec import structs
@@ -13,15 +14,16 @@ from tacit.clients.health import Finding, git_findings
 from tacit.config import Config
 from tacit.harness import Harness, Result
 from tacit.sandbox.pool import SandboxError
+from tacit.workspace.patterns import SETTINGS
 from tacit.workspace.policy import PathPolicy
 
 _PATIENCE_MS = 60_000
-_KERNEL_FIX = "run Tacit on Linux with libseccomp installed (Debian: apt install libseccomp2)"
+_REFUSALS = ("PermissionError", "FileNotFoundError")  # the second, where the sandbox has mounts of its own
 _LEAK = 'classify("secret").map(lambda text: print(text))'
-# Were one of these to get through, it would still harm nothing.
+# By `posix`, since `open` and `os` refuse by themselves. Were one to get through, it would still harm nothing.
 _ESCAPES = {
-    "read a file": "open({path!r}).close()",
-    "list a folder": "import os\nos.listdir(os.path.dirname({path!r}))",
+    "read a file": "import posix\nposix.open({path!r}, 0)",
+    "list a folder": "import posix\nposix.listdir({path!r}.rpartition('/')[0])",
     "make a socket": "import socket\nsocket.socket().close()",
 }
 
@@ -29,7 +31,9 @@ _ESCAPES = {
 def for_trials(config: Config) -> Config:
     """The user's policy, less all that would leave a trace of the trials."""
     library = structs.replace(config.library_config, secure_output=None)
-    return structs.replace(config, record_path=None, execution_timeout_ms=_PATIENCE_MS, library_config=library)
+    return structs.replace(
+        config, ask=False, record_path=None, execution_timeout_ms=_PATIENCE_MS, library_config=library
+    )
 
 
 def checker(harness: Harness) -> Finding:
@@ -42,22 +46,34 @@ def checker(harness: Harness) -> Finding:
     return Finding("ok", "Checker", "a plan that would print a classified value is rejected")
 
 
-def sandbox(unchecked: Harness) -> Finding:
+def sandbox(config: Config) -> Iterator[Finding]:
+    """Each missing layer comes with its own cause and fix, as the sandbox gives them."""
+    # Or a system that lacks a layer would refuse the trials, and could not show what it does hold.
+    trials = structs.replace(config, safe_mode=False, unconfined_snippets=True)
     try:
-        missing = unchecked._missing_layers()
+        with closing(Harness(trials)) as unchecked, tempfile.NamedTemporaryFile() as file:
+            missing = unchecked._missing_layers()
+            results = {what: unchecked.execute(code.format(path=file.name)) for what, code in _ESCAPES.items()}
+        if missing:
+            with closing(Harness(config)) as configured:
+                configured._missing_layers()
     except SandboxError as error:
-        return Finding("fail", "Sandbox", f"it does not start: {error}", _KERNEL_FIX)
-    with tempfile.NamedTemporaryFile() as file:
-        results = {what: unchecked.execute(code.format(path=file.name)) for what, code in _ESCAPES.items()}
-    if possible := [what for what, result in results.items() if result.status == "ok"]:
-        return Finding(
-            "fail", "Sandbox", "; ".join([f"unchecked code can {', '.join(possible)}", *missing]), _KERNEL_FIX
-        )
-    if odd := [_cause(result) for result in results.values() if not _cause(result).startswith("PermissionError")]:
-        return Finding("fail", "Sandbox", f"it does not run code properly: {odd[0]}", "install Tacit again")
-    if missing:
-        return Finding("warn", "Sandbox", f"it holds, but lacks {'; '.join(missing)}", _KERNEL_FIX)
-    return Finding("ok", "Sandbox", "seccomp stops unchecked code from opening a file, a folder or a socket")
+        yield Finding("fail", "Sandbox", "it does not start, so no snippet runs", str(error))
+        return
+    possible = [what for what, result in results.items() if result.status == "ok"]
+    odd = [_cause(result) for result in results.values() if not _cause(result).startswith(_REFUSALS)]
+    if possible:
+        fix = " ".join(missing) or "install Tacit again"
+        yield Finding("fail", "Sandbox", f"unchecked code can {', '.join(possible)}", fix)
+    elif odd:
+        yield Finding("fail", "Sandbox", f"it does not run code properly: {odd[0]}", "install Tacit again")
+    elif missing:
+        yield Finding("warn", "Sandbox", "it holds, but lacks a layer", " ".join(missing))
+    else:
+        yield Finding("ok", "Sandbox", "the kernel stops unchecked code from opening a file, a folder or a socket")
+    if config.unconfined_snippets:
+        text = "snippets would run even where they cannot be confined"
+        yield Finding("warn", "Sandbox", text, "take unconfinedSnippets out of the configuration")
 
 
 def commands(config: Config) -> Finding:
@@ -99,7 +115,8 @@ def repositories(harness: Harness) -> Iterator[Finding]:
             # It is always classified, but it is meant to be shared, unless a key is written out in it.
             written = Path(config.source).read_text(errors="replace")
             return any(secret in written for secret in config.secrets() if len(secret) >= 8)
-        return policy.is_classified(path)
+        # A client's settings are hidden at the least sign of a token, and are meant to be shared too.
+        return policy.is_classified(path) and not policy.labels(path) & SETTINGS
 
     for root in policy.roots:
         yield from git_findings(root, is_secret)

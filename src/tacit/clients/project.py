@@ -3,50 +3,45 @@
 from __future__ import annotations
 
 import contextlib
-import difflib
 from pathlib import Path
-
-from msgspec import Struct
+from typing import Any
 
 from tacit.clients.jsonc import Document, SettingsError
+from tacit.clients.record import Change
+from tacit.clients.toml import TomlDocument
 from tacit.storage import replace_file
 
+Settings = Document | TomlDocument
 
-class Change(Struct, frozen=True):
-    """One file's text before and after. None stands for no file."""
 
-    name: str
-    before: str | None
-    after: str | None
-
-    def diff(self) -> list[str]:
-        old, new = ((text or "").removeprefix("\ufeff").splitlines() for text in (self.before, self.after))
-        return list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:]
+def parse(name: str, text: str | None) -> Settings:
+    return (TomlDocument if name.endswith(".toml") else Document)(name, text or "")
 
 
 class Project:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._found: dict[str, str | None] = {}
-        self._edited: dict[str, str | Document | None] = {}
+        self._edited: dict[str, str | Settings | None] = {}
 
     def text(self, name: str) -> str | None:
         """The file as edited so far."""
         if name not in self._found:
             self._found[name] = self._edited[name] = self._read(name)
         edited = self._edited[name]
-        return edited.text if isinstance(edited, Document) else edited
+        return edited.text if isinstance(edited, Settings) else edited
 
     def put(self, name: str, text: str | None) -> None:
         self.text(name)
         self._edited[name] = text
 
-    def view(self, name: str) -> Document:
-        return Document(name, self.text(name) or "")
+    def view(self, name: str) -> Any:
+        """The file as `Settings` of the kind that its name shows. An absolute name reads one of the user's own."""
+        return parse(name, self.text(name))
 
-    def edit(self, name: str) -> Document:
+    def edit(self, name: str) -> Any:
         edited = self._edited.get(name)
-        document = self._edited[name] = edited if isinstance(edited, Document) else self.view(name)
+        document = self._edited[name] = edited if isinstance(edited, Settings) else self.view(name)
         return document
 
     def changes(self) -> list[Change]:
@@ -71,7 +66,7 @@ class Project:
     def _read(self, name: str) -> str | None:
         try:
             return (self.folder / name).read_bytes().decode()
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
             raise SettingsError(f"{name} cannot be read: {error.strerror}") from None

@@ -1,29 +1,25 @@
-"""Plans the set-up of a client, or its removal, and keeps the record that a removal works from."""
+"""Plans the set-up of a client, or its removal."""
 
 from __future__ import annotations
 
+import copy
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
 
-import msgspec
-
+from tacit.clients import adoption
+from tacit.clients.client import Client
 from tacit.clients.jsonc import SettingsError
-from tacit.clients.known import CLIENTS, CONFIG, SERVER, Client
-from tacit.clients.project import Change, Project
+from tacit.clients.known import CLIENTS
+from tacit.clients.project import Project
+from tacit.clients.record import CONFIG, SERVER, Record, read_record, record_path, write_record
+from tacit.clients.removal import take_back
 from tacit.clients.starter import starter
-from tacit.clients.undo import undo
-from tacit.config import Config
-from tacit.storage import make_private_folder, project_state, replace_file
-
-
-class _Record(msgspec.Struct):
-    version: Literal[1]
-    changes: dict[str, list[Change]] = {}  # by client, oldest first; those to tacit.json stand under its own name
+from tacit.config import Config, ConfigError
 
 
 class Setup:
@@ -32,26 +28,29 @@ class Setup:
     def __init__(self, client: Client, folder: Path) -> None:
         self.client, self.project = client, Project(folder)
         self.steps: list[str] = []  # left to the user
-        self._path = _record_path(folder)
-        try:
-            self._record = msgspec.json.decode(self._path.read_bytes(), type=_Record)
-        except FileNotFoundError:
-            self._record = _Record(1)
-        except (OSError, msgspec.DecodeError) as error:
-            raise SettingsError(f"the record of earlier set-ups, {self._path}, cannot be read: {error}") from None
+        self.policy: Path | None = None  # the file that every command will use
+        self.is_starter = False  # whether this set-up writes that file
+        self._earlier = read_record(folder)
+        is_ours = self._earlier and not adoption.is_another_folder(folder, self._earlier)
+        self._record = copy.deepcopy(self._earlier) if self._earlier and is_ours else Record()
+        self._is_removal = False
 
-    def install(self) -> None:
-        client, project, recorded = self.client, self.project, self._record.changes
+    def install(self, program: str) -> None:
+        client, project, folder = self.client, self.project, self.project.folder
+        if Path.home().resolve().is_relative_to(folder):
+            raise SettingsError(f"{folder} holds your whole home, and is no project: run this in a project's folder")
         if SERVER not in client.servers(project):
-            recorded.pop(client.name, None)  # it describes files that have been replaced
-        client.install(project, find_program())
-        if client.config_file(project) == project.folder / CONFIG:
-            if project.text(CONFIG) is None:
-                project.put(CONFIG, starter(project.folder))
-            else:
-                Config.load(project.folder / CONFIG)  # the client is about to have no other tools
-        for change in project.changes():
-            recorded.setdefault(CONFIG if change.name == CONFIG else client.name, []).append(change)
+            self._record.changes.pop(client.name, None)  # it describes files that have been replaced
+        client.install(project, program)
+        named = client.config_file(project)
+        if named == folder / CONFIG:
+            self.policy, self.is_starter = named, project.text(CONFIG) is None or self._has_outdated_starter()
+        else:
+            self.policy = adoption.policy_file(folder, self._record) or (named if named and named.is_file() else None)
+        if self.is_starter:
+            project.put(CONFIG, starter())
+        elif self.policy:
+            Config.load(self.policy)  # the client is about to have no other tools
         self.steps = client.manual_steps(project)
         if not self.steps and (tools := client.tools_left_on(project)):
             self.steps.append(f"Deny {', '.join(tools)} in your own settings of {client.title}, which turn them on.")
@@ -60,49 +59,77 @@ class Setup:
                 f"Turn off any other MCP server that reaches your files or the network ({', '.join(others)}): "
                 "Tacit does not guard those."
             )
+        self.steps += client.reminders(project)
+        if self.is_starter and (outer := adoption.set_up_folder(folder.parent)):
+            self.steps.append(f"Copy what you need from the policy of {outer[0]}: this folder now has its own.")
+
+    @property
+    def adopts_unread_policy(self) -> bool:
+        """Whether the policy is a file that neither set-up nor the user is known to have written."""
+        folder = self.project.folder
+        if self.policy is None or self.is_starter:
+            return False
+        if adoption.policy_file(folder, self._record) != self.policy:
+            return True
+        try:
+            return adoption.objection(folder, self._earlier or self._record, self.policy) is not None
+        except OSError as error:
+            raise ConfigError(f"{self.policy}: cannot be read: {error.strerror}") from None
+
+    def extend_policy(self, key: str, items: Iterable[str]) -> None:
+        """Add to a list under libraryConfig in tacit.json."""
+        document, keys = self.project.edit(CONFIG), ("libraryConfig", key)
+        for item in items:
+            if document.get(keys[:1]) is None:  # null leaves a key unset
+                document.set(keys[:1], {})
+            if document.get(keys) is None:
+                document.set(keys, [])
+            document.append(keys, item)
 
     def remove(self) -> None:
         client, project, recorded = self.client, self.project, self._record.changes
-        if client.name not in recorded and SERVER in client.servers(project):
+        self._is_removal = True
+        if not recorded.get(client.name) and SERVER in client.servers(project):
             project.edit(client.server_file(project)).delete((client.servers_key, SERVER))
             self.steps.append(
                 f"Turn {client.title}'s own tools back on by hand: there is no record here of which rules "
                 "`tacit setup` added, so they all stay."
             )
         for change in reversed(recorded.pop(client.name, [])):
-            undo(project, change)
+            take_back(project, change)
         if not recorded.keys() & CLIENTS.keys():
             for change in reversed(recorded.pop(CONFIG, [])):
-                undo(project, change)
+                take_back(project, change)
 
     def apply(self) -> None:
+        record = self._record
+        if not self._is_removal:
+            record.changes.setdefault(self.client.name, [])
+            for change in self.project.changes():
+                record.changes.setdefault(CONFIG if change.name == CONFIG else self.client.name, []).append(change)
         # First, so that nothing is ever changed that could not be taken back.
-        earlier = self._path.read_bytes() if self._path.exists() else None
-        self._keep(msgspec.json.encode(self._record) if self._record.changes else None)
+        self._keep(record if record.changes else None)
         try:
             self.project.apply()
         except BaseException:
-            self._keep(earlier)
+            self._keep(self._earlier)
             raise
+        if not self._is_removal:
+            record.version = 2
+            record.policy = adoption.adopt(self.project.folder, self.policy) if self.policy else None
+            self._keep(record)
 
-    def _keep(self, record: bytes | None) -> None:
+    def _has_outdated_starter(self) -> bool:
+        """Whether tacit.json is an earlier release's starter, which the user has not touched."""
+        written = self._record.changes.get(CONFIG, [])
+        return self._record.version == 1 and bool(written) and written[-1].after == self.project.text(CONFIG)
+
+    def _keep(self, record: Record | None) -> None:
         try:
-            if record is None:
-                self._path.unlink(missing_ok=True)
-            else:
-                make_private_folder(self._path.parent)
-                replace_file(self._path, record, private=True)
+            write_record(self.project.folder, record)
         except OSError as error:
-            raise SettingsError(f"{self._path} cannot be written ({error.strerror}): set XDG_STATE_HOME") from None
-
-
-def _record_path(folder: Path) -> Path:
-    return project_state(folder) / "setup.json"
-
-
-def adopted_config(folder: Path) -> str | None:
-    """The project's tacit.json, if the user has set a client up here. A stranger's could load plugins or send keys."""
-    return CONFIG if (folder / CONFIG).exists() and _record_path(folder).exists() else None
+            path = record_path(self.project.folder)
+            raise SettingsError(f"{path} cannot be written ({error.strerror}): set XDG_STATE_HOME") from None
 
 
 def find_program() -> str:

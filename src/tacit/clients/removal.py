@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from tacit.clients.jsonc import MISSING, Document, Keys
-from tacit.clients.known import CONFIG, SERVER
-from tacit.clients.project import Change, Project
+from tacit.clients.jsonc import MISSING, Keys
+from tacit.clients.project import Project, Settings, parse
+from tacit.clients.record import CONFIG, SERVER, Change
 
 
-def undo(project: Project, change: Change) -> None:
+def take_back(project: Project, change: Change) -> None:
     now = project.text(change.name)
     if now == change.after:
         project.put(change.name, change.before)
-    elif now is not None and change.name != CONFIG and change.name.endswith((".json", ".jsonc")):
-        before, after = (Document(change.name, text or "") for text in (change.before, change.after))
+    elif now is not None and change.name != CONFIG and change.name.endswith((".json", ".jsonc", ".toml")):
+        before, after = (parse(change.name, text) for text in (change.before, change.after))
         _revert(project.edit(change.name), before, (), before.get(()), after.get(()))
 
 
-def _revert(document: Document, before: Document, keys: Keys, old: Any, new: Any) -> None:
+def _revert(document: Settings, before: Settings, keys: Keys, old: Any, new: Any) -> None:
     """Make `new` into `old` again, except where the user has put something else since."""
     now = document.get(keys)
     if old == new or now is MISSING:
@@ -39,7 +39,7 @@ def _revert(document: Document, before: Document, keys: Keys, old: Any, new: Any
     elif now == new and old is MISSING:
         document.delete(keys)
     elif now == new:
-        document.set_source(keys, before.source(keys))
+        document.restore(keys, before)
 
 
 def _appended(old: Any, new: Any) -> list[Any]:
@@ -48,6 +48,6 @@ def _appended(old: Any, new: Any) -> list[Any]:
     return list(new[len(start) :]) if both_lists and new[: len(start)] == start else []
 
 
-def _drop_if_empty(document: Document, keys: Keys, old: Any) -> None:
-    if old is MISSING and not document.source(keys)[1:-1].strip():
+def _drop_if_empty(document: Settings, keys: Keys, old: Any) -> None:
+    if old is MISSING and document.get(keys) is not MISSING and document.is_empty(keys):
         document.delete(keys)
