@@ -19,6 +19,7 @@ from tacit.capabilities.commands.git.program import Git, GitError, as_lines, mak
 from tacit.capabilities.commands.git.remotes import Download
 from tacit.capabilities.commands.git.settings import Settings
 from tacit.contracts.context import Context
+from tacit.workspace.history import Recording
 from tacit.workspace.patterns import within
 from tacit.workspace.policy import TEMPORARY_PREFIX, PathPolicy
 
@@ -83,13 +84,17 @@ class Adopter:
             if os.path.lexists(real):
                 raise GitError(f"{real} is there already, and only the user's git can check it out again")
         self._sources[real] = source
-        try:
-            accounted = self._rebuild(top, real, source)
-        except BaseException:
-            disk.remove(real)
-            raise
+        kept = self.context.for_snippet(Recording)
+        with kept.changing(real, below=True):
+            try:
+                accounted = self._rebuild(top, real, source)
+            except BaseException:
+                disk.remove(real)
+                raise
         if real != marker:
-            disk.write(marker, as_lines([f"gitdir: {os.path.relpath(real, top)}"]))
+            disk.remove(marker)
+            with kept.changing(marker):
+                disk.write(marker, as_lines([f"gitdir: {os.path.relpath(real, top)}"]))
         return {marker, *accounted}
 
     def close(self) -> None:
