@@ -49,6 +49,7 @@ class Agent:
 
         result = self.harness.execute(code, user=Asked(ask=ask))
         self.notes = "\n".join(result.notes)
+        print(self.notes)  # shown if the test fails
         return result
 
     def attempt(self, line, *, root=".", hosts=None, programs=("sh", "git"), read_only=False):

@@ -62,6 +62,7 @@ def test_each_push_is_a_question_that_says_what_it_does(user, agent, upstream):
     )
     leak = "$(printf '100644 blob %s\\tleak' $(git rev-parse :.env) | git mktree | xargs git commit-tree -m x)"
     assert "must stay masked" in agent.error(f"git push origin {leak}:refs/heads/leak")
+    assert "only commits" in agent.error("git push origin $(git rev-parse :.env):refs/tags/leak")
 
 
 def test_no_other_folder_is_a_remote_and_a_tainted_push_is_refused(user, agent_with, upstream):

@@ -47,7 +47,7 @@ def test_harmless_settings_are_there_and_tokens_are_not(user, agent):
     (user.home / "ignored").write_text("*.log\n")
     user.sh(
         f"git remote add origin https://{SECRET}@git.example.invalid/a.git; git config github.token {SECRET};"
-        f"git config http.extraHeader 'Authorization: {SECRET}'; git config --global credential.helper '!echo {SECRET}';"
+        f"git config http.extraHeader 'Authorization: {SECRET}'; git config --global credential.helper {SECRET};"
         f"git config --global url.https://{SECRET}@x.invalid/.insteadOf x:; git config --global alias.co checkout;"
         f"git config --global core.excludesFile '~/ignored'; git config user.name Local;"
         f"git update-ref -m 'pull https://sam:{SECRET}@x.invalid' refs/heads/pulled HEAD"

@@ -90,7 +90,12 @@ class Return:
             settled = self._apply(read_real_contents(self.git, real, prefixes))
         carry_settings(self)
         self._mention_hooks()
-        accounted = set().union(*map(self._finish_checkout, settled))
+        accounted: set[str] = set()
+        try:
+            for checkout in settled:
+                accounted |= self._finish_checkout(checkout)
+        except OSError as error:
+            self.context.tell(f"git: not every protected or masked file has followed the checkout: {error}")
         write_ledger(real, self.ledger)
         return accounted
 
@@ -190,7 +195,7 @@ class Return:
         """A step may name its commit by any expression."""
         names = {word.decode() for line in todo.splitlines() for word in line.split()[1:3] if word.isascii()}
         names = {f"{name}^{{commit}}" for name in names if not name.strip("0123456789abcdef")}
-        return set(objects.peeled(self.intake.seen, names))
+        return set(filter(is_id, self.intake.seen.ask("cat-file", "--batch-check=%(objectname)", lines=names)))
 
     def _confirm(self, title: str, changes: list[Change], denial: str) -> None:
         before = {path: entry.version for each in self.baseline.indexes.values() for (path, _), entry in each.items()}
@@ -306,7 +311,7 @@ class Return:
                 lags = [each for each in lags if each not in unasked]
                 paths = _some([each.path for each in unasked])
                 self.context.tell(f"git: {paths} did not follow the checkout, which needs the user's yes.")
-        real = self.git.with_objects(os.path.realpath(f"{self.repository.path}/objects"))
+        real = self.intake.seen.with_objects(os.path.realpath(f"{self.repository.path}/objects"))
         worktree.bring_in_line(real, lags, top, self.repository.path, self.labels, self.context.for_snippet(Recording))
         for path, version in self._staged(prefix):
             is_plain = version and self.intake.hides(version.id) and not self.labels.at(top, path) & MASKED

@@ -55,10 +55,14 @@ def files_of(git: Git, tree: str) -> dict[str, Version]:
 
 
 def peeled(git: Git, ids: Collection[str]) -> dict[str, str]:
-    """The type of each object that these lead to, through any tags."""
-    asked = [f"{each}^{{}}" for each in ids]
-    answers = git.ask("cat-file", "--batch-check=%(objectname) %(objecttype)", lines=asked) if ids else []
-    return {id: kind for id, kind in map(str.split, answers) if kind != "missing"}
+    """The type of each object that these are or lead to, through any tags. Git's own peeling fails on a stand-in."""
+    ends: dict[str, str] = {}
+    while ids:
+        kinds = git.kinds(ids)
+        ends |= {id: kind for id, kind in kinds.items() if kind != "tag"}
+        tags = git.contents([id for id, kind in kinds.items() if kind == "tag"])
+        ids = {text.split()[1].decode() for text in tags.values()}
+    return ends
 
 
 def transfer(git: Git, ids: Collection[str], target: str, *sources: str, loose: bool = True) -> None:

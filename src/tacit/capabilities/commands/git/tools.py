@@ -31,6 +31,7 @@ def environment() -> dict[str, str]:
         "GIT_CONFIG_SYSTEM": f"{INSIDE}/user/config",
         "GIT_EXEC_PATH": f"{INSIDE}/tools/libexec",
         "GIT_TERMINAL_PROMPT": "0",
+        "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",  # a root below the top is a mount of its own
         "GIT_LFS_SKIP_PUSH": "1",  # the broker sends them, once the user has agreed to the push
     }
 

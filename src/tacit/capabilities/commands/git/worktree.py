@@ -53,7 +53,7 @@ def lagging(
             continue
         if SUBMODULE in (old and old.mode, new and new.mode) or (key in before and before[key].flags & SKIP_WORKTREE):
             continue
-        if inside(real := join(top, path), made):
+        if inside(real := join(top, path), made) or (new and holds_stand_in(real, new)):
             found.append(Lag(real, path, each, new, False))
         elif not is_on_disk(real, new, algorithm):
             is_edited = not is_on_disk(real, old, algorithm) and not (key in before and _is_fresh(real, before[key]))
