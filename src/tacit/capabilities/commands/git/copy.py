@@ -60,7 +60,6 @@ class PrivateCopy:
         self.labels: Labels
         self.settings: Settings
         self._sources: dict[str, disk.Stamp | None] | None = None  # None: it must be filled again
-        self._secret: set[str] = set()
         self._written: dict[str, bytes] = {}
         self._listing: dict[str, disk.Stamp] = {}
         self._lent_indexes: dict[str, Index] = {}
@@ -100,7 +99,7 @@ class PrivateCopy:
         sources = {path: disk.stamp(path) for path in (*users.files, *self._watched())}  # before they are read
         contents, ledger = read_real_contents(self.git, real, [each.prefix for each in checkouts]), read_ledger(real)
         indexes = {each.prefix: self.read_index(real, each.prefix) for each in checkouts}
-        self.baseline, self._secret = Baseline(contents, as_lent(contents), indexes), ledger.secret
+        self.baseline = Baseline(contents, as_lent(contents), indexes)
         self._update_store(set())
         files = self._common_files()
         for checkout in checkouts:
@@ -129,7 +128,7 @@ class PrivateCopy:
             contents.tips() | tips,
             mentioned=set().union(*map(ids_in, contents.files.values()), *map(ids_in, self._other_heads().values())),
             staged=[(path, entry.version) for index in indexes for (path, _), entry in index.items()],
-            secret=self._secret,
+            secret=read_ledger(self.repository.path).secret,
         )
         self.store.show_readable(self.labels, self._readable_secrets())
 

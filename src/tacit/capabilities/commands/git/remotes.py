@@ -14,8 +14,8 @@ from tacit.capabilities.commands.git import disk, objects
 from tacit.capabilities.commands.git.calls import Call
 from tacit.capabilities.commands.git.contents import is_id, is_ref_name
 from tacit.capabilities.commands.git.copy import PrivateCopy
-from tacit.capabilities.commands.git.labels import Labels, Sight
-from tacit.capabilities.commands.git.ledger import read_ledger
+from tacit.capabilities.commands.git.labels import MASKED, Labels, Sight
+from tacit.capabilities.commands.git.ledger import read_ledger, write_ledger
 from tacit.capabilities.commands.git.program import Git, GitError, as_lines, make_repository
 from tacit.capabilities.commands.git.settings import Settings, local_path, without_login
 from tacit.capabilities.commands.git.store import PrivateHistory, Store
@@ -141,8 +141,7 @@ class Remotes:
             self._hand_over(context, call, remote, git, tips, algorithm)
         else:
             if not is_direct:
-                if any(each is not copy for each in self._related(url, git)):
-                    raise PermissionError("this is the history of another repository here: clone it, or fetch it there")
+                self._inherit_masks(copy, [each for each in self._related(url, git) if each is not copy], git, tips)
                 objects.transfer(git, git.all_objects(), copy.store.real_objects, f"{git.git_dir}/objects")
                 shallow = as_lines(sorted({*os.fsdecode((before or b"") + (shallow or b"")).split()})) or None
             self._show(context, copy, tips, shallow)
@@ -189,6 +188,15 @@ class Remotes:
     def _related(self, url: str, fetched: Git) -> list[PrivateCopy]:
         owner = self._owner(url, None)[0]
         return [each for each in self.copies if each is owner or fetched.kinds(each.baseline.real.tips())]
+
+    def _inherit_masks(self, copy: PrivateCopy, related: Sequence[PrivateCopy], fetched: Git, tips: set[str]) -> None:
+        """What is masked in one checkout of a history must not be read by fetching it into another."""
+        if related:
+            ledger = read_ledger(copy.repository.path)
+            for path, version in objects.changes(fetched, objects.commits(fetched, tips, ())):
+                if version and any(each.labels.in_history(path) & MASKED for each in related):
+                    ledger.secret.add(version.id)
+            write_ledger(copy.repository.path, ledger)
 
     def _show(self, context: Context, copy: PrivateCopy, tips: set[str], shallow: bytes | None) -> None:
         real = copy.repository.path
