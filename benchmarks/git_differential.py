@@ -1,5 +1,6 @@
 """Runs generated sequences of git commands in two copies of a repository: as Tacit's commands in one, and plainly in
 the other. After every step both must have the same exit status, refs, reflogs, index, state and working tree.
+Every question is answered with yes. A real reflog never shrinks, so expiry is turned off.
 
     python benchmarks/git_differential.py [--sequences 40] [--steps 30] [--seed 0]
 """
@@ -14,6 +15,8 @@ import tempfile
 from pathlib import Path
 
 from tacit import Config, Harness
+from tacit.broker.user import User
+from tacit.contracts.questions import Answer
 
 WHO = {"NAME": "Sam", "EMAIL": "sam@example.invalid", "DATE": "2020-01-01T00:00:00Z"}
 ENV = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in WHO.items()}
@@ -22,7 +25,8 @@ FILES = ("a", "b", "src/c", "src/d e", "src/deep/ü")
 BRANCHES = ("main", "one", "two", "fix/three", "guarded")
 # Only `guarded` changes the masked and protected files, so that no step conflicts in one.
 START = """
-git init -q -b main $FORMAT; mkdir -p src/deep .github/workflows
+git init -q -b main $FORMAT; git config gc.reflogExpire never; git config gc.reflogExpireUnreachable never
+mkdir -p src/deep .github/workflows
 for name in a b src/c .github/workflows/ci.yml AGENTS.md .env; do seq 9 > $name; echo $name >> $name; done
 git add -A; git commit -qm first; git branch one; git checkout -qb guarded
 echo 2 | tee -a .github/workflows/ci.yml .env > src/CLAUDE.md; git rm -q AGENTS.md; git add -A; git commit -qm guarded
@@ -80,7 +84,8 @@ def compare(seed: int, steps: int, folder: Path) -> str | None:
             expected = shell(outside, line)
             result = harness.execute(
                 'with request_filesystem(".") as fs, request_exec(["sh", "git"], fs=fs) as ex:\n'
-                f"    done = ex.run(['sh', '-c', {line!r}], env={ENV!r})\nprint(done.returncode, done.stderr)"
+                f"    done = ex.run(['sh', '-c', {line!r}], env={ENV!r})\nprint(done.returncode, done.stderr)",
+                user=User(ask=lambda question: Answer("once")),
             )
             states = [shell(each, STATE).stdout.splitlines() for each in (outside, inside)]
             if result.output.split()[:1] != [str(expected.returncode)] or states[0] != states[1]:

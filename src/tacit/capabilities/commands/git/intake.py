@@ -32,6 +32,7 @@ class Intake:
         self.real_folders = tuple(each.real_objects for each in stores)
         # What the command could see, and no more: an id that it has guessed leads nowhere.
         self.seen = self._git.with_objects(*self.true_folders, *(each.stand_ins for each in stores))
+        self._empty_tree = {hashlib.new(algorithm, b"tree 0\0").hexdigest()}
         self.made: dict[str, str] = {}  # each object's type
 
     def hides(self, blob: str) -> bool:
@@ -61,6 +62,7 @@ class Intake:
         """Into a real store. It may lack more than the new objects, if the user's git has collected some."""
         wanted = {*needed, *self.made}
         missing = wanted - self._git.with_objects(target).kinds(wanted).keys()
+        missing |= wanted & self._empty_tree  # git has it built in, and still wants it on disk
         sources = [each for each in (*self.true_folders, *self.real_folders) if each != target]
         objects.transfer(self._git, missing, target, *sources)
 
