@@ -88,6 +88,8 @@ def test_a_forged_object_or_index_changes_nothing(user, agent):
     assert "was not kept" in agent.notes
     agent.sh("git add b; git mv b xgit; sed -i s/xgit/.git/ .git/index")
     assert "no path for a repository" in agent.notes
+    agent.sh(f"git reflog -1 --format='%H {'1' * 40} S <s> 1 +0000' >> .git/logs/refs/heads/main")
+    assert "names a commit that is not there" in agent.notes
     agent.sh("git update-index --assume-unchanged a; echo hidden > a")
     assert user.sh("git fsck --strict; git status --short a") == " M a\n"
 

@@ -141,7 +141,9 @@ def test_linked_worktrees(user, agent, agent_with):
     agent_with(allowedRoots=["../linked"]).sh("echo 2 > a; git commit -qam two; ! git checkout -q main")
     agent.sh("git worktree add -q inner -b inner; git worktree prune")
     assert SECRET not in agent.sh("cd inner; echo 3 > a; git commit -qam three; cat .env")
-    assert user.sh("git log --format=%s --no-walk=unsorted linked inner --; git -C inner status --short") == "two\nthree\n"
+    assert (
+        user.sh("git log --format=%s --no-walk=unsorted linked inner --; git -C inner status --short") == "two\nthree\n"
+    )
     assert len(user.sh("git worktree list").splitlines()) == 3
 
 

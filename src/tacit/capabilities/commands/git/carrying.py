@@ -15,6 +15,7 @@ from tacit.capabilities.commands.git.contents import (
     STATE_FOLDERS,
     Contents,
     as_returned,
+    commits_named_in,
     ids_in,
     is_id,
     is_local,
@@ -165,11 +166,11 @@ class Return:
         local = {new for name, (_, new) in self._moves.items() if new in tips and is_local(name)}
         mentioned: set[str] = set()
         for name, text in (*self._logs.items(), *self._state.items()):
-            ids = ids_in(text or b"") | (self._steps(text) if text and name.endswith("todo") else set())
+            ids = self._named_commits(name, text or b"", {*local, *self.own})
             mentioned |= ids
             if not name.endswith(("FETCH_HEAD", "ORIG_HEAD", "logs/HEAD")) and "logs/refs/remotes/" not in name:
                 local |= ids
-        tips |= {each for each, kind in git.kinds(mentioned - tips).items() if kind == "commit"}
+        tips |= mentioned
         for id, kind in objects.peeled(git, tips).items():
             named = [each.id for each in objects.files_of(git, id).values()] if kind == "tree" else [id]
             if any(map(self.intake.hides, named)):
@@ -180,7 +181,7 @@ class Return:
         heads = {head for prefix in self._indexes if (head := self._theirs.resolve(f"{prefix}HEAD"))}
         heads.update(*(ids_in(self._theirs.files.get(f"{prefix}MERGE_HEAD", b"")) for prefix in self._indexes))
         reviewer = review.Review(self.intake, self.labels, self.ledger, self.own, self.made, self.algorithm)
-        self._confirmed = reviewer.doubtful({*local & tips, *heads}, staged, heads)
+        self._confirmed = reviewer.doubtful(local | heads, staged, heads)
         if self._confirmed:
             paths = ", ".join(sorted({path for path, _ in self._confirmed}))[:300]
             self._confirm(
@@ -191,11 +192,14 @@ class Return:
             )
         return needed
 
-    def _steps(self, todo: bytes) -> set[str]:
-        """A step may name its commit by any expression."""
-        names = {word.decode() for line in todo.splitlines() for word in line.split()[1:3] if word.isascii()}
-        names = {f"{name}^{{commit}}" for name in names if not name.strip("0123456789abcdef")}
-        return set(filter(is_id, self.intake.seen.ask("cat-file", "--batch-check=%(objectname)", lines=names)))
+    def _named_commits(self, name: str, text: bytes, vetted: set[str]) -> set[str]:
+        """One that does not exist yet could be fetched later, and would then pass for vetted."""
+        names = commits_named_in(name, text) - commits_named_in(name, self.baseline.lent.files.get(name, b""))
+        names -= vetted  # most often all, which saves asking git
+        found = self.intake.seen.ask("cat-file", "--batch-check=%(objectname)", lines=names) if names else []
+        if not all(map(is_id, found)):
+            raise GitError(f"{name} names a commit that is not there")
+        return set(found)
 
     def _confirm(self, title: str, changes: list[Change], denial: str) -> None:
         before = {path: entry.version for each in self.baseline.indexes.values() for (path, _), entry in each.items()}

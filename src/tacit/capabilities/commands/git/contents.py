@@ -30,6 +30,7 @@ _PLAIN_STEP = re.compile(
     rb"\s*(#.*|b|break|noop|(p|pick|r|reword|e|edit|s|squash|f|fixup|d|drop|revert)( -[Cc])? [0-9a-f]{4,64}( .*)?"
     rb"|(l|label|t|reset|m|merge)( -[Cc] [0-9a-f]+)?( (?!\w+_HEAD)[\w-]+)+( #.*)?|(u|update-ref) refs/heads/\S+|)\s*\Z"
 )
+_LABEL_STEP = rb"(?m)^\s*((l|label)|(t|reset|m|merge)(?! -[Cc]| [0-9a-f]{7})) .*"
 _STRATEGY = rb"(ort|recursive|resolve|octopus|ours|subtree)"
 _PLAIN_OPTION = re.compile(rb"\s*(\[options\]|strategy = " + _STRATEGY + rb"|(?!strategy )[a-z-]+ = [\w =%.@<>-]*)?\s*")
 
@@ -53,7 +54,7 @@ class Contents:
         """What the local branches, the stash and the checkouts have reached. The rest may be a stranger's."""
         tips = {value for name, value in self.refs.items() if is_local(name) and is_id(value)}
         logs = (text for name, text in self.files.items() if name.startswith(("logs/refs/heads/", "logs/refs/stash")))
-        return tips.union(*(ids_in(line[:130]) for text in logs for line in text.splitlines()))
+        return tips.union(*(commits_named_in("logs/", text) for text in logs))
 
 
 def read_contents(path: str, prefixes: Collection[str]) -> Contents:
@@ -115,6 +116,19 @@ def is_id(text: str) -> bool:
 
 def ids_in(text: bytes) -> set[str]:
     return {each.decode() for each in _ID.findall(text) if each.strip(b"0")}
+
+
+def commits_named_in(name: str, text: bytes) -> set[str]:
+    """Those that git would act on, in a reflog or a state file. A step's id may be shortened."""
+    if name.endswith("todo"):
+        found = re.findall(rb"(?m)^\s*[a-z]+ (?:-[Cc] )?([0-9a-f]{4,64})\b(?!-)", re.sub(_LABEL_STEP, b"", text))
+    elif is_log(name):
+        found = [each for pair in re.findall(rb"(?m)^([0-9a-f]{40,64}) ([0-9a-f]{40,64}) ", text) for each in pair]
+    elif name.lower().endswith(("head", "onto", "autostash", "update-refs")):
+        found = re.findall(rb"(?m)^[0-9a-f]{40,64}", text)
+    else:
+        found = []
+    return {each.decode() for each in found if each.strip(b"0")}
 
 
 def is_ref_name(name: str) -> bool:

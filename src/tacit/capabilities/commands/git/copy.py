@@ -253,7 +253,8 @@ class PrivateCopy:
         path, checkouts = self.repository
         is_plain = self.store.algorithm == "sha1" and not self.settings.get("extensions.partialclone")
         entries = [("core.repositoryformatversion", "0" if is_plain else "1")]
-        entries += [("core.worktree", top) for top, prefix in checkouts if not prefix and path != f"{top}/.git"]
+        if not self.settings.is_on("core.bare"):
+            entries += [("core.worktree", top) for top, prefix in checkouts if not prefix and path != f"{top}/.git"]
         if self.store.algorithm != "sha1":
             entries.append(("extensions.objectformat", self.store.algorithm))
         entries += settings.shown(self.settings.own)

@@ -30,6 +30,11 @@ def find_repositories(tops: Iterable[str], writable_roots: Collection[str]) -> l
     return [Repository(path, tuple(found[path])) for path in sorted(found)]
 
 
+def as_bare(path: str) -> Repository:
+    """Its paths are labelled as if it were checked out beside itself, where they would not all be protected."""
+    return Repository(path, (Checkout(f"{path}-checkout", ""),))
+
+
 def top_around(folder: str) -> str | None:
     """As git finds it, which leaves another user's repository alone."""
     for top in upwards(folder):

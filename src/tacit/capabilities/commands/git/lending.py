@@ -54,12 +54,13 @@ class Repositories:
         masked: Iterable[str],
         *,
         protected: Iterable[str] = (),
+        bare: Iterable[str] = (),
         writable: bool,
         names_git: bool,
         argv: Sequence[str],
         has_network: bool = False,
     ) -> Loan:
-        """`tops` are the folders with a `.git` that no running command has made."""
+        """`tops` are the folders with a `.git` that no running command has made, and `bare` other git folders."""
         below_roots = (frozenset(each for each in paths if inside(each, roots)) for paths in (masked, protected))
         sight = Sight(tuple(roots), *below_roots)
         loan = Loan(self, sight, argv, writable=writable, has_network=has_network)
@@ -72,10 +73,14 @@ class Repositories:
         try:
             if self._program:
                 self._furnish(loan)
-                for repository in layout.find_repositories(in_sight, self._policy.known_roots()):
-                    if copy := self._copy(context, repository, sight, names_git):
-                        loan.copies.append(copy)
-                        loan.mounts += self._mounts(copy, loan.copies, writable)
+            for repository in layout.find_repositories(in_sight, self._policy.known_roots()):
+                self._add(loan, self._copy(context, repository, sight, names_git), writable)
+            for path in (each for each in bare if inside(each, roots) and sight.masked.isdisjoint(upwards(each))):
+                if not any(
+                    inside(path, [each.repository.path]) or _tracks(each, f"{path}/HEAD") for each in loan.copies
+                ):
+                    hidden.add(path)
+                    self._add(loan, self._copy(context, layout.as_bare(path), sight, names_git, is_bare=True), writable)
         except BaseException:
             loan.close(None)
             raise
@@ -164,10 +169,19 @@ class Repositories:
             loan.mounts.append(Mount(f"{user}/config", os.path.realpath("/etc/gitconfig")))
         loan.env, loan.path = tools.environment(), f"{tools.INSIDE}/tools/bin"
 
-    def _copy(self, context: Context, repository: Repository, sight: Sight, names_git: bool) -> PrivateCopy | None:
-        if self._policy.labels(repository.path) & CLASSIFIED:
+    def _add(self, loan: Loan, copy: PrivateCopy | None, writable: bool) -> None:
+        if copy:
+            loan.copies.append(copy)
+            loan.mounts += self._mounts(copy, loan.copies, writable)
+
+    def _copy(
+        self, context: Context, repository: Repository, sight: Sight, names_git: bool, *, is_bare: bool = False
+    ) -> PrivateCopy | None:
+        if not self._program or self._policy.labels(repository.path) & CLASSIFIED:
             return None
         try:
+            if is_bare and not self._settings_of(repository).is_on("core.bare"):
+                return None
             try:
                 return self._filled(repository, sight, may_be_private=context.is_tainted())
             except PrivateHistory:
@@ -244,3 +258,10 @@ class Repositories:
             plain = (each for each in rules if not self._policy.labels(each) & (CLASSIFIED | PRIVATE))
             mounts += [Mount(each, each) for each in plain if os.path.isfile(each) and not os.path.islink(each)]
         return mounts
+
+
+def _tracks(copy: PrivateCopy, path: str) -> bool:
+    """A repository among a project's test data is no more than the files that it is made of."""
+    return any(
+        (os.path.relpath(path, top), 0) in copy.baseline.indexes[prefix] for top, prefix in copy.repository.checkouts
+    )

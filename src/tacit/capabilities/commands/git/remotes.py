@@ -142,8 +142,10 @@ class Remotes:
         else:
             if not is_direct:
                 self._inherit_masks(copy, [each for each in self._related(url, git) if each is not copy], git, tips)
-                objects.transfer(git, git.all_objects(), copy.store.real_objects, f"{git.git_dir}/objects")
-                shallow = as_lines(sorted({*os.fsdecode((before or b"") + (shallow or b"")).split()})) or None
+                reached = git.ask("rev-list", "--objects", "--no-object-names", "--stdin", lines=tips)
+                objects.transfer(git, reached, copy.store.real_objects, f"{git.git_dir}/objects")
+                ends = set(os.fsdecode(before or b"").split()).difference(reached)
+                shallow = as_lines(sorted(ends.union(os.fsdecode(shallow or b"").split()))) or None
             self._show(context, copy, tips, shallow)
             disk.remove(git.git_dir)
         if shallow != before:
