@@ -40,10 +40,10 @@ class Terminal:
     def text(self):
         return _ESCAPES.sub("", self.raw.decode(errors="ignore"))
 
-    def expect(self, *texts):
+    def expect(self, *texts, patience=PATIENCE_SECONDS):
         """Wait for each of these in turn, after all that was expected before."""
         for wanted in texts:
-            self._read_until(lambda wanted=wanted: wanted in self.text[self._seen :], wanted)
+            self._read_until(lambda wanted=wanted: wanted in self.text[self._seen :], wanted, patience)
             self._seen = self.text.index(wanted, self._seen) + len(wanted)
 
     def type(self, keys):
@@ -66,8 +66,8 @@ class Terminal:
             self._status = os.waitstatus_to_exitcode(ended[1])
         return self._status is not None
 
-    def _read_until(self, condition, what):
-        deadline = time.monotonic() + PATIENCE_SECONDS
+    def _read_until(self, condition, what, patience=PATIENCE_SECONDS):
+        deadline = time.monotonic() + patience
         while not condition():
             over = self._has_ended() or time.monotonic() > deadline
             assert self._read(0.02) or not over or condition(), f"waited for {what!r}, and saw:\n{self.text}"

@@ -41,6 +41,7 @@ def test_a_project_that_is_set_up_is_well_and_is_left_as_it_was(doctor):
     for subject in ("Policy", "Checker", "Sandbox", "Git", "Claude Code"):
         assert findings[subject].startswith("ok"), findings
     assert findings["Trusted model"].startswith("skip") and findings["GitHub"].startswith("skip")
+    assert re.match(r"ok: .* MB of memory, or \d+ processes", findings["Caps"])
     assert tree() == before
 
 

@@ -147,7 +147,8 @@ class Conversation:
     def _read(self, path: Path, longest: int) -> tuple[str, Result]:
         """The file's text, or why it cannot be had."""
         before, name = self.flags, one_line(attachments.shown(path))
-        result = self.harness.execute(attachments.reading(path, longest), user=User(ask=self._user.ask))
+        user = User(ask=self._user.ask, wants_data=True)
+        result = self.harness.execute(attachments.reading(path, longest), user=user)
         if result.status != "ok":
             said = result.error or " ".join(diagnostic.message for diagnostic in result.diagnostics)
             text = said.strip().rpartition("\n")[2]

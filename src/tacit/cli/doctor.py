@@ -55,7 +55,7 @@ def _findings(arguments: argparse.Namespace, warnings: BufferingHandler) -> Iter
                 yield Finding("warn", "Policy", message)
         yield layers.checker(harness)
         yield from layers.sandbox(config)
-        yield layers.commands(config)
+        yield from layers.commands(config)
         yield layers.trusted_model(harness)
         yield layers.github(harness)
         yield from layers.repositories(harness)

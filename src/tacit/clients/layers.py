@@ -76,15 +76,25 @@ def sandbox(config: Config) -> Iterator[Finding]:
         yield Finding("warn", "Sandbox", text, "take unconfinedSnippets out of the configuration")
 
 
-def commands(config: Config) -> Finding:
-    from tacit.capabilities.commands.probe import problem
+def commands(config: Config) -> Iterator[Finding]:
+    from tacit.capabilities.commands import bubblewrap, caps, confined, probe
 
     if config.library_config.unconfined_commands:
         text = "they run without bubblewrap, so they can read classified files and reach the network"
-        return Finding("warn", "Commands", text, "take unconfinedCommands out of the configuration")
-    if found := problem():
-        return Finding("fail", "Commands", "bubblewrap cannot confine them, so every command is refused", found)
-    return Finding("ok", "Commands", "bubblewrap confines them")
+        yield Finding("warn", "Commands", text, "take unconfinedCommands out of the configuration")
+        yield Finding("skip", "Caps", caps.describe(config))
+        return
+    if found := probe.problem():
+        yield Finding("fail", "Commands", "bubblewrap cannot confine them, so every command is refused", found)
+        return
+    yield Finding("ok", "Commands", "bubblewrap confines them")
+    if not confined.is_supervised():
+        text = "there is no seccomp notification, so what you save during a command counts as the agent's work"
+        yield Finding("warn", "Commands", text, "use Linux 5.5 or later, outside any sandbox that takes it for itself")
+    if not bubblewrap.has_overlays(bubblewrap.find([os.getcwd()])):
+        text = "commands cannot use your download caches, and run_classified has a read-only project"
+        yield Finding("skip", "Overlays", text, "bubblewrap 0.11 or later has them")
+    yield Finding("ok", "Caps", caps.describe(config))
 
 
 def trusted_model(harness: Harness) -> Finding:
