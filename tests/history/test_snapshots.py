@@ -121,3 +121,14 @@ def test_a_file_past_the_limit_stops_only_the_call_that_would_change_it(agent_wi
                 snapshot.refresh(f"{project}/{path}", below=below)
         agent.conversation.grants.add(raised.value.refusal.grant)
         snapshot.refresh(f"{project}/d/big")
+
+
+def test_a_write_through_a_hard_link_is_undone_under_its_other_name_too(agent, project):
+    sh("echo 0 > a; ln a b; ln a c")
+    with agent.snapshot() as snapshot:
+        for name, line in (("a", "echo 1 > a"), ("c", "rm c")):
+            snapshot.refresh(f"{project}/{name}")
+            sh(line)
+        snapshot.record(None, lambda path: not path.endswith("b"))
+    undo()
+    assert sh("cat a b c") == "0\n0\n0\n"

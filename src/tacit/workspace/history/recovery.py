@@ -39,6 +39,7 @@ class _Abandoned:
         self._stamps: dict[int, int | None] = {}  # as each change left its path. None while it was being made
         self._touched: dict[int, dict[str, bool]] = {}
         self._new: dict[int, list[Any]] = {}  # paths that were made, by the number in their notes
+        self._linked: set[object] = set()  # the inodes of touched files that have other names
         for kind, row, *rest in notes:
             if kind == "left":
                 self._stamps[row] = rest[0]
@@ -46,6 +47,7 @@ class _Abandoned:
                 self._new[row] = rest
             elif kind == "touched":
                 self._touched.setdefault(row, {})[rest[0]] = rest[1]
+                self._linked.add(rest[2])
             else:
                 self._touched[row] = {}
 
@@ -125,7 +127,7 @@ class _Abandoned:
             is_late = change.after.kind != "folder" and self._is_late(path, slack)
             if touched is None:
                 (others if is_late else commands).append(change)
-            elif path in touched or any(touched.get(folder) for folder in ancestors(path)):
+            elif path in touched or any(map(touched.get, ancestors(path))) or self._is_other_name(change):
                 commands.append(Change(path, change.before, UNKNOWN, change.is_classified) if is_late else change)
             else:
                 others.append(change)
@@ -138,6 +140,9 @@ class _Abandoned:
                 self._store.run("UPDATE entries SET time = ? WHERE id = ?", self._last_alive, own[0])
             snapshot.add_to(own[-1], commands)
         snapshot.set_aside(others)
+
+    def _is_other_name(self, change: Change) -> bool:
+        return change.after.kind == "file" and os.lstat(change.path).st_ino in self._linked
 
     def _is_late(self, path: str, slack: float) -> bool:
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -16,7 +17,7 @@ from tacit.workspace.history.left_out import LeftOut
 from tacit.workspace.history.pruning import Pruning
 from tacit.workspace.history.recording import Recording
 from tacit.workspace.history.store import digest_only
-from tacit.workspace.history.trees import Scan
+from tacit.workspace.history.trees import Scan, is_as_listed
 from tacit.workspace.history.versions import (
     ABSENT,
     Reader,
@@ -52,6 +53,7 @@ class Snapshot:
         self.tree = b""
         self._failure: OSError | None = None
         self._touched: dict[str, bool] = {}  # what the command has begun to change, and whether all below it too
+        self._linked: set[int] = set()  # the inodes among those that have other names, which change with them
         self._is_tainted = False
         self._running = ExitStack()
         self._started = time.time() - 0.02  # the kernel stamps files with a coarse clock
@@ -86,17 +88,18 @@ class Snapshot:
 
     def refresh(self, path: str, context: Environment | None = None, *, below: bool = False) -> None:
         """Just before the command changes a path. Keeps what the user has saved there since, or raises NotKept."""
-        context = context or self._history.environment
+        context, info = context or self._history.environment, _status(path)
         with self._store.lock:
-            if (
-                not path.startswith(self.root + "/")
-                or (self._is_touched(path) and not below)
-                or self._touched.get(path)
-            ):
+            if not path.startswith(self.root + "/") or self._touched.get(path) or self.left_out(path):
+                return
+            if path in self._touched and not below:
                 return
             self._history.settle()
             try:
-                self._refresh(path, context, below=below)
+                *_, item = self._trees.along(self.tree, self._names(path))
+                is_news = self._failure or (below and item[2]) or not is_as_listed(item, info)
+                if is_news or self._is_tainted != bool(context and context.is_tainted()):
+                    self._refresh(path, context, below=below)
             except NotKept:
                 raise
             except OSError as error:
@@ -104,8 +107,10 @@ class Snapshot:
                 if holds_something and not may_lose(context, path):
                     raise NotKept(path, self._history.project.relative(path), error) from None
             self._touched[path] = below
+            if info and info.st_nlink > 1 and stat.S_ISREG(info.st_mode):
+                self._linked.add(info.st_ino)
             if self._failure is None:
-                self._history.lease.note("touched", self.row, path, below)
+                self._history.lease.note("touched", self.row, path, below, info and info.st_nlink > 1 and info.st_ino)
 
     def require_all_kept(self, context: Context) -> None:
         """For a command whose calls cannot be held: the user allows each loss beforehand, or PermissionError."""
@@ -122,12 +127,10 @@ class Snapshot:
     def left_out(self, path: str) -> str | None:
         """The folder at or above a path that snapshots do not enter, if there is one."""
         with self._store.lock:
-            tree: bytes | None = self.tree
-            folder = self.root
-            for name in self._names(path):
+            folder, names = self.root, self._names(path)
+            for name, (_, _, tree) in zip(names, self._trees.along(self.tree, names), strict=True):
                 folder = f"{folder}/{name}"
-                tree = self._trees.load(tree).items().get(name, (0, b"", None))[2]
-                if not tree and (folder != path or os.path.isdir(path)) and self._left_out(folder, False):
+                if not tree and self._left_out(folder, False) and (folder != path or _is_folder(path)):
                     return folder
         return None
 
@@ -147,12 +150,15 @@ class Snapshot:
                 tree = self.scan()
                 found = self.compare(tree)
                 self._mark_private(found)
-                own = [change for change in found if is_commands is None or is_commands(change.path)]
+                own: list[Change] = []
+                others: list[Change] = []
+                for change in found:
+                    is_own = is_commands is None or is_commands(change.path) or self._is_other_name(change.path)
+                    (own if is_own else others).append(change)
                 if own:
                     with recording.adding(self.title) as entry:
                         self.add_to(entry, own)
-                if is_commands:
-                    self.set_aside([change for change in found if not is_commands(change.path)])
+                self.set_aside(others)
                 self._go_on_from(tree)
             self._forget_touched()
             return [change.path for change in own]
@@ -261,11 +267,8 @@ class Snapshot:
             self._mark_private(found)
             self.set_aside(found)
             self._go_on_from(tree, is_whole=False)
-        listing = self._trees.load(tree)
-        for name in self._names(path):
-            _, version, inner = listing.items().get(name, (0, b"", None))
-            listing = self._trees.load(inner)
-        unread = [*self._trees.unread(inner if below else None, path), *([(path, decode(version))] if version else [])]
+        *_, (_, version, inner) = self._trees.along(tree, self._names(path))
+        unread = [*self._trees.unread(inner if below else None, path), (path, decode(version))]
         for each, old in unread:
             if old.is_unread and old.size and not self._is_touched(each) and not may_lose(context, each):
                 raise self._not_kept(each, old)
@@ -347,11 +350,14 @@ class Snapshot:
         return path in self._hidden or self._history.is_classified(path)
 
     def _is_touched(self, path: str) -> bool:
-        return path in self._touched or any(self._touched.get(folder) for folder in ancestors(path))
+        return path in self._touched or any(map(self._touched.get, ancestors(path))) or self._is_other_name(path)
+
+    def _is_other_name(self, path: str) -> bool:
+        return bool(self._linked and (info := _status(path)) and info.st_ino in self._linked)
 
     def _forget_touched(self) -> None:
         if self._touched:
-            self._touched = {}
+            self._touched, self._linked = {}, set()
             self._history.lease.note("recorded", self.row)
 
     def _names(self, path: str) -> list[str]:
@@ -380,6 +386,16 @@ def written(changes: Iterable[Change]) -> list[str]:
         for each in changes
         if each.after.kind != "absent" and (each.after.kind != "folder" or each.before.kind != "folder")
     ]
+
+
+def _status(path: str) -> os.stat_result | None:
+    with suppress(OSError):
+        return os.lstat(path)
+    return None
+
+
+def _is_folder(path: str) -> bool:
+    return (info := _status(path)) is not None and stat.S_ISDIR(info.st_mode)
 
 
 def _and_above(path: str) -> list[str]:

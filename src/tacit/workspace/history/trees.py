@@ -5,6 +5,7 @@ A listing keeps each name's stamp, so a later scan opens only what changed, and 
 
 from __future__ import annotations
 
+import functools
 import os
 import stat
 import time
@@ -61,6 +62,7 @@ class Trees:
         self._store = store
         self._recent: dict[bytes, Listing] = {}
         self._older: dict[bytes, Listing] = {}
+        self._items = functools.lru_cache(32)(lambda digest: self.load(digest).items())
 
     def age(self) -> None:
         self._recent, self._older = {}, self._recent
@@ -71,6 +73,13 @@ class Trees:
         found = self._recent.get(digest) or self._older.get(digest)
         self._recent[digest] = found = found or _decode_listing(b"".join(self._store.read(digest)))
         return found
+
+    def along(self, tree: bytes, names: list[str]) -> Iterator[Item]:
+        """What a tree has for each name on the way to a path."""
+        inner: bytes | None = tree
+        for name in names:
+            yield (item := self._items(inner).get(name, _NOTHING) if inner else _NOTHING)
+            inner = item[2]
 
     def save(self, items: dict[str, Item]) -> bytes:
         listing = Listing(
@@ -141,10 +150,7 @@ class Scan:
 
     def only(self, folder: int, path: str, last: bytes, names: list[str], *, below: bool) -> bytes:
         """The last tree, with one path as it is now. `folder` is open at `path`, and `names` lead on from there."""
-        listing = self._trees.load(last)
-        name, known = names[0], listing.names
-        at = known.index(name) if name in known else None
-        old = _NOTHING if at is None else (listing.stamps[at], listing.versions[at], listing.folders.get(at))
+        name, [old] = names[0], self._trees.along(last, names[:1])
         inner = f"{path}/{name}"
         if len(names) == 1 or not old[2]:
             new = self._item(folder, name, inner, _lstat(name, folder), old, 0, enters=below or not old[2])
@@ -160,7 +166,7 @@ class Scan:
                     os.close(descriptor)
         if new[1:] == old[1:]:
             return last
-        items = listing.items() | {name: new}
+        items = self._trees.load(last).items() | {name: new}
         return self._trees.save({each: item for each, item in items.items() if item is not _NOTHING})
 
     def _list(self, folder: int, path: str, last: bytes | None, depth: int) -> bytes:
@@ -229,6 +235,12 @@ class Scan:
             return stamp, version, None
         tree = self._below(folder, name, path, old[2], depth) if enters else old[2]
         return stamp, version if tree else _LEFT_OUT, tree
+
+
+def is_as_listed(item: Item, info: os.stat_result | None) -> bool:
+    if info is None:
+        return item is _NOTHING
+    return item[0] == hash(_stamp_fields(info)) and not decode(item[1]).is_unread
 
 
 def _lstat(name: str, folder: int) -> os.stat_result | None:
