@@ -4,6 +4,7 @@ from tacit.capabilities.filesystem.claims import claim_file, foresee_file, hold_
 from tacit.contracts.capability import Capability, ends, ensures, requires, sets, taints
 from tacit.contracts.context import Classified, Context, Environment
 from tacit.contracts.forecast import Forecast, Use
+from tacit.contracts.questions import Question
 from tacit.sandbox.lifeline import Lifeline
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Environment",
     "Forecast",
     "Lifeline",
+    "Question",
     "Use",
     "claim_file",
     "ends",

@@ -180,12 +180,17 @@ class Call(Approved):
         return cell
 
     def later(
-        self, work: Callable[..., T], *values: Classified[Any], sink: bool = False, places: Sequence[str] = ("/",)
+        self,
+        work: Callable[..., T],
+        *values: Classified[Any],
+        sink: bool = False,
+        places: Sequence[str] = ("/",),
+        raw: bool = False,
     ) -> Classified[T]:
         cells = [value for value in values if isinstance(value, Cell)]
         if len(cells) != len(values):
             raise TypeError("`later` takes classified values only")
-        return self.work.later(work, cells, sink, places)
+        return self.work.later(work, cells, places, sink=sink, raw=raw)
 
     def finally_later(self, work: Callable[[], object], *, places: Sequence[str] | None = None) -> None:
         self.work.finally_later(work, places)

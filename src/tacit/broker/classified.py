@@ -60,19 +60,24 @@ def content_of(value: Any) -> Content:
     return wire.Binary(value) if type(value) is bytes else Plain(value)
 
 
-def value_of(content: Content) -> Any:
+def value_of(content: Content, *, raw: bool = False) -> Any:
     """What a capability gets. The broker never unpickles."""
     match content:
         case wire.Text(data):
-            return wire.decode_text(data)
+            return content if raw else wire.decode_text(data)
         case wire.Binary(value) | Plain(value):
             return value
-    raise TypeError("the classified value must be text here: convert it first, as with .map(str) or .map(json.dumps)")
+    raise TypeError(
+        "the classified value must be text or bytes here: convert it first, as with .map(str) or .map(json.dumps)"
+    )
 
 
 def _size(content: Content) -> int:
     if isinstance(content, Plain):
-        return len(wire.dump(content.value))
+        value = content.value
+        if isinstance(value, dict) and all(type(each) is bytes for each in value.values()):  # a folder, uncopied
+            return sum(map(len, value)) + sum(map(len, value.values()))
+        return len(wire.dump(value))
     if isinstance(content, wire.Failed):
         return len(content.reason)
     return len(content.data) + len(getattr(content, "shown", ""))

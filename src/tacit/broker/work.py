@@ -35,15 +35,17 @@ class Work:
         self._places: Sequence[str] = ()
         self._is_over = False
 
-    def later(self, work: Callable[..., Any], cells: Sequence[Cell], sink: bool, places: Sequence[str]) -> Cell:
+    def later(
+        self, work: Callable[..., Any], cells: Sequence[Cell], places: Sequence[str], *, sink: bool, raw: bool
+    ) -> Cell:
         call = self._call
 
         def compute() -> Content:
             for cell in cells:
                 if isinstance(cell.content, wire.Failed):
                     return wire.Failed(cell.content.reason, inherited=True)
-            call.pace(sum(cell.size for cell in cells))
-            return content_of(work(*(value_of(cell.content) for cell in cells)))
+            call.pace(0 if raw else sum(cell.size for cell in cells))
+            return content_of(work(*(value_of(cell.content, raw=raw) for cell in cells)))
 
         def run() -> None:
             content = self._attempt(compute)

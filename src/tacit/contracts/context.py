@@ -107,13 +107,18 @@ class Context(Environment, Protocol):
         """Wrap plain data."""
 
     def later(
-        self, work: Callable[..., T], *values: Classified[Any], sink: bool = False, places: Sequence[str] = ("/",)
+        self,
+        work: Callable[..., T],
+        *values: Classified[Any],
+        sink: bool = False,
+        places: Sequence[str] = ("/",),
+        raw: bool = False,
     ) -> Classified[T]:
         """Queue `work(*contents)`, and return at once. It runs after the snippet's code, perhaps long after its reply.
 
         Settle destination and policy first: nothing that `work` does or raises may reach the model. A content is
         text, bytes or a record. If one of `values` has failed or is anything else, `work` is skipped. With `sink`,
-        the user is told of any failure, under the first of `places`.
+        the user is told of any failure, under the first of `places`. With `raw`, text comes as `wire.Text`, undecoded.
 
         Work keeps its order, in the whole conversation, where `places` overlap. Each is an absolute path, which
         covers all below it, or a name such as "network". Other work may overtake, on another thread.
