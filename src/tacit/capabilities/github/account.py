@@ -14,6 +14,8 @@ class Account:
         # What cannot change, or hardly does, by repository and name.
         self.trees: dict[tuple[str, str], list[replies.TreeEntry]] = {}
         self.commits: dict[tuple[str, str], str] = {}
+        self.links: dict[tuple[str, str], dict[str, str]] = {}
+        self.targets: dict[str, str] = {}  # of links, by blob
         self._owners: dict[str, bool] = {}
 
     def repositories(self, include_private: bool) -> list[replies.Repository]:
@@ -21,17 +23,35 @@ class Account:
         found = self.client.items(request, replies.Repository, lambda each: each.full_name, whole=True)
         return [each for each in found if include_private or each.is_private() is False]
 
-    def distrust(self, full_name: str) -> str | None:
-        """Why a private repository may be a stranger's, or None if it is the user's own."""
-        settings = self.client.settings
-        if settings.repos is not None:
-            return None if settings.names(full_name) else "github.repos does not name it"
+    def distrust(self, repository: replies.Repository) -> str | None:
+        """Why a stranger may read a private repository, or None if it is the user's own."""
+        settings, name = self.client.settings, repository.full_name
+        if settings.repos is not None and not settings.names(name):
+            return "github.repos does not name it"
+        if settings.repos is None and not self._is_owned(name):
+            return "the token does not show that its user or their organization owns it"
+        if not repository.fork or name.lower() in map(str.lower, settings.repos or ()):
+            return None
+        # The owners of a fork's ancestors can read it, and its commits are served under their names.
+        ancestors = [each.full_name for each in (repository.parent, repository.source) if each]
+        if ancestors and all(settings.names(each) or self._is_owned(each) for each in ancestors):
+            return None
+        return "it is a fork of a repository that is not the user's, whose owner can read it"
+
+    def is_own(self, repository: replies.Repository) -> bool:
+        """Whether only the user's own people write there, whatever `repos` allows."""
+        if repository.is_private() is not True:
+            return False
+        names = [each.full_name for each in (repository, repository.parent, repository.source) if each]
+        return all(self.client.settings.names(name) or self._is_owned(name) for name in names)
+
+    def _is_owned(self, full_name: str) -> bool:
         owner = full_name.partition("/")[0].lower()
         if owner not in self._owners:
             self._owners[owner] = any(
                 _if_allowed(test, owner) for test in (self._is_user, self._is_listed, self._is_member)
             )
-        return None if self._owners[owner] else "the token does not show that its user or their organization owns it"
+        return self._owners[owner]
 
     def _is_user(self, owner: str) -> bool:
         return self.client.fetch(Request("user", "the token's user"), replies.Owner).name == owner

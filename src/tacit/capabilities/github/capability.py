@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tacit.capabilities.github.records import Comment, Commit, GitHubError, Issue, Pull, Repo
 from tacit.capabilities.github.settings import Settings
-from tacit.contracts.capability import Capability, ends, ensures, requires, taints
-from tacit.contracts.context import Context, Environment
+from tacit.contracts.capability import Capability, ends, ensures, mark, requires, taints
+from tacit.contracts.context import Classified, Context, Environment
+from tacit.contracts.api import TAINTED, UNTRUSTED, FlagEffect
 from tacit.contracts.forecast import Forecast, Use
+from tacit.workspace.patterns import PRIVATE
+from tacit.workspace.policy import PathPolicy
 
 if TYPE_CHECKING:
     from tacit.capabilities.github.account import Account
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
 
 State = Literal["open", "closed", "all"]
 
-reads = taints("repo.private")
+reads = mark(raises_flags=(FlagEffect(TAINTED, "repo.private"), FlagEffect(UNTRUSTED, "not repo.private")))
 writes = requires(
     "repo.private or not is_tainted()",
     "Write to a private repository, from private_repo(), or show the result to the user. "
@@ -76,7 +79,13 @@ class GitHub(Capability, request="request_github", linear=True):
             return Forecast()
         if use.operation in _WRITES:
             return Forecast(effects=(f"github: write ({use.operation})",))
-        return Forecast(effects=("github: read",), taints=_is_private_host(environment))
+        path = use.arguments.get("path")
+        is_private = isinstance(path, str) and bool(environment.shared(PathPolicy).repository_labels(path) & PRIVATE)
+        return Forecast(effects=("github: read",), taints=is_private or _is_private_host(environment))
+
+    def release(self, failed: bool) -> None:
+        if self._connected:
+            self._connected.client.close()
 
     def measure(self, record: Any, field: str) -> Any:
         if not isinstance(record, Repo) or id(record) in self._listed:
@@ -107,37 +116,39 @@ class GitHub(Capability, request="request_github", linear=True):
 
     @reads
     def default_branch(self, repo: Repo) -> str:
-        return self._open(repo).facts.default_branch
+        return self._open_to_read(repo).facts.default_branch
 
     @reads
     @all_titled
     def issues(self, repo: Repo, state: State = "open", *, limit: int | None = None) -> list[Issue]:
-        return self._open(repo).issues(state, limit)
+        return self._open_to_read(repo).issues(state, limit)
 
     @reads
     @ensures("len(result.title) > 0")
     def issue(self, repo: Repo, number: int) -> Issue:
-        return self._open(repo).issue(number)
+        return self._open_to_read(repo).issue(number)
 
     @reads
     def comments(self, repo: Repo, number: int) -> list[Comment]:
-        return self._open(repo).comments(number)
+        return self._open_to_read(repo).comments(number)
 
     @reads
     @all_titled
     def pulls(self, repo: Repo, state: State = "open", *, limit: int | None = None) -> list[Pull]:
-        return self._open(repo).pulls(state, limit)
+        return self._open_to_read(repo).pulls(state, limit)
 
     @reads
     def pull_diff(self, repo: Repo, number: int) -> str:
-        return self._open(repo).pull_diff(number)
+        from tacit.capabilities.github import diffs
+
+        return diffs.pull_diff(self._open_to_read(repo), number)
 
     @reads
     def files(self, repo: Repo, ref: str | None = None) -> list[str]:
         """A ref is a branch, a tag, a commit id or "pull/N/head"."""
         from tacit.capabilities.github import contents
 
-        return contents.paths(self._open(repo), ref)
+        return contents.paths(self._open_to_read(repo), ref)
 
     @reads
     def read_file(self, repo: Repo, path: str, ref: str | None = None) -> str:
@@ -151,13 +162,20 @@ class GitHub(Capability, request="request_github", linear=True):
     def read_bytes(self, repo: Repo, path: str, ref: str | None = None) -> bytes:
         from tacit.capabilities.github import contents
 
-        return contents.read(self._open(repo), path, ref)
+        return contents.read(self._open_to_read(repo), path, ref)
+
+    @reads
+    def read_classified(self, repo: Repo, path: str, ref: str | None = None) -> Classified[str]:
+        """Paths have the same labels as the project's files."""
+        from tacit.capabilities.github import contents
+
+        return contents.read_classified(self._open_to_read(repo), path, ref)
 
     @reads
     def commits(self, repo: Repo, ref: str | None = None, *, limit: int | None = None) -> list[Commit]:
         from tacit.capabilities.github import history
 
-        return history.commits(self._open(repo), ref, limit)
+        return history.commits(self._open_to_read(repo), ref, limit)
 
     @writes
     @titled
@@ -211,6 +229,13 @@ class GitHub(Capability, request="request_github", linear=True):
             account = self._account()
             self._opened = repo, Repository(account, account.client.look_up(repo.full_name))
         return self._opened[1]
+
+    def _open_to_read(self, repo: Repo) -> Repository:
+        """The contract cannot know that a private repository is a stranger's."""
+        repository = self._open(repo)
+        if not self.context.saw_untrusted() and not repository.account.is_own(repository.facts):
+            self.context.distrust(f"reading {repository.name}")
+        return repository
 
     def _open_to_write(self, repo: Repo) -> Repository:
         repository = self._open(repo)

@@ -39,9 +39,12 @@ class Request:
 
 
 class Client:
-    def __init__(self, settings: Settings, context: Context) -> None:
+    def __init__(self, settings: Settings, context: Context, *, classified: bool = False) -> None:
         self.settings, self.context = settings, context
-        self.transport = Transport(settings, context)
+        self.transport = Transport(settings, context, classified=classified)
+
+    def close(self) -> None:
+        self.transport.close()
 
     def send(self, request: Request) -> Reply:
         """The successful reply. A redirect is a failure."""

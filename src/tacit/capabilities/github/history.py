@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from tacit.capabilities.github import names, records, replies
-from tacit.capabilities.github.client import first
+from tacit.capabilities.github.client import MOST_ITEMS, first
 from tacit.capabilities.github.repository import Repository
 
 _BRANCHES_SEARCHED = 30
 _COMMITS_SEARCHED = 1000
+_TAGS_LISTED = 100
 
 
 def resolve(repository: Repository, ref: str) -> str:
@@ -93,7 +94,12 @@ def _refs(repository: Repository, kind: str) -> Iterator[replies.Ref]:
 
 
 def _find_tag(repository: Repository, name: str) -> str | None:
-    return next((tag.sha for tag in _refs(repository, "tags") if tag.name == name), None)
+    if repository.is_watched():  # the name may not be sent
+        tags = islice(_refs(repository, "tags"), MOST_ITEMS)
+        return next((tag.sha for tag in tags if tag.name == name), None)
+    newest = list(islice(_refs(repository, "tags"), _TAGS_LISTED))
+    found = next((tag.sha for tag in newest if tag.name == name), None)
+    return found if found or len(newest) < _TAGS_LISTED else _full_id(repository, f"refs/tags/{name}")
 
 
 def _find_commit(repository: Repository, prefix: str) -> str | None:
@@ -111,9 +117,9 @@ def _find_commit(repository: Repository, prefix: str) -> str | None:
     return commit if any(_reaches(repository, sha, commit) for sha in tips) else None
 
 
-def _full_id(repository: Repository, prefix: str) -> str | None:
+def _full_id(repository: Repository, start: str) -> str | None:
     try:
-        return next((commit.sha for commit in _log(repository, False, {"sha": prefix})), None)
+        return next((commit.sha for commit in _log(repository, False, {"sha": start})), None)
     except FileNotFoundError:
         return None
 

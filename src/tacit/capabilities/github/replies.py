@@ -35,6 +35,9 @@ class Repository(Struct):
     internal: Any = None  # as Gitea says it
     size: int = 0
     default_branch: str = ""
+    fork: bool = False
+    parent: Repository | None = None
+    source: Repository | None = None  # the top of the fork network
     empty: bool = False  # only Gitea says it, and then lists every path as an empty folder
 
     def is_private(self) -> bool | None:
@@ -162,6 +165,7 @@ class TreeEntry(Struct):
     path: str
     type: str
     sha: str
+    mode: str = ""
 
 
 class Tree(Struct):
@@ -173,6 +177,7 @@ class Content(Struct):
     """A file or a blob."""
 
     sha: str
+    path: str = ""
     size: int = 0
     type: str = "file"
     encoding: str | None = None

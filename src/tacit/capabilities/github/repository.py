@@ -7,12 +7,10 @@ from typing import Any, TypeVar
 
 from tacit.capabilities.github import names, records, replies
 from tacit.capabilities.github.account import Account
-from tacit.capabilities.github.client import Request, first, not_github
+from tacit.capabilities.github.client import Request, first
 from tacit.capabilities.github.transport import JSON
 
 T = TypeVar("T")
-
-_DIFF = "application/vnd.github.diff"
 
 
 class Repository:
@@ -22,12 +20,14 @@ class Repository:
 
     def is_watched(self) -> bool:
         """Whether the conversation holds private data, and a stranger may see the requests for this repository."""
-        return self.client.context.is_tainted() and not (self.private and self.account.distrust(self.name) is None)
+        return self.client.context.is_tainted() and not (self.private and self.account.distrust(self.facts) is None)
 
     def require_writable(self) -> None:
         """The contract keeps a tainted conversation to private repositories. Policy says which of those."""
         context = self.client.context
-        if self.private and context.is_tainted() and (reason := self.account.distrust(self.name)):
+        if not self.private:
+            context.require_untainted(f"a write to {self.name}")
+        elif context.is_tainted() and (reason := self.account.distrust(self.facts)):
             context.require_untainted(
                 f"a write to {self.name} (private, but {reason}; the user can name it in github.repos)"
             )
@@ -42,7 +42,7 @@ class Repository:
         accept: str = JSON,
     ) -> Request:
         address, subject = f"repos/{self.name}/{path}", f"{subject} of {self.name}"
-        return Request(address, subject, query or {}, method, body, accept, self._confirm)
+        return Request(address, subject, query or {}, method, body, accept, self.confirm_unchanged)
 
     def get(self, path: str, subject: str, shape: type[T], **query: str) -> T:
         return self.client.fetch(self.request(path, subject, query), shape)
@@ -55,7 +55,7 @@ class Repository:
     ) -> Iterator[T]:
         return self.client.items(self.request(path, f"the {path}", query), shape, key, whole=whole)
 
-    def _confirm(self) -> None:
+    def confirm_unchanged(self) -> None:
         now = self.client.look_up(self.name)
         if (now.full_name, now.is_private()) != (self.name, self.private):
             raise PermissionError(f"{self.name} changed its name or visibility during the call. Look it up again.")
@@ -75,13 +75,6 @@ class Repository:
     def pulls(self, state: str, limit: int | None) -> list[records.Pull]:
         found = self.items("pulls", replies.Pull, lambda pull: pull.number, whole=limit is None, state=state)
         return first((pull.record() for pull in found), limit)
-
-    def pull_diff(self, number: int) -> str:
-        request = self.request(f"pulls/{names.number(number)}", f"pull request {number}", accept=_DIFF)
-        reply = self.client.send(request)
-        if reply.body.startswith(b"{"):
-            raise not_github(request, reply)
-        return reply.body.decode(errors="replace")
 
     def create_issue(self, title: str, body: str) -> records.Issue:
         return self.write("POST", "issues", "a new issue", {"title": title, "body": body}, replies.Issue).record()

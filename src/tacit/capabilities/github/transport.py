@@ -1,26 +1,27 @@
-"""One exchange with GitHub, bounded in time and size. Only this module knows githubkit, and sends the token."""
+"""One exchange with GitHub, over the network capability's routes. Only this module sends the token."""
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import httpx
-from githubkit import GitHubCore, TokenAuthStrategy
-from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
+import httpx2
 
 from tacit.capabilities.github.failures import explanation
 from tacit.capabilities.github.settings import Settings
-from tacit.contracts.context import Context, Environment
+from tacit.capabilities.network.message import USER_AGENT, origin_of, parse_url
+from tacit.capabilities.network.policy import Destination
+from tacit.capabilities.network.route import Route, Uplink
+from tacit.contracts.context import Context
+from tacit.redaction import configured_redactor
 
 JSON = "application/vnd.github+json"
-LARGEST_REPLY = 64 * 2**20
 _SILENCE_SECONDS = 30.0  # GitHub itself gives up on a request after 10
 _SECONDARY_LIMIT_SECONDS = 60.0  # what GitHub asks for when it names no time
-_SHORTEST_SECRET = 8  # blanking a shorter token would garble ordinary text
 
 
 @dataclass(frozen=True)
@@ -32,44 +33,26 @@ class Reply:
     retry_after: float | None = None  # set exactly when a rate limit refused the request
 
 
-class _Kit(GitHubCore[TokenAuthStrategy]):
-    """githubkit keeps its connections for one thread only. This keeps them for the whole conversation."""
-
-    def __init__(self, environment: Environment) -> None:
-        settings = Settings.required(environment.config)
-        super().__init__(
-            TokenAuthStrategy(settings.token),
-            base_url=settings.base_url,
-            user_agent="tacit",
-            timeout=_SILENCE_SECONDS,
-            follow_redirects=False,
-            http_cache=False,  # its cache is shared by the whole process
-            auto_retry=False,  # it would repeat writes, and sleep past the snippet's end
-            trust_env=not settings.is_local,
-        )
-        closing = ExitStack()
-        self._client = closing.enter_context(super().get_sync_client())
-        self.close = closing.close
-
-    @contextmanager
-    def get_sync_client(self) -> Iterator[httpx.Client]:
-        yield self._client
-
-
 class Transport:
-    def __init__(self, settings: Settings, context: Context) -> None:
-        self._token, self._context = settings.token.encode(), context
-        self._kit = context.shared(_Kit)
+    """It keeps its connection until it is closed. `classified` is for work on the classified queue."""
 
-    def blanked(self, data: bytes) -> bytes:
-        return data.replace(self._token, b"***") if len(self._token) >= _SHORTEST_SECRET else data
+    def __init__(self, settings: Settings, context: Context, *, classified: bool = False) -> None:
+        self._token, self._context, self._is_classified = settings.token, context, classified
+        self._base = parse_url(settings.base_url.rstrip("/") + "/")
+        self._idle: Route | None = None
+        self.blanked = context.shared(configured_redactor).binary
+
+    def close(self) -> None:
+        if self._idle:
+            self._idle.close()
+        self._idle = None
 
     def path_of(self, location: str) -> str | None:
         """The path below `baseUrl` that a redirect names, or None if it leads elsewhere."""
-        base = self._kit.config.base_url
+        base = self._base
         try:
             target = base.join(location)
-        except httpx.InvalidURL:
+        except httpx2.InvalidURL:
             return None
         same_server = (target.scheme, target.host, target.port) == (base.scheme, base.host, base.port)
         return target.path.removeprefix(base.path) if same_server and target.path.startswith(base.path) else None
@@ -81,66 +64,40 @@ class Transport:
                 raise TimeoutError("stopped while waiting for GitHub's rate limit")
 
     def exchange(self, method: str, path: str, query: Mapping[str, str], body: Any, accept: str) -> Reply:
-        outcome: list[Reply | Exception] = []
-        over = threading.Event()
-
-        def work() -> None:
-            try:
-                outcome.append(self._exchange(method, path, query, body, accept, over))
-            except Exception as error:
-                outcome.append(_translated(error, method))
-            over.set()
-
-        # On a thread, because neither a name lookup nor a blocked read can be interrupted.
-        with self._context.on_stop(over.set):
-            if self._context.time_left() > 0 and not over.is_set():
-                threading.Thread(target=work, name="tacit-github", daemon=True).start()
-                over.wait(self._context.time_left())
-        over.set()
-        result = outcome[0] if outcome else _translated(TimeoutError(), method)
-        if isinstance(result, Exception):
-            raise result
-        return result
-
-    def _exchange(
-        self, method: str, path: str, query: Mapping[str, str], body: Any, accept: str, abandoned: threading.Event
-    ) -> Reply:
+        headers = {"Accept": accept, "Accept-Encoding": "gzip", "User-Agent": USER_AGENT.decode()}
+        headers["Authorization"] = f"token {self._token}"
+        request = httpx2.Request(method, f"{self._base}{path}", params=dict(query) or None, json=body, headers=headers)
+        route, self._idle, context = self._idle or self._route(), None, self._context
         try:
-            response = self._kit.request(
-                method, "/" + path, params=dict(query) or None, json=body, headers={"Accept": accept}, stream=True
-            ).raw_response
-        except RequestFailed as error:
-            failed = error.response.raw_response
-            return Reply(failed.status_code, failed.headers, self.blanked(failed.content), {}, _retry_after(error))
-        received = bytearray()
-        try:
-            for chunk in response.iter_bytes():
-                received += chunk
-                if abandoned.is_set():
-                    raise TimeoutError
-                if len(received) > LARGEST_REPLY:
-                    raise ValueError(f"GitHub's reply is past the limit of {LARGEST_REPLY // 2**20} MiB")
-        finally:
-            response.close()
-        return Reply(response.status_code, response.headers, self.blanked(bytes(received)), response.links)
+            with (
+                context.on_stop(route.close),
+                context.on_freeze(route.freeze) if self._is_classified else contextlib.nullcontext(),
+            ):
+                response = route.run(lambda: route.exchange(request, must_decode=True), context.time_left)
+        except (ConnectionError, TimeoutError) as error:
+            doubt = " The write may have happened: look before repeating it." * (method != "GET" and route.has_dialled)
+            if isinstance(error, TimeoutError):
+                raise TimeoutError(f"GitHub did not answer in time.{doubt}") from None
+            raise ConnectionError(f"the connection to GitHub failed ({error}).{doubt}") from None
+        self._idle = route
+        if self._is_classified:
+            context.pace(len(response.content))
+        content = self.blanked(response.content)
+        return Reply(response.status_code, response.headers, content, response.links, _retry_after(response))
+
+    def _route(self) -> Route:
+        scheme, host, port = origin_of(self._base)
+        destination = Destination(host, port, may_be_local=True)
+        return Route(destination, scheme, self._context.shared(Uplink), silence=_SILENCE_SECONDS)
 
 
-def _retry_after(error: RequestFailed) -> float | None:
-    if isinstance(error, RateLimitExceeded):
-        return error.retry_after.total_seconds()
-    status = error.response.status_code
-    if status == 429 or (status == 403 and "rate limit" in explanation(error.response.content).lower()):
-        return _SECONDARY_LIMIT_SECONDS
-    return None
-
-
-def _translated(error: Exception, method: str) -> Exception:
-    """A new exception where the library's own would hold the request, and so the token."""
-    cause = error.exc if isinstance(error, RequestError) else error
-    never_sent = isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout)
-    doubt = "" if method == "GET" or never_sent else " The write may have happened: look before repeating it."
-    if isinstance(cause, TimeoutError | httpx.TimeoutException):
-        return TimeoutError(f"GitHub did not answer in time.{doubt}")
-    if isinstance(cause, httpx.HTTPError):
-        return ConnectionError(f"the connection to GitHub failed ({cause or type(cause).__name__}).{doubt}")
-    return cause if isinstance(cause, Exception) else error
+def _retry_after(response: httpx2.Response) -> float | None:
+    if response.status_code not in (403, 429):
+        return None
+    asked, reset = (response.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))
+    if asked.isdecimal():
+        return float(asked)
+    if reset.isdecimal() and response.headers.get("x-ratelimit-remaining") == "0":
+        return max(0.0, int(reset) - time.time())
+    is_limited = response.status_code == 429 or "rate limit" in explanation(response.content).lower()
+    return _SECONDARY_LIMIT_SECONDS if is_limited else None

@@ -74,8 +74,11 @@ class Uplink:
 class Route(httpcore2.NetworkBackend):
     """Serves one request at a time, and keeps the connection for the next. Once closed it dials no more."""
 
-    def __init__(self, destination: Destination, scheme: str, uplink: Uplink) -> None:
+    def __init__(self, destination: Destination, scheme: str, uplink: Uplink, *, silence: float | None = None) -> None:
+        """`silence` is the longest wait for one read or write."""
         self.destination, self._scheme = destination, scheme
+        self.has_dialled = False
+        self._timeouts = {"timeout": {"read": silence, "write": silence}}
         self._proxy = uplink.proxy(destination, scheme)
         self._pool = httpcore2.ConnectionPool(
             ssl_context=uplink.tls if scheme == "https" else None,
@@ -154,7 +157,7 @@ class Route(httpcore2.NetworkBackend):
         host, port = self.destination.host.encode(), self.destination.port
         shown_port = None if (self._scheme, port) == ("http", 80) else port  # a proxy gets the whole URL
         url = httpcore2.URL(scheme=self._scheme, host=host, port=shown_port, target=target)
-        return self._pool.stream(method, url, headers=headers, content=content)
+        return self._pool.stream(method, url, headers=headers, content=content, extensions=self._timeouts)
 
     def exchange(self, request: httpx2.Request, *, must_decode: bool = False) -> httpx2.Response:
         """The whole reply, decompressed. As in httpx, an unknown encoding is left on it, unless `must_decode`."""
@@ -231,6 +234,7 @@ class Route(httpcore2.NetworkBackend):
         except OSError:
             stream.close()
             raise
+        self.has_dialled = True
         return stream
 
     def _hold(self, wire: socket.socket | None) -> None:
