@@ -8,7 +8,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-import httpx
+import httpx2
 
 PASSWORD = "a-password-for-tests"
 SETTINGS = """
@@ -47,7 +47,7 @@ class Gitea:
 
     def __init__(self, url):
         self.url = url
-        self.http = httpx.Client(base_url=url, timeout=120, trust_env=False)
+        self.http = httpx2.Client(base_url=url, timeout=120, trust_env=False)
 
     def call(self, method, path, user="me", **body):
         response = self.http.request(method, path, json=body or None, auth=(user, PASSWORD))
@@ -105,6 +105,6 @@ def _wait_for(gitea, server, output):
     while server.poll() is None and time.monotonic() < deadline:
         try:
             return gitea.http.get("/version").raise_for_status()
-        except httpx.TransportError:
+        except httpx2.TransportError:
             time.sleep(0.1)
     raise RuntimeError(f"gitea did not start:\n{output.read_text()}")

@@ -157,5 +157,5 @@ def test_a_bad_setting_is_named_and_no_token_is_quoted(agent_with, key, value):
 
 
 def test_declaring_the_capability_imports_no_client():
-    code = "import sys, tacit.capabilities.github; print({'githubkit', 'httpx', 'ssl'} & set(sys.modules))"
+    code = "import sys, tacit.capabilities.github; print({'httpx2', 'ssl'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

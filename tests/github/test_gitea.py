@@ -2,6 +2,8 @@
 
 import pytest
 
+from tacit.capabilities.github import history
+
 pytestmark = pytest.mark.xdist_group("gitea")
 
 FILES = {
@@ -87,6 +89,23 @@ def test_once_tainted_only_the_users_own_private_repositories_take_writes(agent,
     expected["acme/open"] = "PermissionError"
     assert agent.errors("gh.create_issue(Repo(x, True, 0), 'Report')", expected) == expected
     assert gitea.call("GET", "/repos/stranger/trap/issues") == gitea.call("GET", "/repos/acme/open/issues") == []
+
+
+def test_a_private_fork_of_a_strangers_repository_takes_no_tainted_write(agent, gitea):
+    gitea.add("stranger/bait", private=True, files={"a.txt": b"one"})
+    gitea.call("PUT", "/repos/stranger/bait/collaborators/me", "stranger", permission="read")
+    gitea.call("POST", "/repos/stranger/bait/forks", name="bait")
+    assert agent("(gh.read_file(gh.private_repo('me/bait'), 'a.txt'), saw_untrusted())") == ("one", True)
+    with pytest.raises(PermissionError, match="a fork"):
+        agent("gh.create_issue(gh.private_repo('me/bait'), 'Report')")
+
+
+def test_a_tag_is_found_beyond_those_that_are_listed(agent, gitea, monkeypatch):
+    monkeypatch.setattr(history, "_TAGS_LISTED", 0)
+    name = gitea.add("acme/tagged", files={"a.txt": b"one", ".env": b"KEY=amber"})
+    gitea.call("POST", f"/repos/{name}/tags", tag_name="v/1", target="main", message="annotated")
+    calls = {"a.txt v/1": "None", "a.txt v/2": "FileNotFoundError", ".env v/1": "PermissionError"}
+    assert agent.errors(f"gh.read_file(gh.repo({name!r}), *x.split())", calls) == calls
 
 
 def test_a_wrong_token_and_a_missing_scope_say_so(agent_with, gitea):

@@ -3,7 +3,8 @@
 import pytest
 
 from examples.github.standin import Reply, StandIn
-from tacit.capabilities.github import client, contents, transport
+from tacit.capabilities.github import client, contents
+from tacit.capabilities.network import route
 
 SITE = "gh.repo('acme/site')"
 
@@ -78,9 +79,9 @@ def test_a_file_past_one_megabyte_is_read_and_replaced(agent, github, monkeypatc
 
 
 def test_a_reply_past_the_limit_raises(agent, github, monkeypatch):
-    monkeypatch.setattr(transport, "LARGEST_REPLY", 2**20)
+    monkeypatch.setattr(route, "MAX_BODY", 2**20)
     github["acme/site"].open_issue("Long", "x" * 2**20)
-    with pytest.raises(ValueError, match="reply is past the limit"):
+    with pytest.raises(ValueError, match="is over the limit"):
         agent(f"gh.issue({SITE}, 3)")
 
 

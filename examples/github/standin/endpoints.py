@@ -2,12 +2,13 @@
 
 import base64
 import difflib
+import posixpath
 import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlencode
 
 from .schemas import MOMENT, check, complete
-from .world import object_id
+from .world import Link, object_id
 
 _INLINE_BYTES = 2**20
 _ACCOUNT_ROUTES = {"user": "user", "user/orgs": "organizations", "user/repos": "repositories"}
@@ -109,7 +110,8 @@ class Endpoints:
         return self._page("Repository", listed, _repository)
 
     def repository(self):
-        return Reply.of("FullRepository", _repository(self.repo))
+        ancestors = {"fork": True, "parent": _repository(self.repo.parent)} if self.repo.parent else {}
+        return Reply.of("FullRepository", _repository(self.repo) | ancestors)
 
     def _numbered(self, number):
         return _found(next((issue for issue in self.repo.issues if issue.number == int(number)), None))
@@ -178,6 +180,7 @@ class Endpoints:
         before, lines = self.repo.find(issue.base).files, []
         for path, data in head.files.items():
             old, new = before.get(path, b"").splitlines(True), data.splitlines(True)
+            lines += [f"diff --git a/{path} b/{path}\n".encode()] * (old != new)
             lines += difflib.diff_bytes(difflib.unified_diff, old, new, f"a/{path}".encode(), f"b/{path}".encode())
         return Reply(200, b"".join(lines))
 
@@ -220,7 +223,7 @@ class Endpoints:
     def _entries(self, files, prefix):
         for name in sorted({path.partition("/")[0] for path in files}):
             if name in files:
-                yield {"path": prefix + name, "type": "blob", "sha": object_id(files[name])}
+                yield {"path": prefix + name, "type": "blob", "mode": _mode(files[name]), "sha": object_id(files[name])}
                 continue
             below = {path.partition("/")[2]: data for path, data in files.items() if path.startswith(name + "/")}
             self.stand_in.trees[object_id(below)] = below
@@ -234,6 +237,8 @@ class Endpoints:
 
     def content(self, path):
         files = _found(self.repo.find(self.query.get("ref"))).files
+        if isinstance(files.get(path), Link):
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(path), files[path].decode()))
         if any(other.startswith(path + "/") for other in files):
             return Reply.of("ContentTree", {"type": "dir", "path": path})
         fields = _blob(_found(files.get(path))) | {"type": "file", "path": path}
@@ -271,6 +276,10 @@ def _commit(commit):
 
 def _ref(named):
     return {"name": named[0], "commit": {"sha": named[1]}}
+
+
+def _mode(data):
+    return "120000" if isinstance(data, Link) else "100644"
 
 
 def _blob(data):

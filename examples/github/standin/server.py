@@ -68,7 +68,7 @@ class StandIn:
         return repository
 
     def fork(self, parent, full_name, visibility="public"):
-        return self.add(full_name, visibility, commits=parent.commits, branches=dict(parent.branches))
+        return self.add(full_name, visibility, commits=parent.commits, branches=dict(parent.branches), parent=parent)
 
     def __getitem__(self, full_name):
         return next(each for each in self.repositories if each.full_name == full_name)

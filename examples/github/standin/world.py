@@ -8,6 +8,10 @@ def object_id(*parts):
     return hashlib.sha1(repr(parts).encode()).hexdigest()
 
 
+class Link(bytes):
+    """A file's content, where the file is a link to that path."""
+
+
 @dataclass
 class Commit:
     sha: str
@@ -43,6 +47,7 @@ class Repository:
     tags: dict[str, str] = field(default_factory=dict)
     issues: list[Issue] = field(default_factory=list)
     commits: dict[str, Commit] = field(default_factory=dict)  # shared by a whole fork network, as on GitHub
+    parent: "Repository | None" = None
     former_names: list[str] = field(default_factory=list)
 
     def commit(self, files, message="Change files", branch=None):
@@ -65,7 +70,7 @@ class Repository:
 
     def find(self, ref=None):
         """The commit for a ref, as leniently as GitHub finds it: any id of the network will do."""
-        ref = ref or self.default_branch
+        ref = (ref or self.default_branch).removeprefix("refs/tags/")
         start = self.branches.get(ref) or self.tags.get(ref) or ref
         return next((commit for sha, commit in self.commits.items() if sha.startswith(start)), None)
 
