@@ -3,7 +3,7 @@
 import pytest
 
 from examples.github.standin import Reply, StandIn
-from tacit.capabilities.github import client, contents
+from tacit.capabilities.github import client, contents, trees
 from tacit.capabilities.network import route
 
 SITE = "gh.repo('acme/site')"
@@ -58,7 +58,7 @@ def test_a_tree_that_github_truncates_is_walked(agent, github, monkeypatch):
     github.add("acme/wide", files=files)
     github.largest_tree = 3
     assert agent("gh.files(gh.repo('acme/wide'))") == sorted(files)
-    monkeypatch.setattr(contents, "MOST_FILES", 7)
+    monkeypatch.setattr(trees, "MOST_FILES", 7)
     with pytest.raises(ValueError, match="past the limit of 7"):
         agent("gh.files(gh.repo('acme/wide'))")
     github.largest_tree = 1

@@ -209,7 +209,7 @@ def test_an_empty_title_is_refused(agent, furnished):
     assert furnished.writes == []
 
 
-def test_no_workflow_is_written_to_a_private_repository(agent, github):
+def test_no_workflow_is_written_unasked(agent, github):
     paths = [".github/workflows/ci.yml", "./.GitHub//workflows/ci.yml", ".github/CODEOWNERS"]
     outcomes = agent.errors("gh.write_file(gh.repo('acme/core'), x, 'on: push', 'Add')", paths)
     assert list(outcomes.values()) == ["PermissionError", "PermissionError", "None"]

@@ -2,7 +2,7 @@
 
 A predicate uses parameters, `self.FIELD`, `record.FIELD`, constants and lists of them, comparisons, `in`,
 `and`/`or`/`not`, `a if b else c`, `+ - * // %`, `len`, `min`, `max`, `abs`, `startswith`, `endswith`,
-`all`/`any` over one `for`, and the flags `is_tainted()` and `saw_untrusted()`.
+`inside(path, folder)`, `all`/`any` over one `for`, and the flags `is_tainted()` and `saw_untrusted()`.
 """
 
 from __future__ import annotations
@@ -11,13 +11,34 @@ import ast
 import functools
 import math
 import operator
+import posixpath
+import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from tacit.contracts.api import FLAGS
 from tacit.contracts.forecast import UNKNOWN
 
-_FUNCTIONS: dict[str, Callable[..., Any]] = {"len": len, "min": min, "max": max, "abs": abs}
+
+def inside(path: str, folder: str) -> bool:
+    """Whether the normalized path is that folder or below it. It goes by spelling, so a link can still lead out.
+
+    A spelling that a server might expand, as with `~`, `$HOME`, `%2e` or `file:`, is inside nothing.
+    """
+    if not (isinstance(path, str) and isinstance(folder, str)):
+        raise TypeError("inside takes two strings")
+    # Some servers trim a path, or strip quotes from it.
+    if re.search(r"""[\\\x00-\x1f]|\A[\s"'~]|[\s"']\Z|\A[\w+.-]+:|\$[A-Z{]|%(25)*(2[eEfF]|5[cC])""", path):
+        return False
+    if path.startswith("/") != folder.startswith("/"):
+        return False
+    parts, wanted = (
+        [part for part in posixpath.normpath(each).split("/") if part not in ("", ".")] for each in (path, folder)
+    )
+    return parts[: len(wanted)] == wanted and ".." not in parts[len(wanted) :]
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {"len": len, "min": min, "max": max, "abs": abs, "inside": inside}
 _QUANTIFIERS = ("all", "any")
 _METHODS = ("startswith", "endswith")
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
@@ -86,6 +107,8 @@ def _validate(node: ast.expr, names: Collection[str] | None) -> None:
             parts = [test, body, orelse]
         case ast.Call(ast.Name(name), [], []) if name in FLAGS:
             parts = []
+        case ast.Call(ast.Name("inside"), arguments) if len(arguments) != 2:
+            raise PredicateError(f"`{ast.unparse(node)}` must be like inside(path, 'folder')")
         case ast.Call(ast.Name(name), [_, *_] as arguments, []) if name in _FUNCTIONS:
             parts = arguments
         case ast.Call(ast.Attribute(text, method), [affix], []) if method in _METHODS:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tacit.capabilities.github.records import Comment, Commit, GitHubError, Issue, Pull, Repo
 from tacit.capabilities.github.settings import Settings
+from tacit.contracts.api import TAINTED, UNTRUSTED, FlagEffect
 from tacit.contracts.capability import Capability, ends, ensures, mark, requires, taints
 from tacit.contracts.context import Classified, Context, Environment
-from tacit.contracts.api import TAINTED, UNTRUSTED, FlagEffect
 from tacit.contracts.forecast import Forecast, Use
 from tacit.workspace.patterns import PRIVATE
 from tacit.workspace.policy import PathPolicy

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import threading
 import time
 from collections.abc import Mapping
@@ -17,9 +18,10 @@ from tacit.capabilities.network.message import USER_AGENT, origin_of, parse_url
 from tacit.capabilities.network.policy import Destination
 from tacit.capabilities.network.route import Route, Uplink
 from tacit.contracts.context import Context
-from tacit.redaction import configured_redactor
+from tacit.redaction import Redactor
 
 JSON = "application/vnd.github+json"
+_SHORTEST_TOKEN = 8  # blanking a shorter one would garble files
 _SILENCE_SECONDS = 30.0  # GitHub itself gives up on a request after 10
 _SECONDARY_LIMIT_SECONDS = 60.0  # what GitHub asks for when it names no time
 
@@ -40,7 +42,7 @@ class Transport:
         self._token, self._context, self._is_classified = settings.token, context, classified
         self._base = parse_url(settings.base_url.rstrip("/") + "/")
         self._idle: Route | None = None
-        self.blanked = context.shared(configured_redactor).binary
+        self.blanked = Redactor([self._token] if len(self._token) >= _SHORTEST_TOKEN else []).binary
 
     def close(self) -> None:
         if self._idle:
@@ -82,7 +84,9 @@ class Transport:
         self._idle = route
         if self._is_classified:
             context.pace(len(response.content))
-        content = self.blanked(response.content)
+        # A file comes in base64, which blanking would spoil. Whoever decodes it blanks it.
+        is_file = method == "GET" and response.is_success and re.match(r"repos/[^/]+/[^/]+/(contents|git/blobs)/", path)
+        content = response.content if is_file else self.blanked(response.content)
         return Reply(response.status_code, response.headers, content, response.links, _retry_after(response))
 
     def _route(self) -> Route:
