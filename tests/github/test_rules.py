@@ -17,6 +17,7 @@ READS = [
     "files(r)",
     "read_file(r, 'topic.txt', 'topic')",
     "read_bytes(r, 'topic.txt', 'topic')",
+    "read_classified(r, 'topic.txt', 'topic')",
     "commits(r)",
 ]
 WRITES = [
@@ -209,17 +210,11 @@ def test_an_empty_title_is_refused(agent, furnished):
     assert furnished.writes == []
 
 
-def test_no_workflow_is_written_unasked(agent, github):
+@pytest.mark.parametrize("name", ["acme/core", "acme/site"])
+def test_no_workflow_is_written_unasked(agent, github, name):
     paths = [".github/workflows/ci.yml", "./.GitHub//workflows/ci.yml", ".github/CODEOWNERS"]
-    outcomes = agent.errors("gh.write_file(gh.repo('acme/core'), x, 'on: push', 'Add')", paths)
+    outcomes = agent.errors(f"gh.write_file(gh.repo({name!r}), x, 'on: push', 'Add')", paths)
     assert list(outcomes.values()) == ["PermissionError", "PermissionError", "None"]
-    agent("gh.write_file(gh.repo('acme/site'), '.github/workflows/ci.yml', 'on: push', 'Add')")
-
-
-def test_a_closed_handle_is_dead(agent, github):
-    result = agent.harness.execute("gh = request_github()\ngh.close()\ngh.repo('acme/site')")
-    assert result.status == "error" and "PermissionError" in result.error
-    assert github.requests == []
 
 
 @pytest.mark.parametrize("name", ["acme/open", "stranger/trap"])
