@@ -27,9 +27,9 @@ class Redactor:
         self._parts = sorted(parts, key=lambda part: (-len(part), part))
 
     @classmethod
-    def of(cls, config: Config) -> Redactor:
+    def of(cls, config: Config, also: Iterable[str] = ()) -> Redactor:
         credentials = [value for headers in config.library_config.credentials.values() for value in headers.values()]
-        return cls([*credentials, *(secret for secret in config.secrets() if len(secret) >= _SHORTEST_KEY)])
+        return cls([*credentials, *(secret for secret in (*config.secrets(), *also) if len(secret) >= _SHORTEST_KEY)])
 
     def binary(self, data: bytes) -> bytes:
         for pattern in self._patterns:

@@ -50,6 +50,7 @@ class Method:
         }
         self._is_free_form = not fields and bool(self._root.get("additionalProperties"))
         self.is_classified = "classified" in rules.labels
+        self.publishes = "publishes" in rules.labels
 
     def functions(self) -> Iterator[Callable[..., Any]]:
         """The method, and where Python cannot spell the tool's own name, a twin for `getattr`."""

@@ -4,71 +4,121 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import marshal
 import os
-import sys
-from collections.abc import AsyncIterator
+import signal
+import subprocess
+from collections.abc import AsyncIterator, Sequence
+from typing import IO, TYPE_CHECKING, NamedTuple, Protocol
 
-from msgspec import structs
+from tacit.sandbox.lifeline import Lifeline
 
-from tacit.config.model import McpServer
+if TYPE_CHECKING:
+    from tacit.contracts.context import Context
 
 MAX_MESSAGE = 64 * 2**20
 THREAD_NAME = "tacit-gateway"
-_KEEPER = os.path.join(os.path.dirname(__file__), "keeper.py")
-_INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")  # as the SDKs' clients pass
-_LAST_WORDS = 2000
 EXIT_SECONDS = 3
+_GRACE_SECONDS = 0.5  # for the server to leave when its input ends, and again after SIGTERM
+_LAST_WORDS = 2000
+
+
+class Process(Protocol):
+    """The commands' `Service`, or `Unconfined`."""
+
+    @property
+    def stdin(self) -> IO[bytes]: ...
+    @property
+    def stdout(self) -> IO[bytes]: ...
+    @property
+    def stderr(self) -> IO[bytes]: ...
+    @property
+    def exposed(self) -> str | None: ...
+    @property
+    def sees_private(self) -> bool: ...
+    def is_stale(self) -> bool: ...
+    def settle(self, context: Context) -> None: ...
+    def wait(self, seconds: float | None = None) -> int | None: ...
+    def freeze(self, frozen: bool, /) -> None: ...
+    def close(self) -> None: ...
+
+
+class Unconfined:
+    """For `confined: false`. Its process group dies with Tacit."""
+
+    exposed, sees_private = None, False
+
+    def __init__(self, argv: Sequence[str], env: dict[str, str], cwd: str | None) -> None:
+        self._lifeline, pipe = Lifeline(), subprocess.PIPE
+        try:
+            self._popen = popen = subprocess.Popen(
+                argv, 0, None, pipe, pipe, pipe, cwd=cwd, env=env, pass_fds=[self._lifeline.end], start_new_session=True
+            )
+        except BaseException:
+            self._lifeline.cut()
+            raise
+        self._lifeline.tie(popen.pid)
+        assert popen.stdin and popen.stdout and popen.stderr
+        self.stdin, self.stdout, self.stderr = popen.stdin, popen.stdout, popen.stderr
+
+    def is_stale(self) -> bool:
+        return False
+
+    def settle(self, context: Context) -> None:
+        pass
+
+    def wait(self, seconds: float | None = None) -> int | None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._popen.wait(seconds)
+        return self._popen.returncode
+
+    def freeze(self, frozen: bool, /) -> None:
+        self._signal(signal.SIGSTOP if frozen else signal.SIGCONT)
+
+    def close(self) -> None:
+        self._signal(signal.SIGTERM)  # Docker's client passes it on to the container
+        self.wait(_GRACE_SECONDS)
+        self._signal(signal.SIGKILL)
+        self._lifeline.cut()
+        self.wait()
+
+    def _signal(self, number: int) -> None:
+        if not self._lifeline.is_cut:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._popen.pid, number)
+
+
+class Pipes(NamedTuple):
+    lines: asyncio.StreamReader
+    input: asyncio.WriteTransport
 
 
 @contextlib.asynccontextmanager
-async def running(settings: McpServer, last_words: bytearray) -> AsyncIterator[asyncio.subprocess.Process]:
-    """The server, under its keeper. `last_words` holds the end of its stderr."""
-    environment = _ours(*_INHERITED) | settings.env
-    theirs, ours = os.pipe()
-    with open(ours, "wb") as lifeline:
+async def attached(process: Process, last_words: bytearray) -> AsyncIterator[Pipes]:
+    """At the end the process is gone, and `last_words` holds the end of its stderr."""
+    loop = asyncio.get_running_loop()
+    with contextlib.ExitStack() as stack:
+
+        async def reader(pipe: IO[bytes]) -> asyncio.StreamReader:
+            stream = asyncio.StreamReader(MAX_MESSAGE)
+            transport, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(stream), _copy(pipe, "rb"))
+            stack.callback(transport.close)
+            return stream
+
+        stack.callback(process.close)
+        listening = asyncio.create_task(_keep_end(await reader(process.stderr), last_words))
+        writer, _ = await loop.connect_write_pipe(asyncio.Protocol, _copy(process.stdin, "wb"))
+        process.stdin.close()
         try:
-            process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", _KEEPER, str(theirs)),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.PIPE,
-                env=_ours("LD_LIBRARY_PATH") | {"PATH": environment.get("PATH", os.defpath)},
-                pass_fds=[theirs],
-                start_new_session=True,
-                limit=MAX_MESSAGE,
-            )
+            yield Pipes(await reader(process.stdout), writer)
         finally:
-            os.close(theirs)
-        assert process.stdin and process.stdout and process.stderr
-        listening = asyncio.create_task(_keep_end(process.stderr, last_words))
-        try:
-            marshal.dump(([settings.command, *settings.args], environment), lifeline)
-            lifeline.flush()
-            yield process
-        finally:
-            process.stdin.close()
-            lifeline.close()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(EXIT_SECONDS):
-                    await asyncio.gather(_keep_end(process.stdout, bytearray()), listening, process.wait())
+            if not writer.is_closing():
+                writer.abort()
+            await asyncio.wait([listening], timeout=_GRACE_SECONDS)
 
 
-def with_safe_path(settings: McpServer) -> McpServer:
-    """`python -m NAME` looks in the working directory first, where an agent could put a NAME for the next start.
-
-    That stays only for a module which is there now, before any agent code has run.
-    """
-    if len(settings.args) < 2 or settings.args[0] != "-m":
-        return settings
-    top = settings.args[1].partition(".")[0]
-    if os.path.isdir(top) or os.path.isfile(f"{top}.py"):
-        return settings
-    return structs.replace(settings, env={"PYTHONSAFEPATH": "1"} | settings.env)
-
-
-def _ours(*names: str) -> dict[str, str]:
-    return {name: os.environ[name] for name in names if name in os.environ}
+def _copy(pipe: IO[bytes], mode: str) -> IO[bytes]:
+    """The loop closes what it is given, and so does the process."""
+    return os.fdopen(os.dup(pipe.fileno()), mode, 0)
 
 
 async def _keep_end(stream: asyncio.StreamReader, kept: bytearray) -> None:

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
-import base64
 import contextlib
-import json
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,11 +17,20 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.shared.message import SessionMessage
 
-from tacit.capabilities.gateway.process import MAX_MESSAGE, THREAD_NAME
-from tacit.capabilities.gateway.tools import NotSent, Tool, ToolError
+from tacit.capabilities.gateway import results
+from tacit.capabilities.gateway.process import MAX_MESSAGE, THREAD_NAME, Pipes
+from tacit.capabilities.gateway.tools import NotSent, Tool, ToolError, TurnedAway
+from tacit.capabilities.network.hosts import is_loopback
 from tacit.config.model import McpServer
 
 _MAX_PAGES = 200
+_AS_SENT = "tacit/asSent"
+_TURNED_AWAY = {
+    401: "answered 401 Unauthorized: the user must put a valid token in its `headers`",
+    403: "answered 403 Forbidden: the token in its `headers` does not allow this",
+    407: "is behind a proxy that answered 407: the user must give the proxy's login",
+}
+OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
 
 # The SDK logs what it cannot parse, and that may be a classified reply.
 for _name in ("client", "httpx2", *(name for name in list(logging.root.manager.loggerDict) if name.startswith("mcp."))):
@@ -34,63 +40,115 @@ for _name in ("client", "httpx2", *(name for name in list(logging.root.manager.l
 class Peer:
     """It offers the server nothing: no sampling, no elicitation and no roots."""
 
-    def __init__(self, session: ClientSession) -> None:
-        self._session = session
+    def __init__(self, session: ClientSession, statuses: list[int]) -> None:
+        self._session, self._statuses = session, statuses
 
     async def tools(self) -> dict[str, Tool]:
         found: dict[str, Tool] = {}
-        page = None
-        for _ in range(_MAX_PAGES):
-            listing = await self._session.list_tools(params=page)
-            for each in listing.tools:
-                hints = each.annotations.model_dump(by_alias=True, exclude_none=True) if each.annotations else {}
-                tool = Tool(each.name, each.description or "", each.input_schema, each.output_schema, hints)
+        cursors: list[str | None] = [None]
+        while len(cursors) <= _MAX_PAGES:
+            page = types.PaginatedRequestParams(cursor=cursors[-1]) if cursors[-1] else None
+            listing, before = await self._session.list_tools(params=page), len(found)
+            for tool in filter(None, map(results.tool_of, _as_sent(listing))):
                 found.setdefault(tool.name, tool)
-            if not listing.next_cursor:
-                return found
-            page = types.PaginatedRequestParams(cursor=listing.next_cursor)
-        raise ValueError(f"its list of tools has more than {_MAX_PAGES} pages")
+            # Some servers give a cursor for ever, and the same page or an empty one with it.
+            if not listing.next_cursor or listing.next_cursor in cursors or (page and len(found) == before):
+                break
+            cursors.append(listing.next_cursor)
+        return found
 
-    async def call(self, tool: Tool, arguments: dict[str, Any]) -> Any:
+    async def call(self, tool: Tool, arguments: dict[str, Any], on_progress: OnProgress) -> Any:
         """The result as plain data. Raises ToolError, or ConnectionError if the connection is of no more use."""
+        self._statuses.clear()
         try:
-            result = await self._session.call_tool(tool.name, arguments)
+            result = await self._session.call_tool(tool.name, arguments, progress_callback=on_progress)
         except SessionNotFoundError:
             raise NotSent("has lost its session") from None
         except ConnectionClosedError:
-            raise ConnectionError("ended before it answered") from None
+            raise _turned_away(self._statuses) or ConnectionError("ended before it answered") from None
         except MCPError as error:
-            raise ToolError(error.message) from None
+            raise _turned_away(self._statuses) or results.failure(error.message, error.data) from None
         except (ValueError, RuntimeError) as error:
             raise ToolError(f"the server's reply is not a tool's result ({type(error).__name__})") from None
-        if result.is_error:
-            text = "\n".join(block.text for block in result.content if isinstance(block, types.TextContent))
-            raise ToolError(text or "the tool failed, and gave no reason")
-        return _plain(result, tool)
+        return results.plain(_as_sent(result), tool)
 
 
 @contextlib.asynccontextmanager
-async def connect(
-    settings: McpServer, process: asyncio.subprocess.Process | None, on_end: Callable[[], object]
-) -> AsyncIterator[Peer]:
-    transport = _over_pipes(process, on_end) if process else _over_http(settings)
-    async with transport as streams, ClientSession(*streams, validate_tool_results=False) as session:
-        # The handshake comes first, because some older servers exit, or stay silent, at any other first message.
-        try:
-            await session.initialize()
-        except ConnectionClosedError:
-            raise
-        except MCPError:
-            await session.discover()
-        yield Peer(session)
+async def connect(settings: McpServer, pipes: Pipes | None, on_end: Callable[[], object]) -> AsyncIterator[Peer]:
+    statuses: list[int] = []  # of HTTP failures, which the SDK reports as any other error
+    transport = _over_pipes(pipes, on_end) if pipes else _over_http(settings, statuses)
+    has_started = False
+    try:
+        async with (
+            transport as streams,
+            ClientSession(*streams, validate_tool_results=False, middleware=[_past_validation]) as session,
+        ):
+            # The handshake comes first, because some older servers exit, or stay silent, at any other first message.
+            try:
+                await session.initialize()
+            except ConnectionClosedError:
+                raise
+            except MCPError:
+                await session.discover()
+            has_started = True
+            statuses.clear()
+            yield Peer(session, statuses)
+    except Exception as error:
+        if refusal := _turned_away(statuses):
+            raise refusal from None
+        if statuses and not has_started:
+            raise TurnedAway(f"answered with the HTTP status {statuses[0]}: the user should check its `url`") from error
+        raise
+
+
+def _turned_away(statuses: list[int]) -> TurnedAway | None:
+    return next((TurnedAway(_TURNED_AWAY[status]) for status in statuses if status in _TURNED_AWAY), None)
+
+
+async def _past_validation(message: Any, call_next: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
+    """The SDK refuses a whole list for one odd tool, and a whole result for one odd block. So they go round it."""
+    result = await call_next(message)
+    if message.method == "tools/call" and result.get("resultType", "complete") == "complete":
+        kept = {name: value for name, value in result.items() if name == "resultType"}
+        return kept | {"content": [], "_meta": {_AS_SENT: result}}
+    if message.method == "tools/list" and isinstance(entries := result.get("tools"), list):
+        # It still reads each schema, for the arguments that also go into headers.
+        tools = [_for_the_sdk(tool) for tool in map(results.tool_of, entries) if tool]
+        cursor = result.pop("nextCursor", None)
+        return result | {"tools": tools, "_meta": {_AS_SENT: entries}} | ({"nextCursor": str(cursor)} if cursor else {})
+    return result
+
+
+def _for_the_sdk(tool: Tool) -> dict[str, Any]:
+    properties = tool.input_schema.get("properties")
+    listed = properties.items() if isinstance(properties, dict) else ()
+    schema = {"type": "object", "properties": {name: each for name, each in listed if isinstance(each, dict)}}
+    return {"name": tool.name, "inputSchema": schema}
+
+
+def _as_sent(result: types.Result) -> Any:
+    return dict(result.meta or {})[_AS_SENT]
 
 
 @contextlib.asynccontextmanager
-async def _over_http(settings: McpServer) -> AsyncIterator[Any]:
+async def _over_http(settings: McpServer, statuses: list[int]) -> AsyncIterator[Any]:
+    url = urlsplit(settings.url)
+    is_sse = settings.type == "sse" or (not settings.type and url.path.rstrip("/").endswith("/sse"))
+
+    async def notice(response: httpx2.Response) -> None:
+        if response.is_error and (is_sse or response.request.method == "POST"):  # the other requests are optional
+            statuses.append(response.status_code)
+
     def client(**_: Any) -> httpx2.AsyncClient:
-        return httpx2.AsyncClient(headers=settings.headers, timeout=None, trust_env=False)
+        return httpx2.AsyncClient(
+            headers=settings.headers,
+            timeout=None,
+            verify=httpx2.create_ssl_context(),
+            trust_env=not is_loopback(url.hostname or ""),
+            event_hooks={"response": [notice]},
+        )
 
-    if urlsplit(settings.url).path.rstrip("/").endswith("/sse"):
+    if is_sse:
         factory: Any = client
         async with sse_client(settings.url, httpx_client_factory=factory, max_sse_event_size=MAX_MESSAGE) as streams:
             yield streams
@@ -105,24 +163,22 @@ async def _over_http(settings: McpServer) -> AsyncIterator[Any]:
 
 
 @contextlib.asynccontextmanager
-async def _over_pipes(process: asyncio.subprocess.Process, on_end: Callable[[], object]) -> AsyncIterator[Any]:
+async def _over_pipes(pipes: Pipes, on_end: Callable[[], object]) -> AsyncIterator[Any]:
     """The SDK's own has no limit on a line, and does not say when an idle server has died."""
     deliver, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, collect = anyio.create_memory_object_stream[SessionMessage]()
 
     async def read() -> None:
-        assert process.stdout
         with deliver, contextlib.suppress(ValueError, anyio.BrokenResourceError):  # a line past the limit
-            async for line in process.stdout:
+            async for line in pipes.lines:
                 with contextlib.suppress(ValueError):  # many servers print a banner
                     message = types.jsonrpc_message_adapter.validate_json(line.decode("utf-8-sig", "replace"))
                     await deliver.send(SessionMessage(message))
         on_end()
 
     async def write() -> None:
-        assert process.stdin
         async for each in collect:
-            process.stdin.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+            pipes.input.write(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
 
     with incoming, outgoing, collect:
         async with anyio.create_task_group() as group:
@@ -132,29 +188,3 @@ async def _over_pipes(process: asyncio.subprocess.Process, on_end: Callable[[], 
                 yield incoming, outgoing
             finally:
                 group.cancel_scope.cancel()
-
-
-def _plain(result: types.CallToolResult, tool: Tool) -> Any:
-    data = result.structured_content
-    if data is None:
-        blocks = [_block(each) for each in result.content]
-        return blocks[0] if len(blocks) == 1 else blocks or None
-    wrapped = tool.output_schema is None or _is_wrapper(tool.output_schema.get("properties"))
-    return data["result"] if wrapped and _is_wrapper(data) else data
-
-
-def _is_wrapper(value: Any) -> bool:
-    return isinstance(value, dict) and value.keys() == {"result"}
-
-
-def _block(block: types.ContentBlock) -> Any:
-    if isinstance(block, types.TextContent):
-        with contextlib.suppress(ValueError, RecursionError):
-            if block.text.lstrip().startswith(("{", "[")):
-                return json.loads(block.text)
-        return block.text
-    fields = block.model_dump(mode="json", by_alias=True, exclude_none=True)
-    if isinstance(block, types.ImageContent | types.AudioContent):
-        with contextlib.suppress(ValueError):
-            fields["data"] = base64.b64decode(block.data)
-    return fields

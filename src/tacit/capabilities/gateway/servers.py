@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-import os
-import shutil
-import sys
+import contextlib
 import threading
 import time
 import types
 from typing import Any, ClassVar, Literal
 
-from tacit.capabilities.gateway.channels import Channel, Turn
-from tacit.capabilities.gateway.link import Link
+from tacit.capabilities.gateway.channels import Channel
+from tacit.capabilities.gateway.link import Endpoint, Link
 from tacit.capabilities.gateway.methods import BadRule, Method
 from tacit.capabilities.gateway.names import class_names, identifier, python_names
-from tacit.capabilities.gateway.process import with_safe_path
 from tacit.capabilities.gateway.rules import Rules, matches
 from tacit.capabilities.gateway.tools import Tool, ToolError
 from tacit.config.model import ConfigError, McpServer
 from tacit.contracts.capability import Capability, Declared
 from tacit.contracts.context import Classified, Context, Environment
 from tacit.contracts.forecast import Forecast, Use
-from tacit.workspace.patterns import within
 
 START_UP_SECONDS = 8.0  # some clients give us 10. A slower server goes on starting behind the harness
-_SHORTEST_SECRET = 6
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh", ".php")
+ORDERING_SECONDS = 1.0  # what a classified call gets, before a plain call to its server goes on
 
 
 def server_classes(environment: Environment) -> list[type[Declared]]:
@@ -44,6 +39,10 @@ class Servers:
         configured = environment.config.library_config.mcp_servers
         titles = class_names(configured)
         self.by_name = {name: Server(name, titles[name], each, environment) for name, each in configured.items()}
+        self._watched = contextlib.ExitStack()
+        for name, server in self.by_name.items():
+            if configured[name].command:  # it can be made to keep time, as a browser can
+                self._watched.enter_context(environment.outlasting(server.plain.freeze, can_rest=True))
 
     def close(self) -> None:
         channels = [channel for server in self.by_name.values() for channel in (server.plain, server.sealed)]
@@ -51,6 +50,7 @@ class Servers:
             channel.close()
         for channel in channels:
             channel.join()
+        self._watched.close()
 
 
 class Server:
@@ -58,18 +58,17 @@ class Server:
 
     def __init__(self, name: str, title: str, settings: McpServer, environment: Environment) -> None:
         self.name, self._environment = name, environment
-        self._settings = settings = with_safe_path(settings)
+        self._settings = settings
         self.capability = _capability(name, title)
-        self.plain = Channel(name, settings, self._warn, lambda link: self._learn(link.tools.result()))
+        endpoint = Endpoint(name, settings, environment, environment.warn)
+        self._warn, self._blank = endpoint.report, endpoint.redactor.data
+        self.plain = Channel(endpoint, lambda link: self._learn(link.tools.result()))
         # Classified tools get a process of their own. If they shared one, a crash, a hang or a reply past the limit
         # would show in the next plain call, and any of those can depend on the secret.
-        self.sealed = Channel(name, settings, lambda text: environment.note(self._about(text)), lambda _: None)
-        self._turn: Turn | None = None
+        self.sealed = Channel(Endpoint(name, settings, environment, environment.note))
+        self._has_sealed = False
         self.bad_rule = ""
         self._lock = threading.Lock()
-        tokens = [value.split()[-1] for value in settings.headers.values() if " " in value]
-        self._secrets = [each for each in (*environment.config.secrets(), *tokens) if len(each) >= _SHORTEST_SECRET]
-        self._warn_of_script()
 
     def await_start(self, link: Link, deadline: float) -> None:
         limit = min(deadline, link.born + self._settings.timeout_ms / 1000)
@@ -86,27 +85,39 @@ class Server:
             context.warn(self.bad_rule)
             raise PermissionError(f"The server {self.name!r} cannot be used: the user has to correct its rules.")
 
-    def call(self, context: Context, tool: Tool, arguments: dict[str, Any]) -> Any:
-        self._await_turn(context)
+    def call(self, context: Context, method: Method, arguments: dict[str, Any]) -> Any:
+        def ready(link: Link) -> None:
+            if link.sees_private and not method.publishes:
+                context.taint(f"calling the server {self.name!r}, which could read private files")
+
+        if self.name in (called := context.for_snippet(_called_classified)):
+            called.clear()
+            context.run_classified_work(ORDERING_SECONDS)
         try:
-            return self._blank(self.plain.call(context, tool, arguments))
+            return self._blank(self.plain.call(context, method.tool, arguments, ready))
         except ToolError as error:
-            raise ToolError(self._blank(str(error))) from None
+            raise ToolError(self._blank(str(error)), self._blank(error.data)) from None
         except ConnectionError as error:
             raise ConnectionError(str(error)) from None
 
-    def call_classified(self, context: Context, tool: Tool, arguments: dict[str, Any]) -> Classified[Any]:
-        self._await_turn(context)
-        # It is sent now. From the queue, whether and when the server got it would depend on the work before it.
-        link, reply = self.sealed.send(tool, arguments)
-        self._turn = Turn(reply)
-        result = context.later(lambda: self._blank(self.sealed.reply(context, link, reply, tool)), sink=True)
-        context.finally_later(reply.cancel)  # the queue skips the work of a snippet that has been stopped
-        return result
+    def call_classified(self, context: Context, method: Method, arguments: dict[str, Any]) -> Classified[Any]:
+        """The process runs only inside the queue's work, since its load on the machine can depend on the secret."""
+        if not self._has_sealed:  # the first start depends on no secret, and would use up the slot
+            self._has_sealed = True
+            with contextlib.suppress(OSError):
+                self.sealed.tools(context)
+            self.sealed.freeze(True)
 
-    def _await_turn(self, context: Context) -> None:
-        if turn := self._turn:
-            turn.wait(context)
+        def work() -> Any:
+            self.sealed.freeze(False)
+            try:
+                with context.on_freeze(self.sealed.freeze):
+                    return self._blank(self.sealed.call(context, method.tool, arguments, lambda _: None))
+            finally:
+                self.sealed.freeze(True)
+
+        context.for_snippet(_called_classified).add(self.name)
+        return context.later(work, sink=True, places=[f"the server {self.name}"])
 
     def _learn(self, tools: dict[str, Tool]) -> None:
         with self._lock:
@@ -132,32 +143,10 @@ class Server:
         if not self._settings.tools:
             self._warn("has no `tools`, so none exists for the agent: `tacit gateway draft` proposes them")
 
-    def _blank(self, value: Any) -> Any:
-        if isinstance(value, str):
-            for secret in self._secrets:
-                value = value.replace(secret, "***")
-        elif self._secrets and isinstance(value, list):
-            return [self._blank(item) for item in value]
-        elif self._secrets and isinstance(value, dict):
-            return {self._blank(key): self._blank(item) for key, item in value.items()}
-        return value
 
-    def _warn_of_script(self) -> None:
-        roots = self._environment.config.library_config.allowed_roots
-        roots = tuple(map(os.path.realpath, (".",) if roots is None else roots))
-        settings = self._settings
-        scripts = [word for word in settings.args if word.endswith(_SCRIPTS) and os.path.isfile(word)]
-        for program in filter(None, [shutil.which(settings.command, path=settings.env.get("PATH")), *scripts]):
-            folder = os.path.realpath(os.path.dirname(program))
-            is_protected = within(folder, os.path.realpath(sys.prefix))
-            if not is_protected and any(within(folder, root) for root in roots):
-                self._warn(f"runs {program} unconfined, and the agent can write what that imports: move it elsewhere")
-
-    def _warn(self, text: str) -> None:
-        self._environment.warn(self._about(text))
-
-    def _about(self, text: str) -> str:
-        return f"the MCP server {self.name!r} {self._blank(text)}"
+def _called_classified(context: Context) -> set[str]:
+    """The servers with a classified call in this snippet that has had no slot yet."""
+    return set()
 
 
 class _ServerScope(Capability):
@@ -193,7 +182,7 @@ class _ServerScope(Capability):
     def _call(self, method: Method, given: dict[str, Any]) -> Any:
         server = self._server()
         send = server.call_classified if method.is_classified else server.call
-        return send(self.context, method.tool, method.payload(given))
+        return send(self.context, method, method.payload(given))
 
     def _server(self) -> Server:
         return self.context.shared(Servers).by_name[self._server_name]

@@ -18,7 +18,15 @@ class Tool(Struct, frozen=True):
 
 
 class ToolError(RuntimeError):
-    """A server's tool reported a failure. A server that is down raises ConnectionError."""
+    """A tool reported a failure. `.data` is its structured content. A server that is down raises ConnectionError."""
+
+    def __init__(self, message: str = "", data: Any = None) -> None:
+        super().__init__(message)
+        self.data = data
+
+
+class TurnedAway(ConnectionError):
+    """An HTTP status says why. The message holds nothing else of the server's, so the model may read it."""
 
 
 class NotSent(ConnectionError):
