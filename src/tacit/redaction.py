@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 BLANK = b"***"
 _SHORTEST = 4  # anything shorter turns up by chance all over a reply
-_SHORTEST_KEY = 6  # a local model's key is often a word such as "none"
+_SHORTEST_KEY = 6
 _SHORTEST_FRAGMENT = 8
 _LONGEST_ESCAPE = 24  # bytes for one character, as in &amp;#x0002F;
 
@@ -29,7 +29,11 @@ class Redactor:
     @classmethod
     def of(cls, config: Config, also: Iterable[str] = ()) -> Redactor:
         credentials = [value for headers in config.library_config.credentials.values() for value in headers.values()]
-        return cls([*credentials, *(secret for secret in (*config.secrets(), *also) if len(secret) >= _SHORTEST_KEY)])
+        return cls([*credentials, *(secret for secret in (*config.secrets(), *also) if not _is_placeholder(secret))])
+
+    def warm_up(self) -> None:
+        """Before classified work, which must not be what makes a later call quicker."""
+        self.binary(b"")
 
     def binary(self, data: bytes) -> bytes:
         for pattern in self._patterns:
@@ -85,6 +89,11 @@ class Redactor:
 def configured_redactor(environment: Environment) -> Redactor:
     """For `environment.shared`."""
     return Redactor.of(environment.config)
+
+
+def _is_placeholder(key: str) -> bool:
+    """A local model's key is often a word, such as "none" or "ollama", which a reply may well hold."""
+    return len(key) < (_SHORTEST_FRAGMENT if key.isalpha() else _SHORTEST_KEY)
 
 
 def _decoded(data: bytes) -> str:

@@ -112,6 +112,24 @@ def test_a_reply_that_is_no_completion(agent, model, body):
     assert agent.error("chat('a')").startswith("RuntimeError: the trusted model: its reply holds no answer")
 
 
+@pytest.mark.parametrize("ending", ["length", "content_filter"])
+def test_an_answer_that_was_cut_is_not_passed_as_whole(agent, model, ending):
+    cut = {"choices": [completion("The fee is")["choices"][0] | {"finish_reason": ending}]}
+    model.default = lambda request: request.reply(cut)
+    assert "RuntimeError: the trusted model: its answer is not whole" in agent.error("chat('a')")
+
+
+def test_a_model_nearby_does_no_classified_work_during_a_call(agent, model):
+    model.default = model.routes["/drip"]
+    with agent.harness.session() as session:
+        session.execute("print(chat(classify('fee')))")
+        assert model.dripping.wait(PATIENCE)
+        model.default = shout
+        session.execute("1")
+        assert model.hung_up.wait(PATIENCE)
+        assert "FEE" in agent.unmasked()
+
+
 def test_a_compressed_reply(agent, model):
     body = gzip.compress(json.dumps(completion("small")).encode())
     model.default = lambda request: request.reply(body, headers={"Content-Encoding": "gzip"})

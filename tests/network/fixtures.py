@@ -120,6 +120,7 @@ class Agent:
         return result.error.strip().splitlines()[-1]
 
     def unmasked(self):
+        self.harness.wait_classified()
         return self._secure_output.read_text()
 
 

@@ -10,6 +10,14 @@ _FLAGS = "--llm-base-url and --llm-model (and --llm-api-key if it needs one), or
 
 class Chat(Functions):
     @classmethod
+    def prepare(cls, environment: Environment) -> None:
+        """Now, since a function under `map` could otherwise decide whether the next plain call has to load it."""
+        if _is_configured(environment):
+            from tacit.capabilities.network.completion import TrustedModel
+
+            environment.shared(TrustedModel)
+
+    @classmethod
     def describe(cls, environment: Environment) -> str:
         return "" if _is_configured(environment) else "No trusted model is configured, so chat raises."
 
@@ -22,9 +30,9 @@ class Chat(Functions):
     def chat(self, message: str) -> str:
         """Ask the operator's trusted model, which is not a public place. Classified in, Classified out."""
         self.before()
-        from tacit.capabilities.network.completion import complete
+        from tacit.capabilities.network.completion import TrustedModel
 
-        return complete(self.context, message)
+        return self.context.shared(TrustedModel).complete(self.context, message)
 
 
 def _is_configured(environment: Environment) -> bool:

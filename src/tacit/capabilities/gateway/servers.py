@@ -66,7 +66,7 @@ class Server:
         # Classified tools get a process of their own. If they shared one, a crash, a hang or a reply past the limit
         # would show in the next plain call, and any of those can depend on the secret.
         self.sealed = Channel(Endpoint(name, settings, environment, environment.note))
-        self._has_sealed = False
+        self._has_sealed = self._is_owed_a_slot = False
         self.bad_rule = ""
         self._lock = threading.Lock()
 
@@ -90,8 +90,8 @@ class Server:
             if link.sees_private and not method.publishes:
                 context.taint(f"calling the server {self.name!r}, which could read private files")
 
-        if self.name in (called := context.for_snippet(_called_classified)):
-            called.clear()
+        if self._is_owed_a_slot:
+            self._is_owed_a_slot = False
             context.run_classified_work(ORDERING_SECONDS)
         try:
             return self._blank(self.plain.call(context, method.tool, arguments, ready))
@@ -116,7 +116,7 @@ class Server:
             finally:
                 self.sealed.freeze(True)
 
-        context.for_snippet(_called_classified).add(self.name)
+        self._is_owed_a_slot = True
         return context.later(work, sink=True, places=[f"the server {self.name}"])
 
     def _learn(self, tools: dict[str, Tool]) -> None:
@@ -142,11 +142,6 @@ class Server:
                 self._warn(f"has no tool that matches {pattern!r}, so that rule does nothing")
         if not self._settings.tools:
             self._warn("has no `tools`, so none exists for the agent: `tacit gateway draft` proposes them")
-
-
-def _called_classified(context: Context) -> set[str]:
-    """The servers with a classified call in this snippet that has had no slot yet."""
-    return set()
 
 
 class _ServerScope(Capability):

@@ -63,6 +63,8 @@ class Client:
         if refusal := self._gate.policy.classified_refusal(origin.host, origin.port):
             raise denial(refusal)
         destination = self._gate.admit(origin.host, origin.port, sends=True)
+        self._uplink.warm_up("https")  # a redirect can lead there
+        self._redactor.warm_up()
 
         def work(*contents: Any) -> Any:
             headers = message.headers | dict(map(_secret_header, secrets, contents))

@@ -44,6 +44,11 @@ class Uplink:
     def tls(self) -> ssl.SSLContext:
         return httpx2.create_ssl_context()
 
+    def warm_up(self, scheme: str) -> None:
+        """Before classified work: were that the first to load the certificates, a plain request would be quicker."""
+        if scheme == "https":
+            self.tls  # noqa: B018
+
     def proxy(self, destination: Destination, scheme: str) -> httpcore2.Proxy | None:
         setting = self._proxies.get(scheme) or self._proxies.get("all")
         if not setting or self._is_direct(destination):
