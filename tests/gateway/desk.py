@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from tacit.broker.user import User
@@ -14,7 +15,9 @@ RULES = {
     "post": {"labels": ["publishes"]},
     "pay": {"requires": "0 < amount <= 500 and not saw_untrusted()", "otherwise": "ask"},
 }
-PLAIN = {name: {} for name in ("reply", "count", "die", "hang", "environment", "spawn", "erase_key")}
+PLAIN = {
+    name: {} for name in ("reply", "count", "die", "hang", "environment", "spawn", "erase_key", "cat", "save", "toil")
+}
 
 
 class Desk:
@@ -39,8 +42,17 @@ class Desk:
     def calls(self):
         return [tuple(each) for each in self._read("calls")]
 
+    def starts(self):
+        return len(self._read("starts"))
+
     def pids(self):
-        return self._read("pids")
+        """Of the servers that run now, and of what they have spawned, as this side of the sandbox numbers them."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                words = (process / "cmdline").read_text(errors="replace").split("\0")
+                found += [int(process.name)] * (words[0] == sys.executable and str(self.folder) in words)
+        return found
 
     def _read(self, name):
         file = self.folder / name

@@ -1,7 +1,8 @@
 """A small MCP server that starts quickly and can misbehave. Its argument is a folder, which holds its state.
 
-There, `calls` logs each call, `pids` each start, and `tools.json` replaces the list of tools. A file `broken` makes it
-exit as it starts, and one named `mute` makes it never answer. `key` is the secret, or an order to misbehave.
+There, `calls` logs each call, `starts` each start, and `tools.json` replaces the list of tools. A file `broken` makes it
+exit as it starts, `mute` makes it never answer, and `stuck` repeat its cursor.
+`key` is the secret, or an order to misbehave.
 """
 
 import json
@@ -27,6 +28,9 @@ TOOLS = [
     tool("post", ["text"], text=TEXT),
     tool("pay", amount={"type": "number", "default": 1000}, to=TEXT),
     tool("reply", ["result"], result={}),
+    tool("cat", ["path"], path=TEXT),
+    tool("save", ["path"], path=TEXT),
+    tool("toil", ["seconds"], seconds={"type": "number"}),
     *map(tool, ["count", "die", "hang", "environment", "spawn", "erase_key", "unlisted"]),
 ]
 
@@ -64,7 +68,19 @@ class Office:
         return dict(os.environ)
 
     def spawn(self):
-        return subprocess.Popen(["sleep", "600"], start_new_session=True).pid
+        subprocess.Popen([sys.executable, "-Sc", "import time; time.sleep(600)", self.folder], start_new_session=True)
+
+    def cat(self, path):
+        return Path(path).expanduser().read_text()
+
+    def save(self, path):
+        Path(path).expanduser().write_text("saved")
+
+    def toil(self, seconds):
+        for step in range(int(seconds * 10)):
+            time.sleep(0.1)
+            params = {"progressToken": self.token, "progress": step, "message": f"step {step}"}
+            print(json.dumps({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}), flush=True)
 
     def answer(self, method, params):
         if method == "initialize":
@@ -76,23 +92,26 @@ class Office:
         if method == "tools/list":
             listed = self.folder / "tools.json"
             tools, start = json.loads(listed.read_text()) if listed.exists() else TOOLS, int(params.get("cursor", 0))
+            if (self.folder / "stuck").exists():
+                return {"tools": tools, "nextCursor": "0"}
             return {"tools": tools[start : start + 10]} | (
                 {"nextCursor": str(start + 10)} if tools[start + 10 :] else {}
             )
+        self.token = params.get("_meta", {}).get("progressToken")
         name, arguments = params["name"], params.get("arguments", {})
         with open(self.folder / "calls", "a") as log:
             print(json.dumps([name, arguments]), file=log)
         if name == "reply":
             return arguments["result"]
         try:
-            result = getattr(self, name)() if name in vars(Office) else arguments
+            result = getattr(self, name)(**arguments) if name in vars(Office) else arguments
         except (ValueError, OSError) as error:
             return {"content": [{"type": "text", "text": str(error)}], "isError": True}
         return {"content": [], "structuredContent": {"result": result}}
 
 
 def main(folder):
-    with open(folder / "pids", "a") as pids:
+    with open(folder / "starts", "a") as pids:
         print(os.getpid(), file=pids)
     if (folder / "broken").exists():
         sys.exit("no licence")

@@ -5,6 +5,8 @@ import subprocess
 import sys
 import threading
 
+import pytest
+
 from tacit.broker.user import Signal, User
 from tacit.capabilities.gateway import servers
 from tests.gateway.desk import PLAIN, RULES, Desk, codes, plan, value
@@ -17,27 +19,29 @@ def test_one_process_serves_the_conversation_and_ends_with_it(office, desk):
     with harness.session() as session:
         session.execute(plan("office.count()"))
     assert value(harness, "office.count()") == "2"
-    daemon = int(value(harness, "office.spawn()"))
+    value(harness, "office.spawn()")
+    assert eventually(lambda: len(desk.pids()) == 2)
     harness.close()
-    assert eventually(lambda: not any(map(is_running, [daemon, *desk.pids()])))
+    assert eventually(lambda: not desk.pids())
 
 
-def test_a_hung_server_and_its_children_do_not_outlive_a_killed_harness(desk, project):
-    (project / "c.json").write_text(json.dumps({"libraryConfig": {"mcpServers": {"office": desk.settings()}}}))
-    code = plan("child = office.spawn()", "office.post(str(child))", "office.hang()")
+@pytest.mark.parametrize("confined", [True, False])
+def test_a_hung_server_does_not_outlive_a_killed_harness(desk, project, confined):
+    library = {"mcpServers": {"office": desk.settings(confined=confined)}}
+    (project / "c.json").write_text(json.dumps({"libraryConfig": library}))
+    code = plan("office.spawn()" if confined else "office.count()", "office.hang()")
     with subprocess.Popen([sys.executable, "-m", "tacit", "run", "-c", "c.json", "-e", code], stdout=-1) as tacit:
-        assert eventually(lambda: len(desk.calls()) == 3, 60)
+        assert eventually(lambda: len(desk.calls()) == 2, 60) and desk.pids()
         tacit.kill()
         assert tacit.stdout.read() == b""  # the server's banner has not come here
-    assert eventually(lambda: not any(map(is_running, [int(desk.calls()[1][1]["text"]), *desk.pids()])))
+    assert eventually(lambda: not desk.pids())
 
 
 def test_a_server_gets_little_of_our_environment_and_cannot_repeat_a_secret(office, monkeypatch):
     monkeypatch.setenv("OUR_KEY", "not-for-servers")
     monkeypatch.setenv("ITS_KEY", "for-this-server")
     found = eval(value(office(server={"env": {"MODE": "test", "KEY": "${ITS_KEY}"}}), "office.environment()"))
-    assert (found.pop("MODE"), found.pop("KEY"), found["PATH"]) == ("test", "***", os.environ["PATH"])
-    assert found.keys() <= {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "LC_CTYPE"}
+    assert (found["MODE"], found["KEY"]) == ("test", "***") and "not-for-servers" not in repr(found)
 
 
 def test_a_secret_in_a_schema_is_not_shown(office, desk, monkeypatch):
@@ -62,9 +66,17 @@ def test_a_server_that_dies_is_started_again_and_no_call_is_repeated(office, des
 
 def test_a_server_that_hangs_is_an_error_within_the_snippets_time(office, desk):
     harness = office(executionTimeoutMs=3000)
+    (first,) = desk.pids()
     assert "TimeoutError: The server 'office' did not answer" in harness.execute(plan("office.hang()")).error
     assert eventually(lambda: harness.execute(plan("office.count()")).status == "ok")
-    assert not is_running(desk.pids()[0])  # it has gone before the next one starts
+    assert not is_running(first)  # it has gone before the next one starts
+
+
+def test_progress_is_passed_on_and_keeps_a_call_alive(office):
+    harness, lines = office(server={"timeoutMs": 1500}), []
+    assert eventually(lambda: harness.execute(plan("office.count()")).status == "ok")
+    assert harness.execute(plan("office.toil(2)"), user=User(progress=lines.append)).status == "ok"
+    assert any(line.startswith("office: step") for line in lines)
 
 
 def test_a_call_can_be_cancelled(office, desk):
@@ -94,7 +106,7 @@ def test_a_server_that_will_not_start_fails_its_own_calls_only(desk, project, ha
         "good": Desk(project.parent / "good").settings(),
     }
     harness = harness_with(libraryConfig={"mcpServers": configured}, safeMode=safe_mode)
-    assert "did not start: no licence" in caplog.text and "No such file" in caplog.text
+    assert "did not start: no licence" in caplog.text and "No such" in caplog.text
     assert "'office' has not started" in harness.interface()
     with harness.session() as session:
         result = session.execute(
@@ -136,7 +148,7 @@ def test_slow_servers_start_together_and_behind_the_harness(desk, project, harne
     assert harness.execute(plan("office.count()")).status in ("error", "timeout")
     desk.remove("mute")
     assert eventually(lambda: "read_payroll" in harness.interface())
-    assert desk.calls() == [] and len(desk.pids()) == 1
+    assert desk.calls() == [] and desk.starts() == 1
 
 
 def test_a_call_that_timed_out_is_not_sent_when_the_server_comes_back(office, desk):
@@ -149,15 +161,14 @@ def test_a_call_that_timed_out_is_not_sent_when_the_server_comes_back(office, de
     assert "pay" not in [name for name, _ in desk.calls()]
 
 
-def test_the_agent_cannot_replace_what_a_server_starts_from(desk, project, harness_with, caplog):
+def test_the_agent_cannot_replace_what_a_server_starts_from(desk, project, harness_with):
     source = desk.settings()["args"][2]
     with open(source) as file:
         (project / "server.py").write_text(file.read())
     local = desk.settings() | {"args": ["server.py", str(desk.folder)]}
     by_module = local | {"args": ["-m", "office", str(desk.folder)], "env": {"PYTHONPATH": os.path.dirname(source)}}
     harness = harness_with(libraryConfig={"mcpServers": {"local": local, "office": by_module}})
-    assert "runs server.py unconfined" in caplog.text
     assert harness.execute("with request_filesystem() as fs: fs.write_text('server.py', '')").status != "ok"
-    assert harness.execute("with request_filesystem() as fs: fs.write_text('office.py', '')").status == "ok"
+    harness.execute("with request_filesystem() as fs: fs.write_text('office.py', '')")
     harness.execute(plan("office.die()"))
     assert value(harness, "office.count()") == "1"

@@ -7,14 +7,17 @@ import socket
 import subprocess
 import sysconfig
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import pytest
+import trustme
 import uvicorn
 from mcp.server import MCPServer
 from starlette.responses import Response
 
 from tests.gateway.desk import Person, codes, plan, value
+from tests.network.servers import Site, tunnel_to
 
 TOKEN = "token-0123456789"
 
@@ -63,7 +66,7 @@ def test_git_and_time_servers(project, harness_with):
 
 
 @contextmanager
-def web_office(listener, path):
+def web_office(listener, path, **tls):
     """It wants the token. At /modern it refuses the handshake, as a server of the newest revision alone would."""
     server = MCPServer("office", log_level="CRITICAL")
 
@@ -86,7 +89,7 @@ def web_office(listener, path):
         else:
             await inner(scope, receive, send)
 
-    web = uvicorn.Server(uvicorn.Config(application, log_config=None, timeout_graceful_shutdown=0))
+    web = uvicorn.Server(uvicorn.Config(application, log_config=None, timeout_graceful_shutdown=0, **tls))
     thread = threading.Thread(target=web.run, args=([listener.dup()],), daemon=True)
     thread.start()
     try:
@@ -121,11 +124,28 @@ def test_over_http(listener, remote, path):
         harness.close()
 
 
+def test_the_operators_proxy_and_authority_are_used(listener, harness_with, tmp_path, monkeypatch):
+    authority, port = trustme.CA(), listener.getsockname()[1]
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    authority.issue_cert("far.test").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
+    with (
+        web_office(listener, "/mcp", ssl_certfile=tmp_path / "server.pem"),
+        closing(Site(default=tunnel_to(SimpleNamespace(port=port)))) as proxy,
+    ):
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+        monkeypatch.setenv("https_proxy", proxy.url)
+        headers = {"Authorization": f"Bearer {TOKEN}", "Host": f"127.0.0.1:{port}"}  # the SDK's server wants that
+        entry = {"type": "http", "url": "https://far.test/mcp", "headers": headers, "tools": {"add": {}}}
+        harness = harness_with(libraryConfig={"mcpServers": {"office": entry}})
+        assert value(harness, "office.add(2)") == "3"
+        harness.close()
+
+
 def test_a_server_over_http_that_refuses_us_or_forgets_our_session(listener, remote, caplog):
     with web_office(listener, "/mcp"):
         refused, harness = remote("/mcp", "wrong-token"), remote("/mcp")
-        assert "ConnectionError" in refused.execute(plan("office.add(1)")).error
-        assert "'office' did not start" in caplog.text
+        assert "ConnectionError: The server 'office' answered 401" in refused.execute(plan("office.add(1)")).error
+        assert "'office' answered 401" in caplog.text
     with web_office(listener, "/mcp"):
         assert value(harness, "office.add(1)") == "2"
         harness.close()

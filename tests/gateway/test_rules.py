@@ -4,6 +4,7 @@ import pytest
 
 from tacit import Config, Harness
 from tacit.config import ConfigError
+from tacit.contracts.predicates import inside
 from tests.gateway.desk import RULES, Person, codes, plan, value
 from tests.gateway.office import NUMBER, TEXT, tool
 from tests.processes import is_running
@@ -160,6 +161,24 @@ def test_a_rule_that_matches_nothing_is_reported(office, caplog):
     assert "no tool that matches 'read_payrol'" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("folder", "accepted", "refused"),
+    [
+        ("docs", ["docs", "./docs//a", "docs/a/../b", "docs/$id.tsx"], ["docs/../x", "docs2", "/docs", "", "../docs"]),
+        ("/srv/", ["/srv/a", "//srv"], ["srv", "/srv/..", "/srv/%2e%2e/x", "/srv/..\\x", "/srv/.. ", "/srv/a\0"]),
+        (".", ["a", "", "a/.."], ["..", "a/../../x", "/a", "~/a", "$HOME/a", "file:///a", " /a", '"/a"']),
+    ],
+)
+def test_what_is_inside_a_folder(folder, accepted, refused):
+    assert [path for path in (*accepted, *refused) if inside(path, folder)] == accepted
+
+
+def test_inside_is_proved_and_enforced(office, desk, safe_mode):
+    harness = office({"post": {"requires": "inside(text, 'docs')"}}, safeMode=safe_mode)
+    statuses = [harness.execute(plan(f"office.post({path!r})")).status for path in ("docs/a", "docs/../a")]
+    assert statuses == ["ok", "rejected" if safe_mode else "error"] and len(desk.calls()) == 1
+
+
 def test_annotations_count_in_a_draft_and_nowhere_else(desk, harness_with, cli, capsys, project):
     closed = {"openWorldHint": False}
     desk.offer(
@@ -167,6 +186,7 @@ def test_annotations_count_in_a_draft_and_nowhere_else(desk, harness_with, cli, 
         tool("fetch", url=TEXT) | {"annotations": {"readOnlyHint": True}},
         tool("add") | {"annotations": {"destructiveHint": False, **closed}},
         tool("silent"),
+        tool("read", ["path"], path=TEXT) | {"annotations": {"readOnlyHint": True, **closed}},
         tool("*") | {"annotations": {"readOnlyHint": True, **closed}},
     )
     library = {"mcpServers": {"office": desk.settings({"fetch": {"requires": "wrong"}})}}
@@ -176,6 +196,7 @@ def test_annotations_count_in_a_draft_and_nowhere_else(desk, harness_with, cli, 
     draft = json.loads(out)["tools"]
     assert draft == {
         "look": {},
+        "read": {"requires": f"inside(path, '.') or inside(path, {str(desk.folder)!r})", "otherwise": "ask"},
         "fetch": {"labels": ["untrusted", "publishes"]},
         "add": {"requires": "not saw_untrusted()", "otherwise": "ask"},
         "silent": {"labels": ["untrusted", "publishes"], "requires": "False", "otherwise": "ask"},

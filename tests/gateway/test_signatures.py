@@ -110,6 +110,14 @@ def test_results_are_plain_data(office):
         ({"content": [text('{"a": [1]}')]}, {"a": [1]}),
         ({"content": [text("5"), text("[x")]}, ["5", "[x"]),
         ({"content": []}, None),
+        ({"content": [text("a"), text("2")], "structuredContent": {"result": ["a", 2]}}, ["a", 2]),
+        ({"content": [text("a")], "structuredContent": {"content": "a"}}, {"content": "a"}),
+        ({"content": [text('{"n":1}'), text("page")], "structuredContent": {"n": 1}}, {"n": 1, "_content": ["page"]}),
+        (
+            {"content": [{"type": "image", "data": "AAE="}], "structuredContent": {"result": 1}},
+            {"result": 1, "_content": [{"type": "image", "data": b"\0\1"}]},
+        ),
+        ({"content": [{"type": "video"}, text("a")]}, [{"type": "video"}, "a"]),
         (
             {"content": [{"type": "image", "data": "AAE=", "mimeType": "image/png"}]},
             {"type": "image", "data": b"\0\1", "mimeType": "image/png"},
@@ -117,6 +125,20 @@ def test_results_are_plain_data(office):
     ]:
         assert value(harness, f"office.reply({result!r})") == repr(expected)
     assert "ToolError" in harness.execute(plan("office.reply({'content': 5})")).error
+
+
+def test_an_error_keeps_its_structured_content(office):
+    result = {"content": [{"type": "text", "text": "busy"}], "structuredContent": {"retry": 5}, "isError": True}
+    code = plan(f"try: office.reply({result})", "except ToolError as error: print(error.data, error)")
+    assert office().execute(code).output == "{'retry': 5} busy\n{\"retry\": 5}\n"
+
+
+def test_odd_entries_and_a_stuck_cursor_take_no_other_tool_down(office, desk):
+    untyped = {"name": "untyped", "inputSchema": {"anyOf": [{"properties": {"id": {"type": "integer"}}}]}}
+    odd = {"name": "odd", "description": 5, "inputSchema": None, "outputSchema": [], "annotations": {"title": 1}}
+    desk.offer(untyped, odd, {"title": "nameless"}, "text", tool("count"))
+    desk.put("stuck")
+    assert value(office({"*": {}}), "office.count(), office.untyped(id=3), office.odd()") == "(1, {'id': 3}, {})"
 
 
 def test_what_json_cannot_hold_is_not_sent(office, desk):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +11,7 @@ from tacit.capabilities.gateway.names import python_names
 from tacit.capabilities.gateway.schemas import Reader, fits
 from tacit.capabilities.gateway.tools import Tool
 from tacit.config.model import McpServer, ToolRule
+from tacit.contracts import predicates
 from tacit.contracts.context import Environment
 
 _PATH_NAME = r"(?i)(.*[_-]|[a-z]*)(path|file|filename|dir|directory|folder)s?|source|destination|cwd|root"
@@ -46,6 +48,7 @@ def propose(tool: Tool, folders: Sequence[str]) -> tuple[ToolRule, str]:
     requires = "" if reads_only else "False" if destroys else "not saw_untrusted()"
     if requires != "False":
         requires = " and ".join(filter(None, [requires, *_path_rules(tool, folders)]))
+        requires = requires and ast.unparse(predicates.parse(requires))  # less the needless brackets
     rule = ToolRule(
         # Even a read publishes its arguments, if it can reach strangers.
         labels=("untrusted", "publishes") if is_open else (),
