@@ -1,8 +1,8 @@
 """A small MCP server that starts quickly and can misbehave. Its argument is a folder, which holds its state.
 
-There, `calls` logs each call, `starts` each start, and `tools.json` replaces the list of tools. A file `broken` makes it
-exit as it starts, `mute` makes it never answer, and `stuck` repeat its cursor.
-`key` is the secret, or an order to misbehave.
+There, `calls` logs each call, `starts` each start, and `tools.json` replaces the list of tools. A file `broken` makes
+it exit as it starts, `mute` makes it never answer, and `stuck` makes it repeat its cursor. `key` is the secret, or an
+order to misbehave.
 """
 
 import json
