@@ -119,6 +119,7 @@ def test_an_answer_that_was_cut_is_not_passed_as_whole(agent, model, ending):
     assert "RuntimeError: the trusted model: its answer is not whole" in agent.error("chat('a')")
 
 
+@pytest.mark.fixed_slots
 def test_a_model_nearby_does_no_classified_work_during_a_call(agent, model):
     model.default = model.routes["/drip"]
     with agent.harness.session() as session:

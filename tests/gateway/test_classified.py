@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from tacit.broker.user import User
 from tests.gateway.desk import Person, codes, plan, value
 
@@ -34,6 +36,7 @@ def test_nothing_that_the_model_sees_depends_on_how_the_call_ends(office, desk, 
     assert "again" in person.shown
 
 
+@pytest.mark.fixed_slots
 def test_calls_reach_the_server_in_order_whatever_the_queue_is_doing(office, desk, project):
     harness = office(libraryConfig={"classifiedPaths": ["secrets"]})
     code = plan(
@@ -50,6 +53,7 @@ def test_calls_reach_the_server_in_order_whatever_the_queue_is_doing(office, des
     assert (project / "secrets/key").read_text() == "swordfish"
 
 
+@pytest.mark.fixed_slots
 def test_a_hung_call_holds_no_reply_up_and_is_frozen_during_the_next(office, desk):
     desk.put("key", "hang")
     harness = office(server={"timeoutMs": 600_000})
@@ -62,4 +66,5 @@ def test_a_hung_call_holds_no_reply_up_and_is_frozen_during_the_next(office, des
         )
 
     harness.execute(plan("office.toil(0.3)"), user=User(progress=look))
+    harness.close(timeout=0)
     assert states[0] == [False, True]

@@ -1,3 +1,5 @@
+import contextlib
+import functools
 import shutil
 
 import pytest
@@ -31,9 +33,16 @@ def tainted(agent):
 
 
 @pytest.fixture(scope="session")
-def gitea(tmp_path_factory):
+def gitea(pytestconfig, tmp_path_factory):
+    return _one_gitea(pytestconfig, tmp_path_factory)
+
+
+@functools.cache
+def _one_gitea(config, folders):
+    """A fixture of session scope would start another in each module that imports it."""
     program = shutil.which("gitea")
     if program is None:
         pytest.skip("gitea is not on PATH")
-    with running(program, tmp_path_factory.mktemp("gitea")) as server:
-        yield server
+    stack = contextlib.ExitStack()
+    config.add_cleanup(stack.close)
+    return stack.enter_context(running(program, folders.mktemp("gitea")))

@@ -18,8 +18,8 @@ class Chat(Functions):
             environment.shared(TrustedModel)
 
     @classmethod
-    def describe(cls, environment: Environment) -> str:
-        return "" if _is_configured(environment) else "No trusted model is configured, so chat raises."
+    def describe(cls, environment: Environment) -> str | None:
+        return "" if _is_configured(environment) else None
 
     def before(self) -> None:
         """Raise what does not depend on the message, so that a classified one gets a plain error too."""

@@ -53,6 +53,7 @@ class Channel:
     def _call(self, context: Context, tool: Tool, arguments: dict[str, Any], ready: Callable[[Link], object]) -> Any:
         link, progress = self.link(), Progress()
         self._wait(context, link, link.tools, "", progress)
+        link.settle(context)  # which also shows it the commits that others have made
         ready(link)
         reply = link.call(tool, arguments, progress)
         doubt = f" The call of {tool.name!r} may have been carried out."

@@ -55,8 +55,10 @@ class Network(Capability, request="request_network"):
                 environment.warn(f"credentials are set for {pattern}, so any host that agent code picks will get them")
 
     @classmethod
-    def describe(cls, environment: Environment) -> str:
-        return forecast.describe(HostPolicy(environment), environment.config.ask)
+    def describe(cls, environment: Environment) -> str | None:
+        policy, config = HostPolicy(environment), environment.config
+        is_usable = config.ask or policy.allowed or policy.downloads or config.library_config.listen_ports
+        return forecast.describe(policy, config.ask) if is_usable else None
 
     @classmethod
     def foresee(cls, environment: Environment, use: Use) -> Forecast:

@@ -43,7 +43,7 @@ class Proxy:
         before_passing: Callable[[], object] = lambda: None,
         classified: bool = False,
     ) -> None:
-        line = "" if isinstance(argv, float) else shlex.join(argv)
+        line = shlex.join(argv)
         command = line if len(line) <= _LONGEST_COMMAND else f"{line[:_LONGEST_COMMAND]}..."
         self._gate, self._before_passing = gate, before_passing
         self._admission = (ClassifiedAdmission if classified else Admission)(gate, command)
@@ -90,10 +90,6 @@ class Proxy:
     def serve(self, listener: socket.socket, own_port: OwnPort | None = None) -> None:
         """`own_port` connects to a port inside the sandbox, or gives None if nothing listens there."""
         threading.Thread(target=self._accept, args=(listener, own_port), name="tacit-proxy", daemon=True).start()
-
-    @property
-    def denials(self) -> list[str]:
-        return sorted(self._denials)
 
     def take_denials(self) -> list[str]:
         """Since the last time. Most clients hide the reason for a refused tunnel."""
