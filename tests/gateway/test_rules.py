@@ -61,14 +61,17 @@ def test_a_broken_rule_goes_to_the_user_with_the_real_arguments(office, desk, sa
     harness, person = office(safeMode=safe_mode), Person("once", "once", "no")
     code = plan("office.pay(20)", "office.pay(7 * 100, 'eve')", "office.pay()", "office.get_mail()", "office.pay(21)")
     result = harness.execute(code, user=person.user)
-    assert [each.items for each in person.questions] == [
-        ("amount = 700", "to = 'eve'"),
-        ("amount = 1000",),
-        ("amount = 21",),
-    ]
+    assert [each.detail for each in person.questions] == ["amount = 700\nto = 'eve'", "amount = 1000", "amount = 21"]
     assert "has not approved" in result.error and "get_mail" in result.error
     assert "PermissionError" in harness.execute(plan("office.pay(22)")).error  # nobody to ask
     assert [arguments["amount"] for name, arguments in desk.calls() if name == "pay"] == [20, 700, 1000]
+
+
+def test_an_answer_can_last_but_not_past_a_strangers_text(office):
+    harness, person = office(), Person("conversation", "no")
+    code = plan("office.pay(600)", "office.pay(700)", "office.get_mail()", "office.pay(800)")
+    assert "PermissionError" in harness.execute(code, user=person.user).error
+    assert [each.detail for each in person.questions] == ["amount = 600", "amount = 800"]
 
 
 def test_the_rules_of_all_matching_patterns_add_up(office, desk, safe_mode):

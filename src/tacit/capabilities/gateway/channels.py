@@ -25,7 +25,7 @@ class Channel:
     def __init__(self, endpoint: Endpoint, on_start: Callable[[Link], object] = lambda _: None) -> None:
         self._endpoint, self._on_start = endpoint, on_start
         self._links: list[Link] = []  # the last is the current one, and the others are on their way out
-        self._is_closed = False
+        self._is_closed = self._is_frozen = False
         self._lock = threading.Lock()
 
     def link(self) -> Link:
@@ -35,6 +35,7 @@ class Channel:
             if not self._is_closed and (not self._links or self._links[-1].is_over):
                 link = Link(self._endpoint, self._links[-1] if self._links else None)
                 self._links = [*(each for each in self._links if not each.join(0)), link]
+                link.freeze(self._is_frozen)
                 link.tools.add_done_callback(lambda tools: tools.exception() or self._on_start(link))
             if not self._links:
                 raise ConnectionError("the conversation has ended")
@@ -102,6 +103,7 @@ class Channel:
         raise TimeoutError(f"{server} has not started yet.")
 
     def freeze(self, frozen: bool) -> None:
+        self._is_frozen = frozen
         for link in self._links:
             link.freeze(frozen)
 

@@ -102,9 +102,9 @@ class Link:
 
     def freeze(self, frozen: bool) -> None:
         with self._lock:
-            self._is_frozen = frozen
-            if self._process:
+            if self._process and frozen != self._is_frozen:  # it counts its freezes
                 self._process.freeze(frozen)
+            self._is_frozen = frozen
 
     def close(self) -> None:
         with self._lock, contextlib.suppress(RuntimeError):  # the loop has ended
@@ -147,9 +147,11 @@ class Link:
     async def _live(self, last_words: bytearray) -> None:
         endpoint = self._endpoint
         if endpoint.settings.command:
-            self._process = launch(endpoint.name, endpoint.settings, endpoint.environment)
+            started = launch(endpoint.name, endpoint.settings, endpoint.environment)
             with self._lock:
-                self.freeze(self._is_frozen)
+                self._process = started
+                if self._is_frozen:
+                    started.freeze(True)
         async with process.attached(self._process, last_words) if self._process else contextlib.nullcontext() as pipes:
             serving, closing = asyncio.create_task(self._serve(pipes)), asyncio.create_task(self._closing.wait())
             await asyncio.wait([serving, closing], return_when=asyncio.FIRST_COMPLETED)

@@ -1,5 +1,0 @@
-from tacit.redaction import Redactor
-
-
-class Blanker(Redactor):
-    blank_text = Redactor.text
