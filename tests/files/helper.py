@@ -2,10 +2,13 @@
 
 import ast
 import os
+import subprocess
 import textwrap
 
 from tacit import Config
 from tacit.broker.conversation import Conversation
+from tacit.broker.user import User
+from tacit.contracts.questions import Answer
 from tacit.workspace.policy import PathPolicy
 
 _ATTEMPT = """
@@ -37,6 +40,18 @@ def snapshot(root):
     return found
 
 
+def git(*arguments):
+    command = ["git", "-c", "user.name=Sam", "-c", "user.email=sam@example.com", *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def commit(root, files):
+    lay_out(root, files)
+    git("init", "-q")
+    git("add", "-f", *files)
+    git("commit", "-qm", "first")
+
+
 def policy_with(**library):
     return PathPolicy(Conversation(Config.from_dict({"libraryConfig": library})))
 
@@ -44,13 +59,17 @@ def policy_with(**library):
 class Agent:
     def __init__(self, harness_with, request='request_filesystem(".") as fs', config=None, **library):
         self.harness = harness_with(safeMode=False, libraryConfig=library, **(config or {}))
-        self.request = request
+        self.request, self.questions, self.answer = request, [], "no"
 
     def execute(self, code):
         """In a `with` block, whose last line gives the value."""
         *body, last = textwrap.dedent(code).strip().split("\n")
         block = textwrap.indent("\n".join([*body, f"value = {last}"]), "    ")
-        return self.harness.execute(f"{_ATTEMPT}\nwith {self.request}:\n{block}\nvalue")
+        return self.harness.execute(f"{_ATTEMPT}\nwith {self.request}:\n{block}\nvalue", user=User(ask=self._ask))
+
+    def _ask(self, question):
+        self.questions.append(question)
+        return Answer(self.answer() if callable(self.answer) else self.answer)
 
     def value(self, code):
         result = self.execute(code)

@@ -2,9 +2,11 @@
 
 import os
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tacit.capabilities.filesystem import classified
 from tests.files.helper import lay_out, snapshot
 
 SLOWLY = "(lambda text: __import__('time').sleep(0.2) or text)"
@@ -82,3 +84,90 @@ def test_a_queued_write_follows_a_rename_that_keeps_it_classified(project, agent
     assert agent.value(code).startswith("PermissionError")
     assert [(project / name).read_text() for name in ("web/.env", "data/key", ".env")] == ["secret"] * 3
     assert not (project / "app").exists()
+
+
+def test_a_write_lands_in_place_and_moves_no_time_of_its_folder(project, agent):
+    lay_out(project, {"app/.env": "old and long"})
+    before = os.stat("app").st_ctime_ns, os.stat("app/.env").st_ino
+    agent.value("fs.write_classified('app/.env', classify(b'new'))")
+    assert (os.stat("app").st_ctime_ns, os.stat("app/.env").st_ino) == before
+    assert (project / "app/.env").read_text() == "new"
+
+
+def test_bytes_come_back_as_they_were(project, agent):
+    contents = [bytes(range(256)), "é\r\n".encode("utf-16"), b"\xef\xbb\xbfa\xed\xa0\x80", "é".encode() * 2**20 + b"a"]
+    lay_out(project, {f"secrets/{n}": data for n, data in enumerate(contents)} | {"plain": b"\xff" * 3})
+    agent.value("""
+        for n in range(4):
+            fs.write_classified(f"secrets/text{n}", fs.read_classified(f"secrets/{n}").map(lambda t: t[:1] + t[1:]))
+        both = fs.read_classified_bytes("secrets/0").zip(fs.read_classified_bytes("plain"))
+        fs.write_classified("secrets/bytes", both.map(b"".join))
+    """)
+    assert [(project / f"secrets/text{n}").read_bytes() for n in range(4)] == contents
+    assert (project / "secrets/bytes").read_bytes() == contents[0] + b"\xff" * 3
+
+
+def test_a_file_past_the_memory_limit_fails_its_value(project, agent_with):
+    for name in (".env", "plain"):
+        with open(name, "wb") as file:
+            file.truncate(2**40)
+    agent = agent_with()
+    agent.value("fs.write_classified('.env.out', fs.read_classified('.env').map(lambda text: 'done'))")
+    assert (project / ".env.out").read_text() == ""
+    assert "memoryLimitMb" in agent.outcomes("fs.read_classified_bytes('plain')")[0]
+
+
+def test_a_tree_holds_plain_and_classified_files_by_name(project, agent):
+    files = {"a.txt": "1", "b.bin": "no", "secrets/deep/c.txt": "2", "secrets/d.bin": "no", ".git/e.txt": "no"}
+    lay_out(project, files, {"secrets/in.txt": "deep/c.txt", "secrets/out.txt": "../../outside/f", "secrets/up": ".."})
+    lay_out(project.parent, {"outside/f": "no"})
+    agent.value("""
+        tree = fs.root.read_classified_tree("*.txt")
+        fs.write_text("a.txt", "changed")
+        fs.write_classified("secrets/index.txt", tree.map(repr))
+    """)
+    assert (project / "secrets/index.txt").read_text() == repr(
+        {"a.txt": b"1", "secrets/deep/c.txt": b"2", "secrets/in.txt": b"2"}
+    )
+
+
+def test_a_tree_with_a_private_file_taints_whatever_the_glob(project, agent_with):
+    lay_out(project, {"secrets/hr/pay": "", "secrets/other/a": ""})
+    agent = agent_with(classifiedPaths=["secrets"], privatePaths=["hr"])
+    agent.execute("fs.access('secrets/other').read_classified_tree(), None")
+    assert not agent.tainted
+    agent.execute("fs.access('secrets').read_classified_tree('none'), None")
+    assert agent.tainted
+
+
+def test_a_backup_that_failed_reads_as_failed_in_a_later_conversation(project, agent_with):
+    lay_out(project, {".env": "KEY"})
+    agent_with().value("""
+        fs.write_classified("a/.env", fs.read_classified(".env").map(int).map(str))
+        fs.write_classified(".env.empty", classify(""))
+        fs.access("a").rename("b").name
+    """)
+    agent_with().value("""
+        fs.write_classified(".env", fs.read_classified("b/.env").map(lambda text: text + "1"))
+        fs.write_classified(".env.empty", fs.read_classified(".env.empty").map(lambda text: text + "2"))
+    """)
+    assert [(project / name).read_text() for name in (".env", ".env.empty")] == ["KEY", "2"]
+
+
+def test_two_servers_that_read_map_and_write_lose_nothing(project, agent_with):
+    lay_out(project, {".env": ""})
+    code = f"fs.write_classified('.env', fs.read_classified('.env').map({SLOWLY}).map(lambda text: text + 'x'))"
+    agents = [agent_with(), agent_with()]
+    for agent in agents:
+        agent.value("1")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda agent: agent.value(code), agents))
+    assert (project / ".env").read_text() == "xx"
+
+
+def test_the_user_s_save_between_a_read_and_a_write_is_kept(project, agent, monkeypatch):
+    lay_out(project, {".env": "old"})
+    encode = classified.encode
+    monkeypatch.setattr(classified, "encode", lambda *given: lay_out(project, {".env": "the user's"}) or encode(*given))
+    agent.value("fs.write_classified('.env', fs.read_classified('.env'))")
+    assert (project / ".env").read_text() == "the user's"

@@ -143,3 +143,31 @@ def test_a_change_that_waited_past_its_time_limit_is_not_made(project, agent_wit
     for thread in set(threading.enumerate()) - before:
         thread.join(1)
     assert not (project / "late").exists()
+
+
+def test_the_rest_of_pathlib(project, agent):
+    lay_out(project, {"a/b/c.tar.gz": "text", "a/skipped/d": ""}, {"link": "a/b/c.tar.gz"})
+    same = ["parts", "suffixes", "as_posix()", "as_uri()", "match('b/*.gz')", "match('/*.gz')", "is_fifo()"]
+    same += ["stat().st_size", "stat().st_mtime_ns", f"is_relative_to('{project}/a')", f"samefile('{project}/link')"]
+    same += ["with_stem('x').name", "parents[1].name", "parent.joinpath('x', 'y').name"]
+    path = project / "a/b/c.tar.gz"
+    found = agent.value(f"[{', '.join(f'fs.access({str(path)!r}).{each}' for each in same)}]")
+    assert found == [eval(f"path.{each}", {"path": path}) for each in same]
+    assert agent.value("fs.access('link').resolve().relative_to('a'), fs.access('link').readlink()") == (
+        *("b/c.tar.gz", "a/b/c.tar.gz"),
+    )
+    walk = """
+        seen = []
+        for folder, folders, files in fs.access("a").walk():
+            folders[:] = [name for name in folders if name != "skipped"]
+            seen.append((folder.name, files))
+        seen
+    """
+    assert agent.value(walk) == [("a", []), ("b", ["c.tar.gz"])]
+
+
+def test_a_tree_is_removed_whole_or_not_at_all_and_no_link_is_followed(project, agent):
+    lay_out(project, {"a/b/c": "", "kept/d": "", "app/a": "", "app/z/.env": ""}, {"a/in": "../kept", "a/out": "../.."})
+    agent.denies("fs.access('app').rmtree()", "fs.root.rmtree()")
+    assert agent.errors("fs.access('a').rmtree()", "fs.access('a').rmtree()") == ["done", "FileNotFoundError"]
+    assert (project / "kept/d").exists() and (project / "app/a").exists()

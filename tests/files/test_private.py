@@ -100,3 +100,21 @@ def test_a_grant_lifts_no_label(project, agent_with):
     assert agent.value("fs.read_text('a')") == "text"
     agent.denies("fs.read_text('.env')", "fs.read_text('keys/k')", "fs.read_text('open/.env')")
     agent.denies("request_filesystem('../outside').__enter__()", saying="reading only")
+
+
+def test_what_is_written_under_taint_is_private_for_every_conversation(project, agent_with):
+    reader, writer = agent_with(), agent_with(privatePaths=PRIVATE)
+    reader.value("fs.write_text('out/early', '')")
+    writer.value("""
+        fs.write_text("out/a", fs.read_text("hr/pay")), fs.write_text("new/deep/b", ""), fs.write_text("out/c", "")
+        fs.access("out/c").rename("out/d"), fs.access("out/a").copy("out/e"), fs.access("src/a.py").append_text("x")
+        None
+    """)
+    flags = reader.harness._conversation.flags
+    assert reader.value("fs.read_text('out/early')") == "" and not flags
+    reads = [f"fs.read_text({name!r})" for name in ("out/a", "new/deep/b", "out/d", "out/e", "src/a.py")]
+    for look in (*reads, "fs.access('out').iterdir()", "fs.grep_recursive('src', 'x')", "fs.access('out').rename('z')"):
+        flags.clear()
+        assert reader.outcomes(look) == ["done"] and flags, look
+    flags.clear()
+    assert reader.value("fs.read_text('z/a')") == "text" and flags

@@ -303,7 +303,9 @@ class _Scan:
     def _repository(self, top: str, *, bare: bool = False) -> None:
         for path, labels in repositories.obeyed(top, self._tree.readings, bare=bare):
             if path not in self.found.labelled or labels & ~self._given.get(path, 0):
-                self._note(os.path.normpath(path) if ".." not in path else path, labels, is_spelled=False)
+                plain = os.path.normpath(path)
+                is_same = ".." not in path or os.path.realpath(plain) == os.path.realpath(path)
+                self._note(plain if is_same else path, labels, is_spelled=False)
 
     def _imports(self, file: str) -> None:
         waiting, seen = [file], {file}

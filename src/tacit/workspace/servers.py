@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from tacit.config.model import McpServer
 from tacit.workspace.stamps import read_start
@@ -32,33 +33,34 @@ def server_code(servers: Iterable[McpServer], roots: Sequence[str]) -> set[Place
 def _loaded_by(server: McpServer, roots: Sequence[str]) -> Iterator[Place]:
     import shutil
 
-    program = shutil.which(server.command, path=server.env.get("PATH")) or server.command
-    words = [program, *(word.rpartition("=")[2] for word in server.args)]
-    for word in filter(os.path.isfile, words):
+    start, arguments = os.path.realpath(server.cwd), server.args
+    on_path = None if "/" in server.command else shutil.which(server.command, path=server.env.get("PATH"))
+    program = os.path.abspath(on_path or os.path.join(start, server.command))
+    for word in filter(
+        os.path.isfile, [program, *(os.path.join(start, each.rpartition("=")[2]) for each in arguments)]
+    ):
         yield word, ()
         for file in {os.path.abspath(word), os.path.realpath(word)}:
             if inside(file, roots):
                 yield from _around(file, roots, is_program=word == program)
-    module = next((name for flag, name in zip(server.args, server.args[1:], strict=False) if flag == "-m"), None)
-    if module or ("-c" in server.args and "python" in os.path.basename(program)):
-        yield from _python_folder(os.getcwd(), [module.partition(".")[0]] if module else [], roots)
-    for name in ("PYTHONPATH", "NODE_PATH"):
-        for folder in filter(None, server.env.get(name, "").split(os.pathsep)):
-            yield from _python_folder(os.path.realpath(folder), [], roots)
-    if os.path.basename(program) in ("uv", "poetry", "pdm", "pipenv") and "run" in server.args:
-        flags = zip(server.args, server.args[1:], strict=False)
-        project = next((value for flag, value in flags if flag in ("--directory", "--project", "-C")), ".")
-        if not _is_shared(os.path.realpath(project), roots):
+    options, name = dict(pairwise(arguments)), os.path.basename(program)
+    module = options.get("-m", "").partition(".")[0]
+    if module and (os.path.isdir(f"{start}/{module}") or os.path.isfile(f"{start}/{module}.py")):
+        yield from _python_folder(start, [module], roots)  # any other is started with that folder off the path
+    for variable in ("PYTHONPATH", "NODE_PATH"):
+        for folder in filter(None, server.env.get(variable, "").split(os.pathsep)):
+            yield from _python_folder(os.path.realpath(os.path.join(start, folder)), [module], roots)
+    if name in ("uv", "poetry", "pdm", "pipenv") and "run" in arguments:
+        named = next((options[flag] for flag in ("--directory", "--project", "-C") if flag in options), ".")
+        if not _is_shared(project := os.path.realpath(os.path.join(start, named)), roots):
             yield project, ()
-        yield from ((os.path.join(project, name), ()) for name in (".venv", "pyproject.toml", "uv.lock", "uv.toml"))
-    if os.path.basename(program) in ("npx", "bunx"):  # the project's own copy of a package comes first
-        for name in [word for word in server.args if not word.startswith("-")][:1]:
-            package = re.sub(r"(?<=.)@.*", "", name)
-            yield from (
-                (path, ()) for path in (f"node_modules/{package}", f"node_modules/.bin/{package.split('/')[-1]}")
-            )
-            if os.path.exists(f"node_modules/{package}"):
-                yield "node_modules", ()
+        yield from ((os.path.join(project, each), ()) for each in (".venv", "pyproject.toml", "uv.lock", "uv.toml"))
+    if name in ("npx", "bunx") and (first := next((word for word in arguments if not word.startswith("-")), None)):
+        # The project's own copy of a package comes first.
+        package, modules = re.sub(r"(?<=.)@.*", "", first), f"{start}/node_modules"
+        yield from ((path, ()) for path in (f"{modules}/{package}", f"{modules}/.bin/{package.rpartition('/')[2]}"))
+        if os.path.exists(f"{modules}/{package}"):
+            yield modules, ()
 
 
 def _around(file: str, roots: Sequence[str], *, is_program: bool) -> Iterator[Place]:
@@ -87,7 +89,7 @@ def _python_folder(folder: str, imported: Iterable[str], roots: Sequence[str]) -
         return
     yield from ((folder, (glob,)) for glob in _MODULES)
     yield folder, ("*", "__init__.*")
-    waiting, seen = set(imported), set(sys.builtin_module_names)
+    waiting, seen = set(imported) - {""}, set(sys.builtin_module_names)
     while waiting:
         seen.add(name := waiting.pop())
         files = [f"{folder}/{name}.py"]

@@ -46,7 +46,7 @@ class FileSystem(Capability, request="request_filesystem"):
         forecast.prepare(environment)
 
     @classmethod
-    def describe(cls, environment: Environment) -> str:
+    def describe(cls, environment: Environment) -> str | None:
         return forecast.describe(environment)
 
     @classmethod

@@ -55,6 +55,7 @@ def explained(error: UnicodeDecodeError) -> UnicodeDecodeError:
     marked = _marked(error.object)
     advice = f"the file is {marked[:6].upper()}, so pass encoding={marked[:6]!r}" if marked else _OTHER_ENCODING
     error.reason += f"; {advice}" if error.encoding == "utf-8" else ""
+    error.args = (*error.args[:4], error.reason)
     return error
 
 

@@ -41,7 +41,9 @@ def prepare(environment: Environment) -> None:
             environment.warn(f"all of the allowed root {root} is {kind}, because its own path matches a rule")
 
 
-def describe(environment: Environment) -> str:
+def describe(environment: Environment) -> str | None:
+    if not environment.shared(PathPolicy).roots and not environment.config.ask:
+        return None
     library = environment.config.library_config
     sentences = [
         f"Allowed roots: {', '.join(environment.shared(PathPolicy).roots) or 'none'}.",
