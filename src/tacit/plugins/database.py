@@ -15,6 +15,7 @@ from tacit.plugin import (
     Context,
     Environment,
     Forecast,
+    Lifeline,
     Use,
     claim_file,
     ends,
@@ -185,21 +186,22 @@ class _Engine:
 
         self._context = context
         program = os.path.join(os.path.dirname(__file__), "sqlite_process.py")
-        theirs, ours = os.pipe()
-        self._lifeline = open(ours, "wb")  # noqa: SIM115
-        settings = [path, "read" if read_only else "write", str(context.config.memory_limit_mb), str(theirs)]
+        self._lifeline = lifeline = Lifeline()
+        settings = [path, "read" if read_only else "write", str(context.config.memory_limit_mb)]
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-I", "-S", program, *settings],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                pass_fds=[theirs],
+                pass_fds=[lifeline.end],
                 env={name: value for name, value in os.environ.items() if name in ("LD_LIBRARY_PATH", "TZ")},
                 start_new_session=True,
             )
-        finally:
-            os.close(theirs)
+        except BaseException:
+            lifeline.cut()
+            raise
+        lifeline.tie(self._process.pid)
 
     def ask(self, request: tuple[Any, ...]) -> tuple[str, Any]:
         assert self._process.stdin and self._process.stdout
@@ -208,7 +210,7 @@ class _Engine:
         except ValueError:
             raise TypeError("a parameter must be text, a number, bytes or None") from None
         try:
-            with self._context.on_stop(self._lifeline.close):
+            with self._context.on_stop(self.kill):
                 self._process.stdin.write(message)
                 self._process.stdin.flush()
                 error, result = marshal.load(self._process.stdout)
@@ -220,6 +222,6 @@ class _Engine:
         self._process.kill()
 
     def close(self) -> None:
-        self._lifeline.close()
         with suppress(BrokenPipeError):
             self._process.__exit__(None, None, None)
+        self._lifeline.cut()

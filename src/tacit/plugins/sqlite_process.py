@@ -5,12 +5,11 @@ its own it can be limited and ended. Requests and replies are marshalled, on the
 """
 
 import _sqlite3 as sqlite3
-import _thread
 import marshal
 import os
 import resource
+import stat
 import sys
-import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,11 +46,21 @@ class Engine:
         address = "".join(f"%{byte:02x}" for byte in os.fsencode(self._path))
         # A cached statement would not meet the authorizer again.
         connection = sqlite3.connect(f"file:{address}?{options}", uri=True, isolation_level=None, cached_statements=0)
+        self._require_own_files()
         connection.text_factory = lambda data: data.decode(errors="replace")
         connection.execute("PRAGMA temp_store = MEMORY")
         connection.execute("PRAGMA trusted_schema = OFF")
         connection.set_authorizer(self._authorize)
         return connection
+
+    def _require_own_files(self) -> None:
+        """SQLite opens files by name, and a job could have put a link in the way since the name was checked."""
+        for number in os.listdir("/proc/self/fd"):
+            handle = f"/proc/self/fd/{number}"
+            if os.path.exists(handle) and stat.S_ISREG(os.stat(handle).st_mode):
+                name = os.readlink(handle).removesuffix(" (deleted)")
+                if name not in (self._path + suffix for suffix in ("", "-journal", "-wal", "-shm")):
+                    os._exit(1)
 
     def _authorize(self, action: int, first: str | None, second: str | None, *_: object) -> int:
         denial = ""
@@ -71,7 +80,9 @@ class Engine:
         """The name of an error and its message, or "" and the result."""
         self._trusted, self._denial = False, ""
         try:
-            return "", getattr(self, request)(*arguments)
+            result = getattr(self, request)(*arguments)
+            self._require_own_files()
+            return "", result
         except MemoryError:
             return "MemoryError", "the SQL needs more memory than memoryLimitMb allows"
         except (sqlite3.Error, OSError, ValueError, OverflowError) as error:
@@ -151,22 +162,9 @@ def _is_harmless(pragma: str, value: str | None) -> bool:
     return pragma == "journal_mode" and (value or "").lower() in ("wal", "delete")
 
 
-def _stop_with_parent(lifeline: int, engines: list[Engine]) -> None:
-    os.read(lifeline, 1)
-    try:
-        for engine in engines:
-            engine.connection.interrupt()
-    finally:
-        time.sleep(1)  # for an orderly rollback, if the statement lets itself be interrupted
-        os._exit(1)
-
-
-def main(path: str, mode: str, memory_mb: str, lifeline: str) -> None:
-    engines: list[Engine] = []
-    _thread.stack_size(2**18)
-    _thread.start_new_thread(_stop_with_parent, (int(lifeline), engines))
+def main(path: str, mode: str, memory_mb: str) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (int(memory_mb) << 20,) * 2)
-    engines.append(engine := Engine(path, mode == "read"))
+    engine = Engine(path, mode == "read")
     try:
         while True:
             marshal.dump(engine.answer(*marshal.load(sys.stdin.buffer)), sys.stdout.buffer)

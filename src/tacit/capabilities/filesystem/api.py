@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from stat import S_IFDIR, S_IFIFO, S_IFLNK, S_IFREG, S_IFSOCK
+from typing import Any
 
 from tacit.capabilities.filesystem import (
     classified,
@@ -398,6 +399,18 @@ class FileEntry(View[FileSystem]):
         codec = check_codec(encoding, errors)
         text = decode(self._scope, self.read_bytes(), *codec)
         return text.replace("\r\n", "\n").replace("\r", "\n") if newline is None else text
+
+    @_as_in_pathlib
+    @in_guest("tacit.guest.disk.files:open_entry")
+    def open(
+        self,
+        mode: str = "r",
+        buffering: int = -1,
+        encoding: str | None = None,
+        errors: str | None = None,
+        newline: str | None = None,
+    ) -> Any:
+        raise NotImplementedError
 
     def read_bytes(self) -> bytes:
         return reading.read_bytes(self._scope, self.path)
