@@ -167,7 +167,9 @@ def test_two_servers_that_read_map_and_write_lose_nothing(project, agent_with):
 
 def test_the_user_s_save_between_a_read_and_a_write_is_kept(project, agent, monkeypatch):
     lay_out(project, {".env": "old"})
-    encode = classified.encode
-    monkeypatch.setattr(classified, "encode", lambda *given: lay_out(project, {".env": "the user's"}) or encode(*given))
+    encode = classified.secret_bytes
+    monkeypatch.setattr(
+        classified, "secret_bytes", lambda *given: lay_out(project, {".env": "the user's"}) or encode(*given)
+    )
     agent.value("fs.write_classified('.env', fs.read_classified('.env'))")
     assert (project / ".env").read_text() == "the user's"

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tacit.capabilities.filesystem.ignoring import IgnoreFile
 from tacit.workspace.globs import Glob
+from tacit.workspace.ignoring import IgnoreFile
 from tests.files.helper import lay_out, policy_with
 
 seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))

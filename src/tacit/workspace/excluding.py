@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 
-from tacit.workspace.patterns import CLASSIFIED, within
+from tacit.contracts.context import Environment
+from tacit.workspace.ignoring import MAX_IGNORE_BYTES, IgnoreFile
+from tacit.workspace.patterns import CLASSIFIED, CLOSED, within
 from tacit.workspace.policy import PathPolicy
 from tacit.workspace.repositories import own_folders, top_above
+from tacit.workspace.scan import Tree
 from tacit.workspace.stamps import read_start
-from tacit.workspace.tracked import is_ignored, is_tracked
+from tacit.workspace.tracked import is_ignored, is_tracked, tracked_files
 from tacit.workspace.trails import upwards
 
 _HEADING = b"# Classified files that Tacit wrote"
@@ -49,3 +53,35 @@ def _add_line(file: str, line: bytes) -> None:
         with open(file, "ab") as exclude:
             start = b"\n" if content[-1:] not in (b"", b"\n") else b""
             exclude.write(start + (b"" if _HEADING in lines else _HEADING + b"\n") + line + b"\n")
+
+
+def exposed_by(
+    environment: Environment, gitignore: str, before: bytes, after: bytes, keep_time: Callable[[], None] = lambda: None
+) -> str | None:
+    """A classified path that this change to a .gitignore would let into the next commit, relative to its folder."""
+    folder = os.path.dirname(gitignore)
+    found = environment.shared(Tree).scan(keep_time=keep_time)
+    labelled = (trail.real for labels, trail in found.labelled.values() if labels & CLASSIFIED and trail.exists)
+    secrets = [
+        real for real in labelled if within(real, folder) and not environment.shared(PathPolicy).labels(real) & CLOSED
+    ]
+    if not secrets:
+        return None
+    old, new = (IgnoreFile(content[:MAX_IGNORE_BYTES], keep_time) for content in (before, after))
+    changed = [
+        real
+        for real in secrets
+        # The names in a classified folder must not decide a question, so "*" stands for them all.
+        for path in [f"{real}/*" if os.path.isdir(real) else real]
+        for was, now in [(_verdict(old, path, folder), _verdict(new, path, folder))]
+        if was != now and not now and (was or now is False)
+    ]
+    exposed = sorted(set(changed).difference(tracked_files(folder))) if changed else []
+    return os.path.relpath(exposed[0], folder) if exposed else None
+
+
+def _verdict(file: IgnoreFile, real: str, folder: str) -> bool | None:
+    """What the file says of a path, by way of the folders above it too."""
+    steps = [each for each in upwards(real) if within(each, folder) and each != folder]
+    verdicts = [file.verdict(os.path.relpath(each, folder), each != real) for each in steps]
+    return True if True in verdicts else False if False in verdicts else None

@@ -40,11 +40,11 @@ class Listing:
         self.inodes = array("Q")
         self.is_repository = False
         is_system = within(folder, "/etc") and not inside(folder, policy.known_roots())
-        parts = set()
+        parts, folder_name = set(), fold(os.path.basename(folder))
         with os.scandir(folder) as entries:
             for entry in entries:
                 name, path = fold(entry.name), entry.path
-                labels = labeller.labels(path) & CARRIED | given if labeller.may_match(name) else own
+                labels = labeller.labels(path) & CARRIED | given if labeller.may_match(name, folder_name) else own
                 is_notable = (labels ^ own) & LABELS
                 if name in PARTS:
                     parts.add(name)

@@ -63,6 +63,8 @@ class Rule:
         last = segments[-1] if segments else (self.base or "").rpartition("/")[2]
         self.name = last if not segments or is_literal(last) else None
         self.last = "*" if last == "**" else last
+        around = "".join(segments[-2:-1]) if len(segments) > 1 else (self.base or "").rpartition("/")[2]
+        self.folder_name = around if last == "*" and is_literal(around) else ""  # of a rule for all in a folder
 
     @functools.cached_property
     def _glob(self) -> re.Pattern[str]:
@@ -128,10 +130,13 @@ class Labeller:
         self._rules, self._is_exempt = list(rules), is_exempt
         self._anchored = [rule for rule in self._rules if rule.base is not None and not rule.negated]
         self._by_name: dict[str, list[int]] = {}
+        self._by_folder: dict[str, list[int]] = {}
         self._wild: list[tuple[int, str, str]] = []  # each with the literal start and end of its name
         for at, rule in enumerate(self._rules):
             if rule.name is not None:
                 self._by_name.setdefault(rule.name, []).append(at)
+            elif rule.folder_name:
+                self._by_folder.setdefault(rule.folder_name, []).append(at)
             else:
                 pieces = re.split(r"[*?\[\]\\]", rule.last)
                 self._wild.append((at, pieces[0], pieces[-1]))
@@ -149,9 +154,11 @@ class Labeller:
         folder = path.rpartition("/")[0]
         return self._step(self._folders.get(folder) or self._folder(folder), path)[0]
 
-    def may_match(self, name: str) -> bool:
-        """If not, a folded name has the labels of its folder."""
-        return name in self._by_name or name.endswith(self._ends) or name.startswith(self._starts)
+    def may_match(self, name: str, folder_name: str) -> bool:
+        """If not, a name has the labels of its folder. Both are folded."""
+        if name in self._by_name or folder_name in self._by_folder:
+            return True
+        return name.endswith(self._ends) or name.startswith(self._starts)
 
     def leading_through(self, path: str) -> list[Rule]:
         path = fold(path)
@@ -172,7 +179,8 @@ class Labeller:
 
     def _hits(self, path: str, name: str, is_exempt: bool) -> list[int]:
         rules = self._rules
-        wild = (at for at, start, end in self._wild if name.startswith(start) and name.endswith(end))
+        wild = [at for at, start, end in self._wild if name.startswith(start) and name.endswith(end)]
+        wild += self._by_folder.get(_folder_name(path), ())
         candidates = (at for at in (*self._by_name.get(name, ()), *wild) if not (is_exempt and rules[at].stock))
         hits = {at for at in candidates if rules[at].matches(path, name)}
         for original in _originals(name) if name.endswith(_BACKUP_ENDS) else ():
@@ -183,7 +191,7 @@ class Labeller:
     def _step(self, parent: _State, path: str) -> _State:
         """From a folder's state, that of its child."""
         rules, name = self._rules, path.rpartition("/")[2]
-        hits = self.may_match(name) and self._hits(path, name, parent[2])
+        hits = self.may_match(name, _folder_name(path)) and self._hits(path, name, parent[2])
         if not hits:
             return (parent[0] | PRIVATE_NAME, *parent[1:]) if parent[0] & PRIVATE else parent
         inherited: Iterable[int] = parent[1]
@@ -202,6 +210,10 @@ class Labeller:
         for at in inherited:
             labels |= rules[at].label | (PRIVATE_NAME if rules[at].label == PRIVATE else 0)
         return labels, tuple({*inherited, *own}), parent[2]
+
+
+def _folder_name(path: str) -> str:
+    return path.rpartition("/")[0].rpartition("/")[2]
 
 
 def _originals(name: str) -> set[str]:

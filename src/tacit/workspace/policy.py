@@ -37,7 +37,6 @@ from tacit.workspace.trails import MAX_LINKS, upwards
 
 # Files on their way to replacing another. They are classified and protected, and no listing shows them.
 TEMPORARY_PREFIX = ".tacit-tmp-"
-DEFAULT_PROTECTED = ("**/.github/hooks", "**/.github/workflows")  # until commands/survey.py has gone
 _SECRET = CLASSIFIED | TOKENS  # a `!` pattern takes back the labels of one family
 
 
@@ -67,7 +66,6 @@ class PathPolicy:
         self.found = FoundLabels(self.spelled_labels)  # `Tree.scan` renews it
         self._granted: frozenset[str] = frozenset()
         self._labellers: tuple[Labeller, Callable[[], Labeller]] | None = None
-        self.revision = 0  # until commands/survey.py has gone
         self._pattern_rules: dict[tuple[int, str, str], list[Rule]] = {}
         self._building = threading.RLock()
 
@@ -210,7 +208,6 @@ class PathPolicy:
         with self._building:
             rules = list(self._rules())
             self._labellers = Labeller(rules, self.is_exempt), functools.cache(lambda: Labeller(rules))
-            self.revision += 1
             return self._labellers
 
     def _rules(self) -> Iterator[Rule]:

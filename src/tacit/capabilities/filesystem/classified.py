@@ -14,7 +14,7 @@ from typing import Any
 
 from tacit.capabilities.filesystem.boundary import READ_CLASSIFIED, WRITE_CLASSIFIED, Boundary
 from tacit.capabilities.filesystem.changing import applying, asking
-from tacit.capabilities.filesystem.encoding import encode, secret_text
+from tacit.capabilities.filesystem.encoding import secret_bytes, secret_text
 from tacit.capabilities.filesystem.paced import read_paced, write_paced
 from tacit.capabilities.filesystem.places import Place
 from tacit.capabilities.filesystem.reading import read_bytes
@@ -23,12 +23,11 @@ from tacit.capabilities.filesystem.turns import Turn, wait_for
 from tacit.capabilities.filesystem.writing import require_classified_write
 from tacit.contracts.context import Classified, Context, Environment
 from tacit.contracts.questions import Question
+from tacit.guest import wire
+from tacit.workspace.excluding import keep_out_of_commits
 from tacit.workspace.history import Recording
+from tacit.workspace.history.versions import UNWRITTEN_NS
 from tacit.workspace.patterns import CLASSIFIED, within
-
-# An empty file with this time, 2000-01-02, was made for a value that never came. Such a mark follows a rename, outlasts
-# a kill, needs nothing of the file system, and goes when the user saves the file.
-_UNWRITTEN_NS = 946_771_200 * 10**9
 
 
 class Target:
@@ -74,7 +73,7 @@ def memory_limit(context: Context) -> int:
 
 
 def is_unwritten(info: os.stat_result) -> bool:
-    return info.st_size == 0 and info.st_mtime_ns == _UNWRITTEN_NS
+    return info.st_size == 0 and info.st_mtime_ns == UNWRITTEN_NS
 
 
 def read(scope: Boundary, path: str, codec: tuple[str, str] | None) -> Classified[Any]:
@@ -127,9 +126,9 @@ def write(scope: Boundary, path: str, content: Classified[Any], encoding: str, e
     turn.will_write(real := target.real)
 
     def store(value: object) -> None:
-        if not isinstance(value, str | bytes):
+        if not isinstance(value, str | bytes | wire.Text):
             raise TypeError(f"its content must be text or bytes, not {type(value).__name__}")
-        data = encode(scope, value, encoding, errors) if isinstance(value, str) else value
+        data = value if isinstance(value, bytes) else secret_bytes(scope, value, encoding, errors)
         turn.before_write()
         with queued.reach(target) as place, open(place.open_file(os.O_WRONLY), "wb", buffering=0) as file:
             wait_for(context, lambda: fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB))
@@ -140,11 +139,6 @@ def write(scope: Boundary, path: str, content: Classified[Any], encoding: str, e
             try:
                 with recording.rewriting(place.real):
                     write_paced(context, file.fileno(), data)
-            except BaseException:
-                if is_unwritten(info):
-                    file.truncate(0)
-                    os.utime(file.fileno(), ns=(_UNWRITTEN_NS, _UNWRITTEN_NS))
-                raise
             finally:
                 turn.saw(real, os.fstat(file.fileno()), if_seen=True)
 
@@ -177,8 +171,6 @@ def _require_fit(scope: Boundary, place: Place) -> None:
 
 
 def _keep_out_of_commits(scope: Boundary, path: str, real: str, *, is_new: bool) -> None:
-    from tacit.workspace.excluding import keep_out_of_commits
-
     if reason := keep_out_of_commits(scope.policy, real, is_new=is_new):
         name = scope.relative(path)
         question = Question(
@@ -196,12 +188,11 @@ def _make_target(scope: Boundary, path: str, real: str) -> Target:
         _require_fit(scope, place)
         if place.real != real:
             raise PermissionError(f"{scope.relative(path)!r} has just been replaced by a link. Try again.")
-        scope.locks.writes_secrets = True
         if place.info is None:
             with applying(scope, place):
                 place.make_parents()
                 with open(place.open_file(os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                    os.utime(file.fileno(), ns=(_UNWRITTEN_NS, _UNWRITTEN_NS))
+                    os.utime(file.fileno(), ns=(UNWRITTEN_NS, UNWRITTEN_NS))
         else:  # every server watches for this, and stops a job of its own that has no mask over the file
             os.close(place.open_file(os.O_WRONLY))
         return scope.context.shared(Queued).add(place.real)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import io
 from collections.abc import Iterator
 from typing import AnyStr
 
@@ -17,7 +18,8 @@ from tacit.guest import wire
 
 MAX_ENCODED_BYTES = 512 * 2**20
 WIDE = ("utf-16", "utf-32")
-LOSSLESS = ("utf-8", "surrogateescape")
+_LOSSLESS = ("utf-8", "surrogateescape")
+_AS_KEPT = ("utf-8", "surrogatepass")  # as `wire.encode_text` does it
 _WITH_MARKS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # the first's mark starts with the third's
 _OTHER_ENCODING = "pass the file's encoding=, or errors='surrogateescape', which keeps every byte"
 _PIECE = 2**14
@@ -59,25 +61,44 @@ def explained(error: UnicodeDecodeError) -> UnicodeDecodeError:
     return error
 
 
-def secret_text(scope: Boundary, data: bytes, encoding: str, errors: str) -> str | wire.Text:
-    """In the queue. Valid UTF-8 is what a classified text is kept as, so a gigabyte needs no second copy."""
-    if encoding == "utf-8":
-        decoder = codecs.getincrementaldecoder(encoding)()
+def secret_text(scope: Boundary, data: bytes, encoding: str, errors: str) -> wire.Text:
+    """In the queue, so in paced steps."""
+    if encoding == "utf-8" and (marked := _marked(data)):
+        scope.context.note(f"a classified file in {marked[:6].upper()} was read as UTF-8: name its encoding")
+    if encoding in WIDE:  # in pieces, these would insist on a BOM
+        encoding = as_saved(encoding, data)
+        data = data.removeprefix("\ufeff".encode(encoding))
+    return wire.Text(_recoded(scope, data, (encoding, errors), _AS_KEPT))
+
+
+def secret_bytes(scope: Boundary, text: str | wire.Text, encoding: str, errors: str) -> bytes:
+    data = wire.encode_text(text) if isinstance(text, str) else text.data
+    return _recoded(scope, data, _AS_KEPT, (encoding, errors))
+
+
+def _recoded(scope: Boundary, data: bytes, source: tuple[str, str], target: tuple[str, str]) -> bytes:
+    """Valid UTF-8 is what a classified text is kept as, so a gigabyte of it needs no second copy."""
+
+    def steps() -> Iterator[bytes]:
+        for start in range(0, len(data), STEP):
+            pace(scope.context, min(STEP, len(data)))
+            yield data[start : start + STEP]
+
+    if source[0] == target[0] == "utf-8":
         with contextlib.suppress(UnicodeDecodeError):
-            if len(data) <= STEP:
-                return data.decode()
-            for start in range(0, len(data), STEP):
-                pace(scope.context, STEP)
-                decoder.decode(data[start : start + STEP], start + STEP >= len(data))
-            return wire.Text(data)
-        if marked := _marked(data):
-            scope.context.note(f"a classified file in {marked[:6].upper()} was read as UTF-8: name its encoding")
-    pace(scope.context, len(data))
-    return decode(scope, data, encoding, errors)
+            for _ in codecs.iterdecode(steps(), "utf-8"):
+                pass
+            return data
+    result = io.BytesIO()
+    for piece in codecs.iterencode(codecs.iterdecode(steps(), *source), *target):
+        result.write(piece)
+        if result.tell() >> 20 > scope.context.config.memory_limit_mb:
+            raise MemoryError("the text is past memoryLimitMb")
+    return result.getvalue()
 
 
 def decode(scope: Boundary, data: bytes, encoding: str, errors: str) -> str:
-    if errors == "strict" or len(data) <= _PIECE or (encoding, errors) == LOSSLESS:
+    if errors == "strict" or len(data) <= _PIECE or (encoding, errors) == _LOSSLESS:
         try:
             return data.decode(encoding, errors)
         except UnicodeDecodeError as error:
@@ -88,7 +109,7 @@ def decode(scope: Boundary, data: bytes, encoding: str, errors: str) -> str:
 
 
 def encode(scope: Boundary, text: str, encoding: str, errors: str) -> bytes:
-    if errors == "strict" or len(text) <= _PIECE or (encoding, errors) == LOSSLESS:
+    if errors == "strict" or len(text) <= _PIECE or (encoding, errors) == _LOSSLESS:
         return text.encode(encoding, errors)
     data = bytearray()
     for piece in codecs.iterencode(_pieces(scope, text), encoding, errors):

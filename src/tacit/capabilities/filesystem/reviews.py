@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tacit.capabilities.filesystem.boundary import Boundary
-from tacit.capabilities.filesystem.ignoring import MAX_IGNORE_BYTES, IgnoreFile
 from tacit.capabilities.filesystem.places import Place
 from tacit.contracts.questions import Question
-from tacit.workspace.patterns import CLASSIFIED, CLOSED, PROTECTED, within
-from tacit.workspace.trails import upwards
+from tacit.workspace.excluding import exposed_by
+from tacit.workspace.ignoring import MAX_IGNORE_BYTES
+from tacit.workspace.patterns import CLASSIFIED, PROTECTED, within
 
 MAX_REVIEWED_BYTES = 2**18
 _MAX_MATCHED_LINES = 3000  # difflib takes quadratic time at worst
@@ -62,7 +62,7 @@ def require_review(scope: Boundary, place: Place, edits: Sequence[Edit]) -> None
             items.append(
                 f"{edit.action} {label}" + ", whose present content is classified and not shown" * edit.hides_old
             )
-        elif exposed := _exposed_by(scope, edit):
+        elif exposed := exposed_by(scope.context, edit.real, edit.old, edit.new, scope.keep_time):
             items.append(f"{edit.action} {label}, after which git would no longer ignore the classified {exposed}")
         else:
             continue
@@ -97,33 +97,3 @@ def _diff(label: str, edit: Edit) -> Iterator[str]:
 def _lines(content: bytes) -> list[str]:
     *lines, last = content.decode(errors="backslashreplace").split("\n")
     return [*lines, f"{last}\n\\ No newline at end of file"] if last else lines
-
-
-def _exposed_by(scope: Boundary, edit: Edit) -> str | None:
-    """A classified file that this .gitignore would stop ignoring, or take back from those that others ignore."""
-    folder = os.path.dirname(edit.real)
-    found = scope.tree.scan(keep_time=scope.keep_time)
-    labelled = (trail.real for labels, trail in found.labelled.values() if labels & CLASSIFIED and trail.exists)
-    secrets = [real for real in labelled if within(real, folder) and not scope.labels(real) & CLOSED]
-    if not secrets:
-        return None
-    from tacit.workspace.tracked import tracked_files
-
-    old, new = (IgnoreFile(content[:MAX_IGNORE_BYTES], scope.keep_time) for content in (edit.old, edit.new))
-    changed = [
-        real
-        for real in secrets
-        # The names in a classified folder must not decide a question, so "*" stands for them all.
-        for path in [f"{real}/*" if os.path.isdir(real) else real]
-        for before, after in [(_verdict(old, path, folder), _verdict(new, path, folder))]
-        if before != after and not after and (before or after is False)
-    ]
-    exposed = sorted(set(changed).difference(tracked_files(folder))) if changed else []
-    return os.path.relpath(exposed[0], folder) if exposed else None
-
-
-def _verdict(file: IgnoreFile, real: str, folder: str) -> bool | None:
-    """What the file says of a path, by way of the folders above it too."""
-    steps = [each for each in upwards(real) if within(each, folder) and each != folder]
-    verdicts = [file.verdict(os.path.relpath(each, folder), each != real) for each in steps]
-    return True if True in verdicts else False if False in verdicts else None

@@ -10,9 +10,9 @@ from stat import S_IFDIR, S_IFLNK, S_IFMT, S_IFREG
 from typing import NamedTuple
 
 from tacit.capabilities.filesystem.boundary import MAX_PATH, PEEK, READ, Boundary
-from tacit.capabilities.filesystem.ignoring import MAX_IGNORE_BYTES, IgnoreFile
 from tacit.capabilities.filesystem.places import os_error
 from tacit.workspace.globs import MAX_PATTERN, Glob, expand_braces, is_literal
+from tacit.workspace.ignoring import MAX_IGNORE_BYTES, IgnoreFile
 from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, join, within
 from tacit.workspace.policy import TEMPORARY_PREFIX
 
