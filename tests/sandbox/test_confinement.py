@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from tacit import Config, Harness
 from tests.processes import eventually, group_of, worker_of
 
 RAW = """
@@ -16,6 +17,12 @@ def refused(result):
 """
 
 
+@pytest.fixture(scope="module")
+def shared():
+    with Harness(Config.from_dict({"safeMode": False})) as harness:
+        yield harness
+
+
 @pytest.fixture
 def unchecked(harness_with):
     return harness_with(safeMode=False, executionTimeoutMs=20_000)
@@ -24,15 +31,9 @@ def unchecked(harness_with):
 @pytest.mark.parametrize(
     "attempt",
     [
-        "open(PATH).read()",
-        "open(PATH, 'w')",
-        "os.stat(PATH)",
-        "os.listdir(os.path.dirname(PATH))",
-        "os.readlink(PATH)",
-        "os.unlink(PATH)",
-        "os.rename(PATH, PATH + '2')",
-        "os.chmod(PATH, 0)",
-        "os.mkdir(PATH + '2')",
+        "os.chroot('/')",
+        "os.mkfifo('/tacit-tmp/pipe')",
+        "os.statvfs('/')",
         "os.execv('/bin/true', ['true'])",
         "os.posix_spawn('/bin/true', ['true'], {})",
         "os.kill(os.getpid(), 0)",
@@ -46,12 +47,8 @@ def unchecked(harness_with):
         "import time; time.clock_gettime(-6)",  # a CPU clock, which can name another process
     ],
 )
-def test_a_system_call_is_refused(unchecked, project, attempt):
-    (project / "a.txt").write_text("plain")
-    result = unchecked.execute(f"import os\nPATH = {str(project / 'a.txt')!r}\n{attempt}")
-    assert "PermissionError" in result.error
-    assert [path.name for path in project.iterdir()] == ["a.txt"]
-    assert (project / "a.txt").read_text() == "plain"
+def test_a_system_call_is_refused(shared, attempt):
+    assert "PermissionError" in shared.execute(f"import os\n{attempt}").error
 
 
 def test_no_socket_can_be_made(unchecked):
@@ -77,6 +74,19 @@ def test_a_session_cannot_fork_without_a_permit(harness_with):
         session.execute(RAW)
         assert session.execute("libc.fork()").status == "timeout"
         assert eventually(lambda: len(group_of(worker_of(session), harness)) == 2)
+
+
+def test_a_checkpoint_can_be_forked_as_musl_does_it(unchecked):
+    # The call that has no arguments, where the processor has one.
+    call = {"x86_64": "57"}.get(os.uname().machine, "220, 17, 0, 0, 0, 0")
+    with unchecked.session() as session:
+        session.execute(f"""
+import ctypes, sys
+sys.modules["tacit.sandbox.linux"]._fork_exactly = lambda: ctypes.PyDLL(None).syscall({call})
+kept = 7
+""")
+        assert session.execute("kept = 8\n1 / 0").status == "error"
+        assert session.execute("kept").value == "7"
 
 
 def test_a_checkpoint_that_will_not_exit_is_killed(unchecked):

@@ -1,4 +1,9 @@
-"""allowedImports, with NumPy and pandas."""
+"""allowedImports, with the packages that an analyst brings."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +30,26 @@ ANALYSES = {
     "np.polynomial.Polynomial([1, 2])(3).item(), np.random.default_rng(0).integers(1, 2).item()": "(7.0, 1)",
     "np.loadtxt(io.StringIO('1 2')).tolist(), np.ma.masked_less([1, 2], 2).count().item()": "([1.0, 2.0], 1)",
 }
+TEN = "numpy pandas matplotlib openpyxl pyarrow sklearn docx PIL pypdf scipy"
+# Each writes a file called `name`, and most read it back.
+WORK = {
+    "a.png": ("import matplotlib.pyplot as plt; plt.bar(t.shop, t.amount); plt.savefig(name)", b"\x89PNG"),
+    "a.xlsx": ("t.to_excel(name); assert pd.read_excel(name).amount.sum() == 7.5", b"PK"),
+    "a.parquet": ("t.to_parquet(name); assert pd.read_parquet(name).amount.sum() == 7.5", b"PAR1"),
+    "a.csv": ("t.to_csv(name, index=False); assert len(pd.read_csv(name, engine='pyarrow')) == 3", b"day,"),
+    "a.npy": ("np.save(name, t.amount); assert np.load(name).sum() == 7.5", b"\x93NUMPY"),
+    "a.docx": ("import docx; docx.Document().save(name); docx.Document(name)", b"PK"),
+    "a.jpg": ("from PIL import Image; Image.new('RGB', (9, 9)).save(name); Image.open(name).load()", b"\xff\xd8"),
+    "a.pdf": (
+        "import pypdf; w = pypdf.PdfWriter(); w.add_blank_page(9, 9); w.write(name); pypdf.PdfReader(name)",
+        b"%P",
+    ),
+    "a.txt": (
+        "from sklearn.cluster import KMeans; from scipy import fft; fft.fft2(np.ones((64, 64)), workers=2); "
+        "Path(name).write_text(str(len(set(KMeans(2).fit(t[['amount']]).labels_))))",
+        b"2",
+    ),
+}
 
 
 @pytest.fixture(scope="module")
@@ -34,9 +59,11 @@ def root(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def analyst(root):
-    library = {"allowedImports": ["numpy", "pandas"], "allowedRoots": [str(root)]}
-    with Harness(Config.from_dict({"libraryConfig": library})) as harness:
-        yield harness
+    library = {"allowedImports": TEN.split(), "allowedRoots": [str(root)]}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tacit.sandbox.source.IMPORT_PATIENCE", 300)  # the machine may be busy
+        with Harness(Config.from_dict({"executionTimeoutMs": 120_000, "libraryConfig": library})) as harness:
+            yield harness
 
 
 @pytest.mark.parametrize(("expression", "expected"), ANALYSES.items())
@@ -54,13 +81,125 @@ print(analyse(load(SALES)), end="")
     assert (root / ".env.result").read_text() == expected
 
 
+@pytest.mark.parametrize("name", WORK)
+def test_a_package_works_on_files_of_a_block_and_of_a_vault(analyst, root, name):
+    work, start = WORK[name]
+    result = analyst.execute(f"""{START}
+import tempfile
+from pathlib import Path
+def make(t, name):
+    {work}
+def in_vault(text):
+    with tempfile.TemporaryDirectory() as folder:
+        make(pd.read_csv(io.StringIO(text)), folder + "/{name}")
+        return Path(folder, {name!r}).read_bytes()
+with request_filesystem(".") as fs:
+    make(pd.read_csv(io.StringIO(SALES)), {name!r})
+    fs.write_classified(".env.{name}", classify(SALES).map(in_vault))
+""")
+    assert (result.error, result.diagnostics, result.output) == (None, (), "")
+    assert (root / name).read_bytes().startswith(start)
+    assert (root / f".env.{name}").read_bytes().startswith(start)
+
+
+def test_a_checkpoint_made_beside_a_packages_threads_can_use_the_package(analyst):
+    read = "len(pd.read_parquet(io.BytesIO(pd.read_csv(io.StringIO(SALES)).to_parquet())))"
+    with analyst.session() as session:
+        assert session.execute(START + read).value == "3"
+        for _ in range(2):
+            assert session.execute("1 / 0").status == "error"
+            assert session.execute(read).value == "3"
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch, harness_with):
+    """A harness that allows a package `made_up` with this source."""
+
+    def install(source, **config):
+        (folder := tmp_path / "site-packages/made_up").mkdir(parents=True)
+        (folder / "__init__.py").write_text(source)
+        (folder / "data.txt").write_text("its own")
+        monkeypatch.syspath_prepend(folder.parent)
+        return harness_with(libraryConfig={"allowedImports": ["made_up"]}, **config)
+
+    return install
+
+
+def test_a_session_outlives_a_packages_python_threads(installed):
+    harness = installed("""
+import concurrent.futures, importlib.resources, threading
+pool = concurrent.futures.ThreadPoolExecutor(1)
+def ask():
+    return pool.submit(abs, -1).result()
+def start():
+    ask()
+    threading.Thread(target=lambda: [None for _ in iter(int, 1) if False], daemon=True).start()
+    return importlib.resources.files(__name__).joinpath("data.txt").read_text()
+""")
+    with harness.session() as session:
+        assert session.execute("import made_up, random\nrandom.seed(1)\nmade_up.start()").value == "'its own'"
+        first = session.execute("print(random.random())\n1 / 0").output
+        assert session.execute("print(random.random())\nsum(range(10**6))").output == first
+        assert session.execute("made_up.ask()").value == "1"
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        ("raise ImportError('it lacks a part')", "cannot be imported: it lacks a part"),
+        ("import threading, time\nthreading.Thread(target=time.sleep, args=[60]).start()", "leaves a thread running"),
+        ("import time\ntime.sleep(60)", "took over 3 seconds"),
+        ("import os\nos._exit(1)", "ended the process"),
+    ],
+)
+def test_a_package_that_cannot_work_is_refused_with_the_reason(installed, monkeypatch, caplog, source, reason):
+    monkeypatch.setattr("tacit.sandbox.source.IMPORT_PATIENCE", 3 if "took" in reason else 60)
+    harness = installed(source)
+    error = harness.execute("import made_up").error
+    assert error.startswith("Nothing ran: allowedImports: made_up") and reason in error
+    assert reason in caplog.text
+
+
+def test_a_package_that_is_known_to_hang_stops_start_up(tmp_path, monkeypatch, harness_with):
+    (tmp_path / "polars.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ConfigError, match=r"polars cannot work in the sandbox: .* threads"):
+        harness_with(libraryConfig={"allowedImports": ["polars"]})
+
+
+def test_a_snippet_that_names_no_package_does_not_wait_for_them(installed):
+    harness = installed("import time\ntime.sleep(60)")
+    with harness.session() as session:
+        assert (harness.execute("1 + 1").value, session.execute("1 + 1").value) == ("2", "2")
+    assert harness._pool.start(preloading=True).ready is None
+
+
+def test_the_payslips_example(tmp_path):
+    import openpyxl
+
+    example = Path(__file__).parents[2] / "examples/payslips/run.py"
+    output = subprocess.run([sys.executable, example, tmp_path / "run"], stdout=subprocess.PIPE, text=True).stdout
+    assert output.count("The model is told (ok)") == 2, output
+    report = tmp_path / "run/project/secrets/report"
+    assert (report / "pay.png").read_bytes().startswith(b"\x89PNG")
+    rows = list(openpyxl.load_workbook(report / "pay.xlsx").active.values)
+    assert rows[1:] == [("Bindery", 8779, 9053), ("Dispatch", 5243, 5380), ("Typesetting", 6158, 6295)]
+    (record,) = (tmp_path / "run/records").iterdir()
+    events = [json.loads(line) for line in record.read_text().splitlines()]
+    assert [(each["result"]["output"], each["result"]["value"]) for each in events if each["event"] == "result"] == [
+        ("['Employee', 'Department', 'Month', 'Gross pay']\n", None),
+        ("The report is Classified(***)\n", None),
+    ]
+    assert not any(word in record.read_text() for word in ("Quill", "Bindery", "2025-01"))
+
+
 def test_numpy_does_not_repeat_the_templates_random_numbers(analyst):
     assert len({analyst.execute("import numpy\nnumpy.random.rand()").value for _ in range(3)}) == 3
 
 
-def test_a_package_cannot_open_a_file(analyst, root):
+def test_a_package_cannot_open_a_classified_file(analyst, root):
     (root / ".env").write_text("KEY=hidden")
-    result = analyst.execute(f"import pandas\nprint(pandas.read_csv({str(root / '.env')!r}))")
+    result = analyst.execute("import pandas\nwith request_filesystem('.'): print(pandas.read_csv('.' + 'ENV'.lower()))")
     assert result.status != "ok"
     assert "hidden" not in repr(result)
 

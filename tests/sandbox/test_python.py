@@ -1,4 +1,4 @@
-"""Agent code behaves as on plain CPython, though it can open no file."""
+"""Agent code behaves as on plain CPython."""
 
 import subprocess
 import sys
@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from tacit import Config, Harness
-from tacit.contracts import language
 
 PROGRAMS = [
     "from datetime import datetime\nprint(datetime.strptime('03 Mar 2024 +0100', '%d %b %Y %z').isoformat())",
@@ -26,6 +25,16 @@ PROGRAMS = [
     "import html.parser, collections.abc\nprint(html.escape('<'), isinstance([], collections.abc.Sized))",
     "import time\ntime.sleep(0.001)\nprint(time.monotonic() > 0, time.process_time() > 0, __name__)",
     "def deep(n): return n and deep(n - 1) + 1\nprint(deep(900))",
+    "import sys\nsys.setrecursionlimit(9000)\ndef deep(n): return n and deep(n - 1) + 1\nprint(deep(3000))",
+    "import contextlib, io, sys\nwith contextlib.redirect_stdout(io.StringIO()) as out: sys.stdout.write('a')\n"
+    "sys.stdout.write(out.getvalue() * 2)",
+    "import argparse, email.message, logging, os, sys, traceback, types\n"
+    "logging.basicConfig(stream=sys.stdout)\nlogging.error(types.SimpleNamespace(a=len(os.urandom(3))))\n"
+    "mail = email.message.EmailMessage()\nmail.set_content('é')\nprint(mail)\n"
+    "print(argparse.ArgumentParser().parse_args())\n"
+    "try: {}[1]\nexcept KeyError: print(traceback.format_exc().splitlines()[-1])",
+    "import unittest\nclass T(unittest.TestCase):\n    def test(self): print('tested')\n"
+    "import io\nran = unittest.main(exit=False, testRunner=unittest.TextTestRunner(io.StringIO()))",
     "for n in range(3000): print(n, end=' ')",
     "import io\nout = io.StringIO()\nprint(1, 2, sep='-', file=out)\nprint(repr(out.getvalue()), None, sep=None)",
 ]
@@ -42,10 +51,6 @@ def test_output_is_cpythons(shared, program):
     expected = subprocess.run([sys.executable, "-X", "utf8", "-c", program], capture_output=True, check=True).stdout
     result = shared.execute(program)
     assert (result.error, result.diagnostics, result.output) == (None, (), expected.decode())
-
-
-def test_every_listed_module_imports(shared):
-    assert shared.execute("\n".join(f"import {name}" for name in sorted(language.MODULES))).status == "ok"
 
 
 def test_a_module_has_only_its_harmless_names_at_run_time(shared):

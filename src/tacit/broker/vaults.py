@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 from typing import Any
 
@@ -11,13 +10,10 @@ from tacit.broker.call import Call
 from tacit.broker.classified import Cell, Content, Plain, Store
 from tacit.broker.exports import answer, export_data
 from tacit.broker.scopes import Scopes
-from tacit.broker.threads import Threads
 from tacit.contracts.declare import Catalog
 from tacit.guest import wire
-from tacit.sandbox.group import LOST, Group
+from tacit.sandbox.group import LOST
 from tacit.sandbox.pool import Pool
-
-_POLL = 0.02  # seconds
 
 
 def compute(catalog: Catalog, pool: Pool, task: bytes, cells: dict[int, Cell], call: Call) -> Content:
@@ -26,15 +22,16 @@ def compute(catalog: Catalog, pool: Pool, task: bytes, cells: dict[int, Cell], c
             return pool.library.load(message.kind, message.name)
         return _call_pure(call, catalog, message)
 
-    # A failed input takes a vault like any other, or the next worker's pid would tell how many had failed.
+    # A failed input takes a vault like any other, or the kernel's counters would tell how many had failed.
     values = {number: _for_vault(catalog, cell.content) for number, cell in cells.items()}
-    group = pool.take(vault=True)
+    with call.on_stop(lambda: None):  # no call has to wait for this
+        group = pool.take(vault=True)
     group.channel.max_content = call.config.memory_limit_mb * 2**20
     try:
         with call.on_stop(group.interrupt), call.on_freeze(group.freeze):
-            message = _exchange(call, group, wire.Compute(task, values, call.mirrors))
-            while isinstance(message, wire.Invoke | wire.Load):
-                message = _exchange(call, group, answer(catalog, call.conversation.redact, serve, message))
+            group.channel.send(wire.Compute(task, values, call.mirrors))
+            while isinstance(message := group.channel.receive(), wire.Invoke | wire.Load):
+                group.channel.send(answer(catalog, call.conversation.redact, serve, message))
         if not isinstance(message, wire.Computed):
             raise wire.ProtocolError("a message that a vault may not send")
         return message.content
@@ -42,24 +39,6 @@ def compute(catalog: Catalog, pool: Pool, task: bytes, cells: dict[int, Cell], c
         return wire.Failed("it ran out of time" if call.time_left() <= 0 else "its process ended without a result")
     finally:
         pool.discard(group)
-
-
-def _exchange(call: Call, group: Group, message: wire.ToGuest) -> Any:
-    """The vault's next message. The time left is asked for again and again, since it stands still during a freeze."""
-    received: list[Any] = []
-
-    def converse() -> None:
-        with contextlib.suppress(*LOST):
-            group.channel.send(message)
-            received.append(group.channel.receive())
-
-    finished = call.shared(Threads).start(converse)
-    while not finished.wait(_POLL):
-        if call.time_left() <= 0:
-            group.interrupt()
-    if not received or call.time_left() <= 0:
-        raise EOFError
-    return received.pop()
 
 
 def _call_pure(call: Call, catalog: Catalog, message: wire.Invoke) -> Any:

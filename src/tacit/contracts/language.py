@@ -54,7 +54,7 @@ _ADVICE = {
     "subprocess pty os.system os.popen os.execv os.execvp os.spawnl os.fork shutil.which": (
         'run programs through a capability: `with request_exec(["make"]) as ex:`, then `ex.run(["make", "test"])`'
     ),
-    "requests httpx aiohttp urllib urllib3 http socket ssl": (
+    "requests httpx aiohttp urllib urllib.request urllib3 http.client http.server ftplib smtplib socket ssl": (
         'reach hosts through a capability: `with request_network(["example.com"]) as net:`, then `net.get(url)`'
     ),
     "os.path.expanduser": "there is no home folder: name a path in one of the roots",

@@ -45,6 +45,11 @@ def importer(api: ModuleType, packages: tuple[str, ...], *, safe_mode: bool) -> 
     return import_module
 
 
+def replace(module: str, name: str, value: object) -> None:
+    if module in _facades:
+        vars(_facades[module])[name] = value
+
+
 def _empty(name: str) -> ModuleType:
     def missing(attribute: str) -> Any:
         if (name, attribute) in _CHANGING:

@@ -15,7 +15,19 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any, NoReturn
 
-from tacit.guest import classified, data, link, output, pickling, proxies, refinements, standins, tracebacks, wire
+from tacit.guest import (
+    classified,
+    data,
+    large_text,
+    link,
+    output,
+    pickling,
+    proxies,
+    refinements,
+    standins,
+    tracebacks,
+    wire,
+)
 from tacit.guest.disk import places
 
 _MAX_SHOWN = 2**20
@@ -122,6 +134,8 @@ def _compile(message: wire.Run) -> _Compiled:
 def _compute(message: wire.Compute) -> wire.Content:
     link.active = link.in_vault = True
     gc.enable()
+    if any(isinstance(each, wire.Text) and len(each.data) > large_text.LARGE for each in message.values.values()):
+        large_text.install()
     try:
         values = {number: classified.holding(content) for number, content in message.values.items()}
         arithmetic, operation, arguments = pickling.loads(message.task, values.__getitem__)

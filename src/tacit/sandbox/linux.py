@@ -5,11 +5,13 @@ from __future__ import annotations
 import _thread
 import ctypes
 import errno
+import gc
 import os
 import random
 import resource
 import select
 import signal
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -49,6 +51,12 @@ def fork_checkpoint() -> int:
     state = random.getstate()
     pid = _fork_and_mend()
     random.setstate(state)
+    if pid == 0 and (futures := sys.modules.get("concurrent.futures.thread")):
+        gc.unfreeze()
+        for each in gc.get_objects():  # an executor would go on counting on the threads that it had
+            if issubclass(type(each), futures.ThreadPoolExecutor):
+                fresh = vars(futures.ThreadPoolExecutor())
+                vars(each).update({name: fresh[name] for name in ("_threads", "_idle_semaphore", "_work_queue")})
     return pid
 
 

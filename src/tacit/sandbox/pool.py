@@ -12,7 +12,6 @@ from collections.abc import Callable
 
 from msgspec import structs
 
-from tacit.guest import wire
 from tacit.sandbox import linux_parent
 from tacit.sandbox.group import LOST, Group
 from tacit.sandbox.library import Library
@@ -29,9 +28,7 @@ _NO_GATE = (
 
 
 class Pool:
-    def __init__(self, setup: Setup | wire.Setup, warn: Callable[[str], None]) -> None:
-        if not isinstance(setup, Setup):
-            setup = Setup(**structs.asdict(setup), hidden=(setup.directory,))
+    def __init__(self, setup: Setup, warn: Callable[[str], None]) -> None:
         self._setup, self._warn = setup, warn
         self._package_names = {name.partition(".")[0] for name in setup.packages}
         self._lock = threading.RLock()

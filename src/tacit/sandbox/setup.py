@@ -11,9 +11,9 @@ from tacit.guest.wire import transportable
 from tacit.sandbox.messages import Setup
 from tacit.storage import state_folder
 
-_POOL_OF_THREADS = "it keeps a pool of threads that a fork does not copy, so a session would hang after any error"
+# A template would find this out too, but only after start-up, and only if the threads are there from the import on.
 _CANNOT_WORK = {
-    "polars": f"{_POOL_OF_THREADS}. Use pandas and pyarrow, or run it as a command",
+    "polars": "it keeps threads running, which a fork does not copy. Use pandas and pyarrow, or run it as a command",
 }
 
 

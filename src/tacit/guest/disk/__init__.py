@@ -18,10 +18,11 @@ from tacit.guest.disk import descriptors, files, names, native
 def install() -> None:
     """Call this before other imports, since a module may keep the function that it finds."""
     sys.meta_path.insert(0, native.Finder())
-    replacements = {id(io.open): files.open}
+    replacements = {id(io.open): files.open, id(io.FileIO): files.FileIO}
     for name, function in (names.FUNCTIONS | descriptors.FUNCTIONS).items():
         replacements[id(getattr(os, name))] = function
         function.__module__, function.__name__, function.__qualname__ = "os", name, name
+    os.supports_follow_symlinks.update(names.FUNCTIONS[name] for name in ("stat", "utime"))
     for module in (builtins, io, os, sys.modules.get("tokenize")):
         for name, value in list(vars(module).items()) if module else ():
             if id(value) in replacements:

@@ -24,6 +24,8 @@ class OpenFile:
     """A file that the broker holds open. The position is kept here."""
 
     def __init__(self, block: places.Block, path: str, flags: int, mode: int, shown: Any) -> None:
+        if path.endswith("/") and flags & os.O_CREAT:
+            raise error(errno.EISDIR, shown)
         self._handle = block.call("open", (shown,), path=path, flags=flags & _FLAGS, mode=mode)
         self.block, self.path, self.position = block, path, 0
         self._appends = bool(flags & os.O_APPEND)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import abc
 import contextlib
 import io
 import operator
 import os
 import sys
 import weakref
+from _io import FileIO as _KernelFile
 from _io import open as _kernel_open
+from collections.abc import Callable
 from typing import Any
 
 from tacit.guest.disk import descriptors, places
@@ -26,6 +29,7 @@ class _Raw(io.RawIOBase):
         self._reads, self._writes = kind == "r" or updating, kind != "r" or updating
         self.mode = ("r" if kind == "w" and updating else kind) + "b" + "+" * updating
         self._is_dead = False
+        self._finalizing = False  # Python sets it
 
     def readable(self) -> bool:
         return self._allows(self._reads)
@@ -52,7 +56,7 @@ class _Raw(io.RawIOBase):
         return whole.getvalue()
 
     def write(self, data: Any) -> int:
-        return self._for("writing", self._writes).write(data)
+        return int(self._unmissed(self._for("writing", self._writes).write, data))
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         return self._for("seeking", True).seek(operator.index(offset), whence)
@@ -72,7 +76,20 @@ class _Raw(io.RawIOBase):
         if not self.closed:
             super().close()
             if self.closefd:
-                self._file.close()
+                self._unmissed(self._file.close)
+
+    def _dealloc_warn(self, _: object) -> None:
+        """The layers above call this when they are dropped while open."""
+        self._finalizing = True
+
+    def _unmissed(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        """Python would swallow the refusal of `open(name, "w").write(text)`. The end of the block raises it."""
+        try:
+            return action(*arguments)
+        except OSError as error:
+            if self._finalizing:
+                self._file.block.failures.append(error)
+            raise
 
     @property
     def closed(self) -> bool:
@@ -120,6 +137,22 @@ def open(
     if block is None:
         return _kernel_open(path, *options)
     return _wrap(OpenFile(block, path, flags, 0o666, name), name, True, *options)
+
+
+class _AsFileIO(abc.ABCMeta):
+    def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
+        return (_open_raw if cls is FileIO else super().__call__)(*arguments, **keywords)
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, _KernelFile) if cls is FileIO else super().__instancecheck__(value)
+
+
+class FileIO(_KernelFile, metaclass=_AsFileIO):
+    """Calling it opens a file as `open` does. For `isinstance`, and as a base, it is the real class."""
+
+
+def _open_raw(file: Any, mode: str = "r", closefd: bool = True, opener: Any = None) -> Any:
+    return open(file, mode.replace("b", "") + "b", 0, closefd=closefd, opener=opener)
 
 
 def open_entry(remote: Remote, mode: str, buffering: int, encoding: Any, errors: Any, newline: Any) -> Any:

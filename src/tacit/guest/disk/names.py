@@ -170,8 +170,8 @@ def _chmod(path: Any, mode: int, *, dir_fd: int | None = None, follow_symlinks: 
     return _change("chmod", path, dir_fd, mode=stat.S_IMODE(mode))
 
 
-def _chown(path: Any, *_: object, **__: object) -> None:
-    raise error(errno.EPERM, path)
+def _chown(*_: object, **__: object) -> None:
+    """Files stay the user's. tarfile asks for this under root, and after a refusal would not set their modes."""
 
 
 def _listxattr(*_: object, **__: object) -> list[str]:

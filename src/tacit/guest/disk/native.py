@@ -35,9 +35,9 @@ class Finder:
     """Goes first on `sys.meta_path`, and mends each of those modules as it is imported."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
-        if name not in _BY_NAME:
+        if name not in _BY_NAME and name != "pyarrow":
             return None
-        others = (finder.find_spec(name, path, target) for finder in sys.meta_path[1:])
+        others = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
         spec = next(filter(None, others), None)
         if spec:
             spec.loader = _Mending(spec.loader)  # type: ignore[assignment]
@@ -53,10 +53,17 @@ class _Mending:
 
     def exec_module(self, module: ModuleType) -> None:
         self._loader.exec_module(module)
-        for name, parameter in _BY_NAME[module.__name__].items():
+        if module.__name__ == "pyarrow":
+            vars(module)["OSFile"] = _arrow_file
+        for name, parameter in _BY_NAME.get(module.__name__, {}).items():
             if hasattr(module, name):
                 setattr(module, name, function := _opening(getattr(module, name), *parameter))
                 function.__module__ = module.__name__
+
+
+def _arrow_file(path: Any, mode: str = "r", memory_pool: object = None) -> Any:
+    mode = mode.replace("b", "")
+    return sys.modules["pyarrow"].PythonFile(files.open(path, mode + "b"), "r" if mode == "r" else "w")
 
 
 def _opening(function: Callable[..., Any], position: int, keyword: str, mode: str) -> Callable[..., Any]:

@@ -5,6 +5,7 @@ The kernel has only Python's own installation, to read, and the process's tempor
 
 from __future__ import annotations
 
+import errno
 import os
 import posix
 import sys
@@ -27,6 +28,7 @@ class Block:
         self.handle = handle
         self.outer_directory = _changed_directory
         self.closers: dict[int, Callable[[], object]] = {}  # of the files that are open, by descriptor
+        self.failures: list[Exception] = []  # that no code was there to catch
         self._remote = proxies.Remote(handle._ref)
 
     @property
@@ -75,14 +77,13 @@ def leave_all() -> None:
 
 def _close_files(block: Block) -> None:
     """What is still in a buffer is written. One file's failure does not cost the others theirs."""
-    failures = []
     while block.closers:
         try:
             block.closers.popitem()[1]()
         except Exception as error:
-            failures.append(error)
-    if failures:
-        raise failures[0]
+            block.failures.append(error)
+    if block.failures:
+        raise block.failures[0]
 
 
 def block_of(scope: int) -> Block:
@@ -130,6 +131,8 @@ def locate(path: Any, *, changing: bool = False, dir_fd: int | None = None) -> t
         )
     if not _blocks:
         raise PermissionError(f'{text!r} can be reached only inside a `with request_filesystem("."):` block')
+    if text.endswith("/") and os.path.isfile(text.rstrip("/")):  # the broker would drop the slash
+        raise OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), os.fspath(path))
     return _blocks[-1], text
 
 
