@@ -158,4 +158,5 @@ def _complaint(operation: Operation, name: str, expected: Type, value: object, c
     if (expected.kind == "literal" or expected.name) and isinstance(culprit, str):
         found = repr(culprit[:100])
     advice = ": wrap it with classify(...)" if expected.kind == "classified" else ""
+    advice = f". {operation.hints[name]}" if name in operation.hints else advice
     return f"{start}, not {found}{advice}" if culprit is value else f"{start}, but it holds a {found}"

@@ -98,6 +98,7 @@ class Operation(Struct, frozen=True):
     hidden: bool = False  # serves a guest half; agent code does not see it
     listed: bool = True  # False: accepted, but left out of the interface text
     aliases: dict[str, str] = {}  # another spelling of a keyword -> the parameter's name
+    hints: dict[str, str] = {}  # a parameter's name -> advice for an argument of the wrong type
     guest: str = ""  # "module:function" of the half that runs in the sandbox
     requires: tuple[Requirement, ...] = ()
     ensures: tuple[str, ...] = ()  # over the parameters, `self` and `result`
