@@ -81,6 +81,13 @@ def test_a_commit_made_under_taint_is_private(user, agent_with):
     )
 
 
+def test_a_bare_repository_in_the_root_is_filtered_and_takes_a_push(user, agent):
+    user.commit({"a": "1", ".env": SECRET, ".gitignore": "bare.git"})
+    user.sh("git clone -q --bare . bare.git")
+    shown = agent.sh(f"git commit -q --allow-empty -m two; git push -q ./bare.git main; cd bare.git; {EVERY_OBJECT}")
+    assert SECRET not in shown and user.sh("cd bare.git; git fsck; git log --format=%s") == "two\nuser\n"
+
+
 def test_a_made_up_marker_opens_no_other_repository(user, agent):
     user.sh(f"git init -q ../other; git -C ../other commit -q --allow-empty -m {SECRET}")
     agent.sh(f"mkdir one; echo gitdir: {user.root.parent}/other/.git > one/.git")

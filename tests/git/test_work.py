@@ -71,6 +71,22 @@ def test_the_users_edit_to_a_protected_file_can_be_committed_and_is_never_lost(u
     assert (user.read(WORKFLOW), user.read("AGENTS.md"), agent.questions) == ("2", "new", [])
 
 
+def test_a_conflict_in_a_protected_file_is_resolved_by_a_file_operation(user, agent):
+    user.commit({WORKFLOW: "1\n"})
+    user.branch("topic", {WORKFLOW: "2\n", "new": "new"})
+    user.commit({WORKFLOW: "3\n"})
+    assert "file operation" in agent.sh(
+        "! git merge topic 2>&1; git merge --abort; ! git rebase topic; git rebase --abort"
+    )
+    assert user.sh("git status --short") == ""
+    agent.sh("! git merge topic")
+    assert user.sh("git status --short") == f"UU {WORKFLOW}\nA  new\n"
+    agent.answer = "once"
+    agent.execute(f'with request_filesystem(".") as fs: fs.write_text({WORKFLOW!r}, "4")')
+    agent.sh("git add -A; git commit -q --no-edit")
+    assert user.sh(f"git status --short; git show HEAD:{WORKFLOW} HEAD^2:new") == "4new" and len(agent.questions) == 1
+
+
 def test_a_secret_can_be_untracked_and_stays_on_disk(user, agent):
     user.commit({".env": SECRET})
     agent.answer = "once"
@@ -144,7 +160,8 @@ def test_linked_worktrees(user, agent, agent_with):
     assert (
         user.sh("git log --format=%s --no-walk=unsorted linked inner --; git -C inner status --short") == "two\nthree\n"
     )
-    assert len(user.sh("git worktree list").splitlines()) == 3
+    agent.attempt("git worktree remove inner")
+    assert len(user.sh("git worktree list").splitlines()) == 2 and not (user.root / "inner").exists()
 
 
 def test_submodules(user, agent):
@@ -158,11 +175,13 @@ def test_submodules(user, agent):
 
 def test_init_and_clone_leave_clean_repositories(user, agent):
     user.write({"a": "1", "AGENTS.md": "mine", ".env": SECRET})
-    agent.sh("git init -q; git add a AGENTS.md; git commit -qm first; git config core.fsmonitor 'touch ran'")
+    agent.sh("git init -q; git add .; git commit -qm first; git config core.fsmonitor 'touch ran'")
     agent.sh("git clone -q . copy; cd copy; git commit -q --allow-empty -m second; cp /bin/true .git/hooks/pre-commit")
     assert user.sh("git status --short a; git -C copy fsck --strict; git -C copy log --format=%s") == "second\nfirst\n"
     assert user.read("ran") is None and not (user.root / "copy/.git/hooks/pre-commit").exists()
-    assert agent.sh("git -C copy remote -v").startswith("origin") and agent.questions == []
+    assert user.sh("git ls-files") == "AGENTS.md\na\n" and user.read("copy/AGENTS.md") is None
+    assert agent.sh("git -C copy remote -v; rm -rf copy || true").startswith("origin")
+    assert not (user.root / "copy").exists()
 
 
 @needs("git-lfs")

@@ -95,7 +95,7 @@ class Adopter:
             disk.remove(marker)
             with kept.changing(marker):
                 disk.write(marker, as_lines([f"gitdir: {os.path.relpath(real, top)}"]))
-        return {marker, *accounted}
+        return {marker, real, *accounted}
 
     def close(self) -> None:
         for path in self._set_aside:
@@ -121,7 +121,8 @@ class Adopter:
             git = make_repository(self.git, real, algorithm)
         own = [("core.bare", "false"), ("core.logallrefupdates", "true")]
         own += [("core.worktree", os.path.relpath(top, real))] if real != f"{top}/.git" else []
-        disk.write(f"{real}/config", (disk.read(f"{real}/config") or b"") + settings.encode(own))
+        for key, value in own:
+            git.run("config", "--file", f"{real}/config", key, value)
         if shallow:
             disk.write(f"{real}/shallow", shallow)
         baseline = Baseline()

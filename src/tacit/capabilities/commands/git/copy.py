@@ -142,13 +142,18 @@ class PrivateCopy:
             return users
         below = [root[len(top.rstrip("/")) :] for root in self.roots if within(root, top)]
         lines = [_pattern(each) + "/" for each in below] if not inside(top, self.roots) else ["/*"]
-        outermost = {self._outermost(top, path) for path in guarded if not labels.at(top, path) & OUTSIDE}
+        outermost = self._unwritable(top)
         lines += sorted("!" + _pattern(f"/{path}") for path in outermost)
         folders = tuple(f"{path}/" for path in outermost)
         lines += sorted(_pattern(f"/{path}") for path in self.store.paths - guarded if path.startswith(folders))
         if users is not None and inside(top, self.roots):
             return users + b"\n" + as_lines(lines[1:])
         return as_lines(lines)
+
+    def _unwritable(self, top: str) -> set[str]:
+        """The masked and protected files in the roots that history has had, or the folders that make them so."""
+        labels = ((path, self.labels.at(top, path)) for path in self.store.paths)
+        return {self._outermost(top, path) for path, each in labels if each & GUARDED and not each & OUTSIDE}
 
     def _outermost(self, top: str, path: str) -> str:
         folders = (path[: each.start()] for each in re.finditer("/", path))
@@ -223,6 +228,10 @@ class PrivateCopy:
                 }
             elif os.access(path, os.X_OK) or "." in name:
                 self.baseline.hooks[f"hooks/{name}"] = disk.read(path) or b""
+        if unwritable := sorted({path for top, _ in self.repository.checkouts for path in self._unwritable(top)}):
+            patterns = (_pattern(f"/{path}").replace("\\ ", "?") + end for path in unwritable for end in ("", "/**"))
+            rules = as_lines(f"{each} merge=tacit" for each in patterns)
+            files["info/attributes"] = files.get("info/attributes", b"") + b"\n" + rules
         return files | self.baseline.hooks
 
     def _checkout_files(self, checkout: Checkout, sources: dict[str, disk.Stamp | None]) -> dict[str, bytes]:
@@ -241,6 +250,7 @@ class PrivateCopy:
                 if version_on_disk(real, self.store.algorithm) != entry.version:
                     edited.append(path)
         self._lent_indexes[prefix] = index
+        files[f"{prefix}info/tacit-lent"] = b""
         if index:
             files[f"{prefix}index"] = encode_index(index, self.store.algorithm)
         if (patterns := self._patterns(checkout)) is not None:

@@ -172,6 +172,7 @@ class Repositories:
     def _add(self, loan: Loan, copy: PrivateCopy | None, writable: bool) -> None:
         if copy:
             loan.copies.append(copy)
+            loan.accounted.add(copy.repository.path)
             loan.mounts += self._mounts(copy, loan.copies, writable)
 
     def _copy(
@@ -245,6 +246,8 @@ class Repositories:
             if inside(real, [outer.repository.path]):  # a submodule's, whose place may be on a read-only mount
                 with disk.folder_at(outer.folder + real[len(outer.repository.path) :], make=True):
                     pass
+        for _, prefix in checkouts:  # what an earlier command had there
+            disk.remove(f"{copy.folder}/{prefix}modules")
         mounts = [Mount(copy.store.shown, copy.store_inside), Mount(copy.folder, real, writable)]
         for number, (top, prefix) in enumerate(checkouts):
             if inside(top, copy.roots):

@@ -12,6 +12,7 @@ from tacit.capabilities.commands.git import disk
 from tacit.capabilities.commands.git.calls import Call, Listener
 from tacit.capabilities.commands.git.copy import PrivateCopy
 from tacit.capabilities.commands.git.labels import Sight
+from tacit.capabilities.commands.git.program import as_lines
 from tacit.capabilities.commands.git.store import PrivateHistory
 from tacit.contracts.context import Context
 
@@ -49,6 +50,9 @@ class Loan:
         """Returns the folder in which the command makes its calls."""
         self._folder = folder
         os.makedirs(calls := f"{folder}/calls")
+        if self._sight.masked:
+            with open(f"{calls}/masked", "wb") as file:
+                file.write(as_lines(self._sight.masked))
         self._listener = Listener(calls, self._serve)
         return calls
 

@@ -33,7 +33,8 @@ def may_move(name: str, value: str | None) -> bool:
 
 
 def new_lines(earlier: bytes, log: bytes) -> bytes:
-    known = set(earlier.splitlines(keepends=True))
+    known = set() if log.startswith(earlier) else set(earlier.splitlines(keepends=True))
+    log = log.removeprefix(earlier)
     return b"".join(line for line in log.splitlines(keepends=True) if line not in known and _LOG_LINE.fullmatch(line))
 
 

@@ -9,6 +9,7 @@ from tacit.capabilities.commands.git import disk
 from tacit.capabilities.commands.git.adopting import new_worktrees, register_worktree
 from tacit.capabilities.commands.git.carrying import Return
 from tacit.capabilities.commands.git.copy import PrivateCopy
+from tacit.capabilities.commands.git.index import is_on_disk
 from tacit.capabilities.commands.git.intake import Intake
 from tacit.capabilities.commands.git.labels import Labels
 from tacit.capabilities.commands.git.layout import Repository
@@ -28,13 +29,18 @@ def take_back(
     gone = [each for each in copy.repository.checkouts if disk.read(f"{copy.folder}/{each.prefix}HEAD") is None]
     if disk.read(f"{copy.folder}/HEAD") is None and not ledger.is_adopted:
         raise GitError("a command cannot delete the user's repository")
-    # A mount keeps the command from removing `.git` itself, as `rm -rf clone` and `git worktree remove` would.
+    # A mount keeps the command from removing `.git` and protected files, as `rm -rf clone` and `git worktree remove` would.
     for top, prefix in (each for each in gone if inside(os.path.dirname(each.top), copy.roots)):
+        for (name, _), entry in copy.baseline.indexes[prefix].items():
+            if is_on_disk(path := f"{top}/{name}", entry.version, store.algorithm):
+                with kept.changing(path):
+                    disk.remove(path)
+                disk.remove_empty_folders(path, top)
         for path in dict.fromkeys((f"{real}/{prefix}".rstrip("/"), f"{top}/.git")):
             with kept.changing(path, below=True):
                 disk.remove(path)
         disk.remove_empty_folders(f"{top}/.git", os.path.dirname(top))
-        context.tell(f"git: {top}/.git was busy while the command ran, and has been removed now.")
+        context.tell(f"git: {top} was busy while the command ran, and its repository and files are removed now.")
     added = new_worktrees(copy, markers)
     if not (checkouts := (*(each for each in copy.repository.checkouts if each not in gone), *added)):
         return set()

@@ -18,6 +18,8 @@ _IDENTITY = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_C
 _FIXED = [
     *(("gc.auto", "0"), ("maintenance.auto", "false"), ("safe.directory", "*")),
     ("core.editor", "true"),  # there is no terminal, so a proposed message stands
+    ("advice.updatesparsepath", "false"),
+    ("merge.tacit.driver", f"{INSIDE}/tools/libexec/tacit-merge %O %A %B %P"),
     ("protocol.tacit.allow", "always"),
     *((f"url.tacit::{start}.insteadof", start) for start in ("git@", "ssh://", "git://")),
     *(("lfs.url", "https://lfs.invalid"), ("lfs.standalonetransferagent", "tacit"), ("lfs.locksverify", "false")),
