@@ -298,7 +298,7 @@ class Return:
             self.context.tell(f"git: {_some(edited)} had changes of the user's, and did not follow the checkout.")
         if closed := [each.path for each in lags if each.labels & CLOSED]:
             self.context.tell(f"git: {_some(closed)} is Tacit's own, and only the user's git brings it in line.")
-        lags = [each for each in lags if not each.is_edited and not each.labels & CLOSED]
+        behind, lags = lags, [each for each in lags if not each.is_edited and not each.labels & CLOSED]
         approved = set(self.ledger.approved) if self.ledger.is_adopted else set()
         unasked = [
             each
@@ -315,6 +315,9 @@ class Return:
                 lags = [each for each in lags if each not in unasked]
                 paths = _some([each.path for each in unasked])
                 self.context.tell(f"git: {paths} did not follow the checkout, which needs the user's yes.")
+        self.ledger.withheld.update(spelled((each.path, each.version)) for each in behind)
+        self.ledger.withheld -= {spelled((each.path, each.version)) for each in lags}
+        write_ledger(self.repository.path, self.ledger)
         real = self.intake.seen.with_objects(os.path.realpath(f"{self.repository.path}/objects"))
         worktree.bring_in_line(real, lags, top, self.repository.path, self.labels, self.context.for_snippet(Recording))
         for path, version in self._staged(prefix):

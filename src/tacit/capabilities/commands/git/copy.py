@@ -25,6 +25,7 @@ from tacit.capabilities.commands.git.index import (
     Index,
     encode_index,
     read_index,
+    stat_of,
     version_on_disk,
 )
 from tacit.capabilities.commands.git.labels import GUARDED, MASKED, OUTSIDE, Labels
@@ -249,6 +250,8 @@ class PrivateCopy:
                 sources[real] = disk.stamp(real)
                 if version_on_disk(real, self.store.algorithm) != entry.version:
                     edited.append(path)
+                else:  # so that a merge which leaves the file as it is does not try to write it
+                    index[path, stage] = index[path, stage]._replace(stat=stat_of(real))
         self._lent_indexes[prefix] = index
         files[f"{prefix}info/tacit-lent"] = b""
         if index:

@@ -19,6 +19,7 @@ class Ledger(Struct):
     is_adopted: bool = False  # a command made it, so its branches are not the user's own
     secret: set[str] = field(default_factory=set)  # blobs that were masked where it was cloned from
     approved: list[str] = field(default_factory=list)  # changes to guarded paths
+    withheld: set[str] = field(default_factory=set)  # changes that the index has, and the working tree must not
     added_urls: set[str] = field(default_factory=set)  # remotes that a command named, which get no login of the user's
     removed: dict[str, list[str]] = field(default_factory=dict)  # settings that once said where a push goes
     settings: dict[str, list[str]] = field(default_factory=dict)  # a command's, which hold only for commands

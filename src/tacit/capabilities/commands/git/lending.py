@@ -15,6 +15,7 @@ from tacit.capabilities.commands.git.copy import PrivateCopy
 from tacit.capabilities.commands.git.index import is_on_disk, read_index
 from tacit.capabilities.commands.git.labels import Labels, Sight
 from tacit.capabilities.commands.git.layout import Repository
+from tacit.capabilities.commands.git.ledger import read_ledger, spelled
 from tacit.capabilities.commands.git.loan import Loan, Mount
 from tacit.capabilities.commands.git.program import Git
 from tacit.capabilities.commands.git.settings import Settings, read_settings
@@ -97,8 +98,13 @@ class Repositories:
                 own = f"{repository.path}/{repository.checkouts[0].prefix}".rstrip("/")
                 index = read_index(self.git, own, algorithm, (f"{repository.path}/objects",))
                 files = [f"{path}/{name}" for name in disk.listing(path)] if os.path.isdir(path) else [path]
-                entries = {each: index.get((os.path.relpath(each, top), 0)) for each in files}
-                return all(entry and is_on_disk(each, entry.version, algorithm) for each, entry in entries.items())
+                withheld = read_ledger(repository.path).withheld
+                return all(
+                    (entry := index.get((name := os.path.relpath(each, top), 0)))
+                    and spelled((name, entry.version)) not in withheld
+                    and is_on_disk(each, entry.version, algorithm)
+                    for each in files
+                )
         return False
 
     def refresh(self, copy: PrivateCopy, sight: Sight) -> None:

@@ -29,7 +29,7 @@ def take_back(
     gone = [each for each in copy.repository.checkouts if disk.read(f"{copy.folder}/{each.prefix}HEAD") is None]
     if disk.read(f"{copy.folder}/HEAD") is None and not ledger.is_adopted:
         raise GitError("a command cannot delete the user's repository")
-    # A mount keeps the command from removing `.git` and protected files, as `rm -rf clone` and `git worktree remove` would.
+    # Mounts keep `rm -rf clone` and `git worktree remove` from finishing.
     for top, prefix in (each for each in gone if inside(os.path.dirname(each.top), copy.roots)):
         for (name, _), entry in copy.baseline.indexes[prefix].items():
             if is_on_disk(path := f"{top}/{name}", entry.version, store.algorithm):
