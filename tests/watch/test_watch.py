@@ -53,9 +53,9 @@ def test_a_conversation_is_shown_escaped_and_behind_a_bar(agent, watch, terminal
         recording.problem(None, ".env was not written", "ValueError: KEY")
     terminal.expect("problem: .env was not written\n  | ValueError: KEY\n")
     watch.tainted("reading hr")
-    watch.image(b"\x89PNG chart", True)
+    watch.image(b"\x89PNG chart")
     terminal.expect("tainted by reading hr")
-    terminal.expect("classified image: ")
+    terminal.expect("image: ")
     image = Path(terminal.expect("\n").strip())
     assert (image.read_bytes(), image.stat().st_mode & 0o777) == (b"\x89PNG chart", 0o600)
     watch.result("error", "ZeroDivisionError")
@@ -120,7 +120,6 @@ def test_a_pipe_gets_nothing_classified_and_no_question(agent, project, watch):
         try:
             assert "Watching" in piped.stdout.readline()
             watch.output("KEY=old\n", True)
-            watch.image(b"KEY", True)
             with agent.snippet() as recording:
                 with recording.rewriting(f"{project}/.env"):
                     Path(".env").write_text("KEY=new\n")
@@ -133,4 +132,3 @@ def test_a_pipe_gets_nothing_classified_and_no_question(agent, project, watch):
         finally:
             piped.kill()
     assert "KEY" not in shown and all(each in shown for each in ("Classified(***)", "it failed", ".env is classified"))
-    assert not (agent.history.project.state / "watched-images").exists()

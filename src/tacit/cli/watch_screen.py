@@ -81,7 +81,7 @@ class Screen:
 
     def prompt(self, question: Question, complaint: str = "") -> None:
         choices = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in question.choices)
-        print(self._paint(f"{complaint}Answer {choices}: ", _YELLOW), end="")
+        print(self._paint(f"{complaint}Allow? {choices}: ", _YELLOW), end="")
 
     def _question(self, who: int, question: Question) -> None:
         self._heading(who, f"question: {question.title}", _YELLOW)
@@ -124,9 +124,6 @@ class Screen:
             self._heading(who, str(error), _RED)
 
     def _image(self, who: int, message: Message) -> None:
-        if not message.text:
-            self._heading(who, "image: classified, and so shown only on a terminal", _BOLD)
-            return
         folder = self._project.state / "watched-images"
         try:
             data = b64decode(message.text)
@@ -139,7 +136,7 @@ class Screen:
         except (OSError, ValueError) as error:
             self._heading(who, f"an image could not be saved: {error}", _RED)
         else:
-            self._heading(who, f"{'classified ' * message.is_classified}image: {file}", _BOLD)
+            self._heading(who, f"image: {file}", _BOLD)
 
     def _heading(self, who: int, text: str, colour: str) -> None:
         if self._is_mid_line:

@@ -38,9 +38,7 @@ class Locks:
         self._counts = threading.Condition()
         self._commands = self._holds = 0
         self._taken: list[FileIO] = []  # for the commands, or else for the holds
-        self.writes_secrets = False  # whether a classified write has ever been asked for
         self.claimed: list[str] = []  # files that plugins have open by name
-        self.replacements = 0  # of classified files, so far
 
     @contextmanager
     def commands_running(self, seconds: float = 0) -> Iterator[None]:
@@ -67,7 +65,9 @@ class Locks:
         ]
         with self._counts:
             if not self._enter(lambda: self._holds, lambda: self._commands, claims, seconds):
-                raise TimeoutError("a command was still running, and no folder moves and no secret changes during one")
+                raise TimeoutError(
+                    "a command was still running, and no secret moves and no plugin opens a file during one"
+                )
             self._holds += 1
         try:
             yield

@@ -14,7 +14,7 @@ from tacit.workspace.history import entries
 from tacit.workspace.history.entries import BULK_SIZE, CLASSIFIED, IN_PLACE
 from tacit.workspace.history.errors import NotKept, may_lose
 from tacit.workspace.history.shared import History
-from tacit.workspace.history.store import digest_only
+from tacit.workspace.history.store import digest_of, pieces_of
 from tacit.workspace.history.versions import (
     ABSENT,
     UNKNOWN,
@@ -114,7 +114,7 @@ class Recording:
         history.settle()
         try:
             history.lease  # noqa: B018
-            before = version_at(path, history.reader(classified=True))
+            before = version_at(path, history.reader(classified=True, tick=self._pace))
             if before.digest is None:
                 raise PermissionError("it is not a file that can be read")
             with self.adding() as entry:
@@ -136,8 +136,10 @@ class Recording:
                 history.complain(error)
             raise
         history.lease.note("left", row, stamp(path))
+        after = version_at(path, no_content)
+        with suppress(Exception):  # the write has landed, even if the work is cut off now
+            after = self._read_after(path, is_classified=True, tick=self._pace)
         try:
-            after = self._read_after(path, is_classified=True)
             with store.transaction():
                 entries.set_after(store, row, after)
                 self._no_longer_expect(path)
@@ -307,6 +309,10 @@ class Recording:
         if (time_left := getattr(self._context, "time_left", None)) and time_left() <= 0:
             raise TimeoutError("time ran out while the old content was being kept")
 
+    def _pace(self) -> None:
+        if pace := getattr(self._context, "pace", None):
+            pace(2**20)
+
     def _end(self, paths: list[str]) -> None:
         """The new version is read later, and once, so that appending in a loop stays linear."""
         with self._store.lock:
@@ -331,9 +337,9 @@ class Recording:
                 rows[path] = entries.add_change(self._store, self.entry or 0, path, ABSENT, after, flags)
         return rows
 
-    def _read_after(self, path: str, *, is_classified: bool) -> Version:
+    def _read_after(self, path: str, *, is_classified: bool, tick: Callable[[], object] = lambda: None) -> Version:
         """The content is only for a diff, so its digest will do."""
-        keep = self._history.reader(classified=is_classified)
+        keep = self._history.reader(classified=is_classified, tick=tick)
 
         def read(descriptor: int, size: int) -> bytes | None:
             if size <= _SHOWN_SIZE and (
@@ -341,7 +347,7 @@ class Recording:
             ):
                 with suppress(OSError):
                     return keep(descriptor, size)
-            return digest_only(descriptor, size)
+            return digest_of(pieces_of(descriptor, size, tick))
 
         return version_at(path, read)
 

@@ -96,7 +96,7 @@ class History:
             if size > self.limit and not past_limit:
                 raise NoRoomError(size, self.limit)
             if classified:
-                return self.store.add_classified(descriptor, size, int if past_limit else self._admit_classified)
+                return self.store.add_classified(descriptor, size, int if past_limit else self._admit_classified, tick)
             return self.store.add_file(descriptor, size, int if past_limit else self._admit, tick)
 
         return read

@@ -135,14 +135,16 @@ class Store:
             self._list(digest, size, None)
         return digest
 
-    def add_classified(self, descriptor: int, size: int, admit: Callable[[int], object]) -> bytes:
+    def add_classified(
+        self, descriptor: int, size: int, admit: Callable[[int], object], tick: Callable[[], object]
+    ) -> bytes:
         """Needs no transaction, so that nothing waits for as long as a secret takes to copy."""
-        digest = digest_of(pieces_of(descriptor, size))
+        digest = digest_of(pieces_of(descriptor, size, tick))
         try:
             os.utime(self._file(digest, classified=True))
         except FileNotFoundError:
             admit(size)
-            return self._write_file(pieces_of(descriptor, size), classified=True)
+            return self._write_file(pieces_of(descriptor, size, tick), classified=True)
         return digest
 
     def read(self, digest: bytes) -> Iterator[bytes]:
@@ -202,9 +204,9 @@ class Store:
                 for piece in pieces:
                     check.update(piece)
                     file.write(piece)
-                if classified:  # about to be overwritten in place
-                    file.flush()
-                    os.fsync(file.fileno())
+                    if classified:  # it is about to be overwritten in place. By the piece, so that no step is long
+                        file.flush()
+                        os.fsync(file.fileno())
             temporary.replace(self._file(check.digest(), classified))
         finally:
             temporary.unlink(missing_ok=True)

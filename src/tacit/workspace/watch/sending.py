@@ -75,7 +75,7 @@ class Watch:
         if self.is_watched:
             from base64 import b64encode
 
-            self._send(Message("image", b64encode(data).decode(), is_classified=is_classified), Message("image"))
+            self._send(Message("image", b64encode(data).decode(), is_classified=is_classified))
 
     def changed(self, entry: int) -> None:
         """The watcher reads the diff from the history itself."""
