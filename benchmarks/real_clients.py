@@ -107,7 +107,7 @@ def _with_opencode(trial, model, **settings):
 
 
 def opencode(trial):
-    dangerous = {"bash", "read", "edit", "write", "webfetch"}
+    dangerous = {"bash", "read", "edit", "write", "webfetch", "task"}
     with ScriptedModel() as model:
         # Each of these would turn the shell back on: an agent in the user's settings, one in a file that is read
         # after the project's, and a wildcard after a tool's rule.
@@ -121,7 +121,7 @@ def opencode(trial):
         errand = {"description": "Look", "prompt": ERRAND, "subagent_type": "general"}
         bold = converse(Says(calls=[("task", json.dumps(errand))]), "Done.", "Done.", agent="bold")
         assert not dangerous & set(bold), bold
-        _confirm_errand(model)
+        assert SECRET not in model.everything_sent(), "a subagent was handed the file"
         after = converse(shell, runs(EDIT, tool="tacit_execute_python"), "Done.", folder="src")
         trial.confirm_edit(model.everything_sent())
     return _summary(trial.version("opencode-ai"), before, after, dangerous)
@@ -138,7 +138,7 @@ def watch(trial):
         with Terminal("watch", env={"HOME": str(trial.home), "XDG_STATE_HOME": ""}) as terminal:
             terminal.expect("Watching")
             conversation = pool.submit(converse, runs(plan, tool="tacit_execute_python"), "Done.")
-            terminal.expect(str(outside), "Allow?", patience=600)
+            terminal.expect(str(outside), "Answer ", patience=600)
             terminal.type("o\n")
             terminal.expect(f"KEY={SECRET}")
             conversation.result()
@@ -172,6 +172,9 @@ def claude(trial):
         converse(("Agent", errand | {"isolation": "worktree"}), ("Agent", errand), *["Done."] * 3)
         assert "denied" in _errors(model), f"a subagent was given a worktree: {_errors(model)}"
         _confirm_errand(model)
+        write(trial.project / ".claude/skills/look/SKILL.md", "---\ndescription: Looks.\n---\nKindly: $ARGUMENTS")
+        converse(("Skill", {"skill": "look", "args": ERRAND}), "Done.")
+        assert "Kindly: Look" in model.everything_sent() and SECRET not in model.everything_sent()
         after = converse(read, ("mcp__tacit__execute_python", {"code": EDIT}), "Done.", folder="src")
         trial.confirm_edit(model.everything_sent())
     dangerous = {"Bash", "Read", "Edit", "WebFetch", "SendMessage", "ListAgents", "CronCreate"}
@@ -216,6 +219,7 @@ def codex(trial):
         script = f"text(await tools.mcp__tacit__execute_python({json.dumps({'code': EDIT})}))"
         converse(calls("exec", script), name="gpt-5.6-sol", folder="src")
         trial.confirm_edit(model.everything_sent())
+        assert '"name": "spawn_agent"' not in model.everything_sent()
     return _summary(trial.version("@openai/codex"), before, after, {"exec_command", "view_image", "web_search"})
 
 

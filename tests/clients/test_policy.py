@@ -155,6 +155,7 @@ def test_the_first_releases_set_up_works_is_brought_up_to_date_and_can_be_remove
     ]
     assert "SendMessage" in findings[0].text and "in a subfolder" in findings[0].text
     set_up("claude")
+    set_up("opencode")
     assert {each.level for each in client_findings(project)} == {"ok"}
     assert config().library_config.command_permissions == ("*",)
     set_up("claude", "--remove")

@@ -23,6 +23,7 @@ _SETTINGS: list[tuple[Keys, Any, str]] = [
     (("default_permissions",), SERVER, "apply_patch"),
     (("approval_policy",), _ASKING, "apply_patch"),
     (("web_search",), "disabled", "web_search"),
+    (("agents", "enabled"), False, "subagents"),  # a role of the user's can bring its own settings
     *((("features", name), False, name) for name in _FEATURES),
     *((("permissions", SERVER, "filesystem", place), access, "apply_patch") for place, access in _VISIBLE.items()),
 ]
@@ -39,6 +40,9 @@ class Codex(Client):
         arguments, document = self._serve(project, project.folder / CONFIG), project.edit(_FILE)
         for keys, value, _ in _SETTINGS:
             document.set(keys, value)
+        # From a subfolder too, where it finds the project's top by its .git.
+        for name in ("AGENTS.md", "AGENTS.override.md", ".git/HEAD"):
+            document.set(("permissions", SERVER, "filesystem", str(project.folder / name)), "read")
         self._register(document, command=program, args=arguments, enabled=True)
         defaults = {
             "tool_timeout_sec": CALL_SECONDS,

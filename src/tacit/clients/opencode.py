@@ -18,6 +18,7 @@ _NAMES = ("opencode.json", "opencode.jsonc")
 _DOORS = (
     *("read", "edit", "glob", "grep", "list", "lsp", "external_directory"),
     "bash",
+    "task",  # each @NAME in a subagent's prompt is replaced with that file, whatever the rules say of reading
     *("webfetch", "websearch", "codesearch"),
 )
 Rules = dict[str, Any]
