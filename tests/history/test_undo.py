@@ -1,5 +1,7 @@
 import errno
 import os
+import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -21,7 +23,7 @@ head -c 400000 /dev/urandom > big; mkfifo pipe; echo odd > "$(printf 'caf\\351\\
         "mv src lib; echo more >> lib/a; echo 1 >> big",
         "rm -r src; echo file > src; rm x; mkdir -p x/y; echo z > x/y/z",
         "rm -r src link; ln -s empty src; mkdir link",
-        "chmod 700 src; chmod 0 x; chmod 555 src/deep; mkdir -p new/inner; mkfifo new/p; chmod 500 new",
+        "chmod 700 src; chmod 400 x; chmod 555 src/deep; mkdir -p new/inner; mkfifo new/p; chmod 500 new",
         "ln x hard; echo both > hard; ln -sfn nowhere link",
         "rm src/deep/b; chmod 0 src/deep",
     ],
@@ -38,6 +40,14 @@ def test_a_command_is_undone_and_redone(agent, project, line):
     assert tree(project) == first
     undo(undone.id)
     assert tree(project) == second
+
+
+def test_a_file_that_a_command_made_unreadable_comes_back(agent, project):
+    sh("echo 0 > a")
+    first = tree(project)
+    agent.run("echo 1 > a; chmod 0 a")
+    undo()
+    assert tree(project) == first
 
 
 def test_a_snippets_operations_are_one_entry_with_their_net_effect(agent, project):
@@ -216,3 +226,32 @@ def test_a_diff_escapes_names_and_content(agent):
         "@@ -0,0 +1 @@",
         r"+\x1b]0;title\x07 \xff\rover",
     ]
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_secret_comes_back_under_its_own_name_and_never_under_a_drafts(agent, project, monkeypatch, fails):
+    sh("echo KEY=old > .env; chmod 440 .env")
+    first = tree(project)
+    agent.run("rm -f .env; echo KEY=new > .env", with_classified=True)
+    second, rename, write, renamed = tree(project), restoring._rename, restoring.write_in_place, []
+
+    def write_half(store, path, version):
+        monkeypatch.setattr(restoring, "write_in_place", write)
+        Path(path).write_text("KEY=o")
+        raise OSError(errno.ENOSPC, "full", path)
+
+    monkeypatch.setattr(
+        restoring, "_rename", lambda old, new: (renamed.append(Path(old).read_text()), rename(old, new))
+    )
+    monkeypatch.setattr(restoring, "write_in_place", write_half if fails else write)
+    with pytest.raises(StateError) if fails else nullcontext():
+        undo()
+    assert set(renamed) == {""} and tree(project) == (second if fails else first)
+
+
+def test_a_conversation_goes_on_recording_after_its_state_is_deleted(agent, state_folder):
+    agent.write("a", b"1")
+    shutil.rmtree(state_folder)
+    agent.write("a", b"2")
+    undo()
+    assert Path("a").read_text() == "1"

@@ -33,6 +33,9 @@ class Lease:
         self._works = 0
         self._is_beating = False
 
+    def is_gone(self) -> bool:
+        return not os.fstat(self._file.fileno()).st_nlink
+
     def note(self, *fields: object) -> None:
         with suppress(OSError, ValueError):  # without it, recovery only asks for --force more often
             self._file.write(json.dumps(fields).encode() + b"\n")
@@ -101,7 +104,8 @@ def last_words(history: Path, name: str) -> tuple[float, list[Any]]:
     try:
         for line in path.read_bytes().splitlines():
             with suppress(ValueError):
-                notes.append(json.loads(line))
+                if isinstance(note := json.loads(line), list) and len(note) > 1:
+                    notes.append(note)
         return path.stat().st_mtime, notes
     except FileNotFoundError:
         return 0, []

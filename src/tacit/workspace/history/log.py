@@ -197,6 +197,8 @@ class Log:
             yield
         except (StateError, BrokenPipeError):
             raise
+        except (ValueError, TypeError, IndexError) as error:  # from a row that SQLite itself finds nothing wrong with
+            raise self._store.damaged(type(error).__name__) from error
         except OSError as error:
             name = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
             raise StateError(f"{name}{error.strerror or error}") from None

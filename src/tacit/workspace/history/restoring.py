@@ -5,7 +5,8 @@ from __future__ import annotations
 import errno
 import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import ExitStack, suppress
 
 from tacit.workspace.history.store import Store
@@ -20,13 +21,19 @@ from tacit.workspace.history.versions import (
     parent_of,
     version_at,
 )
+from tacit.workspace.leftovers import is_leftover
 from tacit.workspace.policy import TEMPORARY_PREFIX
 
+_EMPTY = Version("file", b"", 0o600)
 
-def restore(store: Store, targets: Mapping[str, Version], moves: Iterable[tuple[str, str]] = ()) -> None:
+
+def restore(
+    store: Store, targets: Mapping[str, Version], moves: Iterable[tuple[str, str]] = (), secrets: Collection[str] = ()
+) -> None:
     """A folder that still holds something is not removed. `moves` are renamed once their new folders exist.
 
-    All content is written under other names first, so that a full disk or a damaged store changes nothing.
+    All content is written under other names first, so that a full disk or a damaged store changes nothing. But
+    `secrets` get their names first: a running job is stopped for a new classified name, and could read a draft.
     """
     moves = list(moves)
     paths = sorted(targets, key=lambda path: path.split("/"))
@@ -35,9 +42,12 @@ def restore(store: Store, targets: Mapping[str, Version], moves: Iterable[tuple[
         cleanup.callback(_set_modes, modes)
         for folder in sorted({above for path in (*paths, *sum(moves, ())) for above in ancestors(path)}):
             _open_up(folder, modes)
+        filled = {path for path in secrets if targets[path].digest}
+        for path in filled:
+            deque(store.read(targets[path].content), 0)  # which raises if it is damaged
         now = {path: version_at(path, no_content) for path in paths}
         drafts = {
-            path: _draft(store, path, target, targets, cleanup)
+            path: _draft(store, path, _EMPTY if path in filled else target, targets, cleanup)
             for path in paths
             if (target := targets[path]).kind in ("file", "link", "pipe") and not target.is_unread
         }
@@ -57,8 +67,10 @@ def restore(store: Store, targets: Mapping[str, Version], moves: Iterable[tuple[
                 _remove(path, is_folder=True)
                 if path in over_folders:
                     _rename(drafts[path], path)
+        for path in filled:
+            write_in_place(store, path, targets[path])
         for path in reversed(paths):
-            if (target := targets[path]).kind == "folder" or target.is_unread:
+            if (target := targets[path]).kind == "folder" or target.is_unread or path in filled:
                 modes.pop(path, None)
                 _describe_at(path, target)
 
@@ -77,7 +89,7 @@ def remove_temporaries(folders: Iterable[str]) -> None:
     """Under `Locks.changing`, when none can be in use."""
     for folder in folders:
         for name in names_in(folder):
-            if name.startswith(TEMPORARY_PREFIX):
+            if is_leftover(name):
                 with suppress(OSError):
                     _remove(f"{folder}/{name}", is_folder=False)
 
@@ -97,7 +109,7 @@ def _draft(store: Store, path: str, version: Version, targets: Mapping[str, Vers
                 _describe_at(draft, version)
             else:
                 with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
-                    file.writelines(store.read(version.content))
+                    file.writelines(store.read(version.content) if version.size else ())
                     file.flush()
                     _describe(file.fileno(), version)
     except OSError as error:

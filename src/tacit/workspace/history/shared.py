@@ -60,6 +60,8 @@ class History:
     @property
     def lease(self) -> Lease:
         """Take it before the first transaction that writes."""
+        if self._lease and not (self.recordings or self.snapshots) and self._lease.is_gone():
+            self.close()  # the user has deleted the state folder, and nothing written to the open store would last
         if self._lease is None:
             with self.store.lock:
                 self.project.make_state()

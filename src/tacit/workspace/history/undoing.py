@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -91,13 +92,24 @@ def roll_back(store: Store, entry: int) -> None:
     for change in entries.changes_of(store, entry):
         now = _now(change.path, change.after)
         is_half_way = now.kind == "absent" or now.kind == change.after.kind == "folder"
+        is_half_way = is_half_way or (change.is_classified and _is_start_of(store, now, change.after))
         can_go_back = not change.before.is_unread or now.content == change.before.content
         if not now.same(change.before) and (now.same(change.after) or is_half_way) and can_go_back:
-            steps.append(Change(change.path, now, change.before))
+            steps.append(Change(change.path, now, change.before, change.is_classified))
     carried = reversed(entries.carried_in(store, entry))
     _apply(store, steps, [(new, old) for old, new in carried if os.path.lexists(new) and not os.path.lexists(old)])
     with store.transaction():
         entries.delete_entry(store, entry)
+
+
+def _is_start_of(store: Store, part: Version, whole: Version) -> bool:
+    if not (part.digest and whole.digest and part.size <= whole.size):
+        return False
+    check, left = hashlib.sha256(), part.size
+    for piece in store.read(whole.digest):
+        check.update(piece[:left])
+        left = max(left - len(piece), 0)
+    return check.digest() == part.digest
 
 
 def _plan(
@@ -158,7 +170,8 @@ def _apply(store: Store, steps: list[Change], moves: list[tuple[str, str]]) -> N
             raise StateError(f"nothing was undone: git holds {step.path}.lock")
     # Refs go first, since moving one writes its log, and the stash's log is among the files.
     refs.move_refs({step.path: (step.before, step.after) for step in steps if step.after.kind == "ref"})
-    restore(store, {step.path: step.after for step in steps if step.after.kind != "ref"}, moves)
+    targets = {step.path: step.after for step in steps if step.after.kind != "ref"}
+    restore(store, targets, moves, [step.path for step in steps if step.is_classified])
 
 
 def _some(history: History, paths: Iterable[str]) -> str:
