@@ -117,7 +117,7 @@ class Exec(Capability, request="request_exec"):
             )
 
     @classmethod
-    def describe(cls, environment: Environment) -> str:
+    def describe(cls, environment: Environment) -> str | None:
         return forecast.describe(environment)
 
     @classmethod

@@ -5,21 +5,23 @@ from __future__ import annotations
 import errno
 import os
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING
 
 from tacit.capabilities.commands.guard import Guard
 from tacit.capabilities.commands.linux import file_clock
-from tacit.capabilities.commands.paths import identity_of, remove_changed, status_of
+from tacit.capabilities.commands.paths import has_changed, identity_of, remove_changed, status_of
 from tacit.capabilities.commands.supervisor import Call
 from tacit.contracts.context import Context, Environment
 from tacit.workspace.history import History, NotKept
 from tacit.workspace.patterns import within
 from tacit.workspace.taint import TaintedFiles
-from tacit.workspace.trails import upwards
+from tacit.workspace.trails import inside, upwards
 
 if TYPE_CHECKING:
     from tacit.workspace.history.snapshots import Snapshot
+
+_REMEMBERED_FOLDERS = 16
 
 
 class Changes:
@@ -33,6 +35,7 @@ class Changes:
         self._named: dict[str, int] = {}  # by its calls, with the time of the last
         self._moved: set[str] = set()  # either end of a rename, which covers all below it
         self._left_out: set[str] = set()  # the dependency and build folders that it has changed
+        self._skipped: tuple[str, ...] = ()  # the latest of those: an install makes most of all calls
         self._unmarked: set[str] = set()
         self.refusals: set[str] = set()
 
@@ -53,7 +56,7 @@ class Changes:
         """The error that the call gets, if what it would destroy cannot be kept."""
         snapshot, moves = self.begin(), call.name.startswith("rename")
         for path in call.paths:
-            if not within(path, self._root):
+            if path.startswith(self._skipped) or not within(path, self._root):
                 continue
             try:
                 self._keep(snapshot, path, moves, context)
@@ -76,6 +79,7 @@ class Changes:
             snapshot.refresh(path, context or self._environment, below=moves)
             if folder := snapshot.left_out(path):
                 self._left_out.add(folder)
+                self._skipped = (f"{folder}/", *self._skipped[:_REMEMBERED_FOLDERS])
             self._named[path] = file_clock()
             self._unmarked.add(folder or path)
             if moves:
@@ -118,19 +122,32 @@ class Changes:
                 if os.path.isdir(folder) and not folder.endswith("/.git"):
                     remove_changed(folder, since_ns, [(folder, identity_of(folder))])
 
-    def record(self, context: Context | None, still_open: Collection[str] = ()) -> None:
+    def record(self, context: Context, dependency_folders: Collection[str], still_open: Collection[str] = ()) -> None:
         """A job goes on from here, and can go on writing the files that it has open."""
         with self._lock:
             if not self._snapshot:
                 return
             try:
-                self._unmarked |= self._left_out  # the history marks the rest
-                self.mark_private()
+                if self._environment.is_tainted():  # the history marks all that it covers
+                    self._left_out.update(self._changed_unnamed(self._snapshot, dependency_folders))
+                    self._unmarked |= self._left_out
+                    self.mark_private()
             finally:
-                self._snapshot.record(context, None if self._guard.is_blind else self._is_named)
+                if self._named or self._guard.is_blind or self._guard.saw_changes:
+                    self._snapshot.record(context, None if self._guard.is_blind else self._is_named)
+            self._skipped = ()
             self._moved.clear()
             self._left_out = {folder for folder in self._left_out if any(within(path, folder) for path in still_open)}
             self._named = {path: at for path, at in self._named.items() if path in still_open}
+
+    def _changed_unnamed(self, snapshot: Snapshot, dependency_folders: Collection[str]) -> Iterator[str]:
+        """The left-out folders that it may have changed without naming them, as a hostile command can."""
+        since = self._guard.started_ns
+        for path in self._guard.suspects():
+            if within(path, self._root) and (status := status_of(path)) and status.st_ctime_ns >= since:
+                yield from filter(None, [snapshot.left_out(path)])
+        unnamed = (folder for folder in dependency_folders if not inside(folder, self._left_out))
+        yield from [folder for folder in unnamed if within(folder, self._root) and has_changed(folder, since)]
 
     def close(self) -> None:
         with self._lock:

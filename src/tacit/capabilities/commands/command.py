@@ -22,7 +22,7 @@ from tacit.capabilities.commands.process import Launch, Process, Unconfined
 from tacit.capabilities.commands.stand_ins import StandIns
 from tacit.capabilities.commands.supervisor import Call
 from tacit.capabilities.commands.unattended import unattended
-from tacit.capabilities.commands.view import Access, View
+from tacit.capabilities.commands.view import Access, View, Views
 from tacit.capabilities.commands.watcher import Watcher
 from tacit.contracts.context import Context, Environment
 from tacit.workspace.patterns import CLASSIFIED
@@ -101,7 +101,7 @@ class Command(Observer):
                 break
         roots = self._policy.known_roots() if sees_all else self._roots
         given = Access.WRITE if self.follows_changes else Access.READ
-        self.view = View(self._policy, self.found, roots, installed, given, hides_private=hides_private)
+        self.view = self._environment.shared(Views).of(self.found, roots, self._installed, given, hides_private)
         self.masked = [path for path, access in self.view.mounts.items() if access is Access.MASKED]
         self.guard.arm(self.view)
         known = self._policy.known_roots()
@@ -120,6 +120,7 @@ class Command(Observer):
 
     def borrow_git(self, sandbox: Sandbox, context: Context, argv: Sequence[str], **options: bool) -> Loan:
         known = [folder for folder in self.found.repositories if not self.guard.is_anothers(f"{folder}/.git")]
+        bare = [folder for folder in self.found.git_folders if not self.guard.is_anothers(f"{folder}/HEAD")]
         mounts = self.view.mounts.items()
         protected = [
             path for path, access in mounts if access is Access.READ and inside(os.path.dirname(path), self._roots)
@@ -132,6 +133,7 @@ class Command(Observer):
             writable=self.follows_changes,
             argv=argv,
             protected=protected,
+            bare=bare,
             **options,
         )
         loan.context = self._context
@@ -272,7 +274,7 @@ class Command(Observer):
     def _carry_back(self, context: Context, still_open: Collection[str] = ()) -> None:
         with ExitStack() as stack:  # each step is taken even if the one before it fails
             for changes in self._changes:
-                stack.callback(changes.record, context, still_open)
+                stack.callback(changes.record, context, self.found.dependency_folders, still_open)
                 self.reports += sorted(changes.refusals)
                 changes.refusals.clear()
             made: dict[str, str] = {}

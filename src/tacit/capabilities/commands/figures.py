@@ -31,7 +31,7 @@ def total_memory() -> int:
 @functools.cache
 def emptied() -> list[str]:
     """The paths in /proc to mask."""
-    return [path for name in _COUNTERS.split() if os.path.exists(path := f"/proc/{name}")]
+    return [path for name in _COUNTERS.split() if os.access(path := f"/proc/{name}", os.R_OK)]
 
 
 @functools.cache

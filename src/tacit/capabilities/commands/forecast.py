@@ -14,9 +14,13 @@ from tacit.contracts.forecast import Forecast, Use
 from tacit.workspace.policy import PathPolicy
 
 
-def describe(environment: Environment) -> str:
+def describe(environment: Environment) -> str | None:
     library = environment.config.library_config
-    if library.command_permissions is not None:
+    if library.command_permissions is not None and not library.command_permissions and not environment.config.ask:
+        return None
+    if "*" in (library.command_permissions or ()):
+        allowed = "Commands: any."
+    elif library.command_permissions is not None:
         lines = ", ".join(f"`{pattern}`" for pattern in library.command_permissions) or "none"
         allowed = f"Allowed command lines: {lines}."
     elif library.strict_mode:

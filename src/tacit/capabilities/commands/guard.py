@@ -44,6 +44,7 @@ class Guard:
         self._stand_ins: dict[str, str] = {}  # from the file that is shown, to the path that it masks
         self.masks_opened: set[str] = set()
         self.has_left_something = False  # whether it may have made a protected path
+        self.saw_changes = False  # by anyone
         self.is_outdated = False  # whether a new sandbox would have other mounts
         self._view: View | None = None
         self._early: list[tuple[str, int, str]] = []
@@ -130,10 +131,15 @@ class Guard:
     def may_have_changed(self, path: str) -> bool:
         return path in self._opened or self.may_have_made(path)
 
+    def suspects(self) -> set[str]:
+        with self._watcher.lock:
+            return self._made | self._opened
+
     def forget_changes(self) -> None:
         """For a job, whose changes so far have been settled. It may still hold open what it has opened."""
         with self._watcher.lock:
             self._made.clear()
+            self.saw_changes = False
             self.started_ns, self.has_left_something = file_clock(), False
 
     def is_unmasked(self, path: str) -> bool:
@@ -157,6 +163,7 @@ class Guard:
                 self._remember(path, Access.MASKED if empty else Access.READ)
 
     def notice(self, path: str, kind: int, cause: str) -> None:
+        self.saw_changes |= kind != OPENED
         if self._view is None:
             self._early.append((path, kind, cause))
         elif kind == OPENED:

@@ -138,6 +138,21 @@ def _open_as_owner(folder: int, name: str) -> int:
         os.close(handle)
 
 
+def has_changed(top: str, since_ns: int) -> bool:
+    """Whether anything in a tree has."""
+    waiting = [top]
+    try:
+        while waiting:
+            with os.scandir(waiting.pop()) as entries:
+                for entry in entries:
+                    if entry.stat(follow_symlinks=False).st_ctime_ns >= since_ns:
+                        return True
+                    waiting += [entry.path] * entry.is_dir(follow_symlinks=False)
+    except OSError:
+        return os.path.lexists(top)
+    return False
+
+
 def remove_changed(top: str, since_ns: int, known: Collection[tuple[str, Identity | None]] = ()) -> None:
     """Remove all below `top` that has changed since then.
 

@@ -115,7 +115,7 @@ class Service:
             with unattended(self._environment, command.reports.append, is_tainted=False) as context:
                 loan = command.borrow_git(sandbox, context, self._argv, names_git=False, has_network=False)
             lent = [mount.target for mount in loan.mounts]
-            for path in [f"{folder}/.git" for folder in command.found.repositories] + command.found.git_folders:
+            for path in [f"{folder}/.git" for folder in command.found.repositories]:
                 if (
                     inside(path, roots)
                     and path not in (*lent, *roots)

@@ -86,6 +86,7 @@ class Supervisor:
         self.listener = listener
         self._may_make, self._on_start, self._before_change = may_make, on_start, before_change
         self._memory = Memory()
+        self._real_folders: set[bytes] = set()  # known to have no link in their path
         self._root = -1  # the command's, once it has started
 
     def close(self) -> None:
@@ -147,6 +148,8 @@ class Supervisor:
                 paths.append(self._resolved(self._spelling(thread, place, arguments), call.follows))
             except OSError:  # the call will fail as well
                 continue
+        if name.startswith(("symlink", "link", "rename")):
+            self._real_folders.clear()
         return tuple(paths)
 
     def _spelling(self, thread: int, place: tuple[int | None, int | None], arguments: list[int]) -> bytes:
@@ -169,8 +172,12 @@ class Supervisor:
         return os.path.normpath(os.fsdecode(real)) if name in (b".", b"..") else os.fsdecode(real)
 
     def _place_of(self, folder: bytes) -> bytes:
+        if folder in self._real_folders:
+            return folder
         descriptor = open_in_root(self._root, folder)
         try:
-            return os.readlink(b"/proc/self/fd/%d" % descriptor)
+            real = os.readlink(b"/proc/self/fd/%d" % descriptor)
         finally:
             os.close(descriptor)
+        self._real_folders.add(real)
+        return real

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import enum
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
+from tacit.contracts.context import Environment
 from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PROTECTED
 from tacit.workspace.policy import PathPolicy
 from tacit.workspace.scan import Findings
@@ -88,3 +89,17 @@ class View:
         for each in upwards(real):
             labels |= CLASSIFIED if each in self._found.opaque else self._found.extra.get(each, 0)
         return labels
+
+
+class Views:
+    """`environment.shared(Views)`: the last one, which holds for as long as the scans find nothing new."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._policy = environment.shared(PathPolicy)
+        self._last: tuple[Findings, object, View] | None = None
+
+    def of(self, found: Findings, roots: Sequence[str], installed: Sequence[str], given: Access, hides: bool) -> View:
+        key = roots, installed, given, hides
+        if not (last := self._last) or last[0] is not found or last[1] != key:
+            self._last = last = found, key, View(self._policy, found, roots, installed, given, hides_private=hides)
+        return last[2]
