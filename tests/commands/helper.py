@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import textwrap
 import time
 import uuid
@@ -12,6 +13,8 @@ from pathlib import Path
 import pytest
 
 from tacit.capabilities.commands.probe import problem
+from tacit.capabilities.commands.watcher import Watcher
+from tacit.workspace.history import Log
 
 SECRET = "hunter2-kestrel"
 PATIENCE = 60
@@ -54,6 +57,17 @@ def sleepers(nap):
     return found
 
 
+def changed():
+    """The paths of each entry of the history, newest first."""
+    with Log() as log:
+        return [sorted(entry.paths) for entry in log.entries()]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
 class Agent:
     def __init__(self, harness):
         self.harness = harness
@@ -89,15 +103,22 @@ class Agent:
     def sh(self, script, options="", **scope):
         return self.run(["sh", "-c", script], options, **scope)
 
+    def job(self, number, body, **scope):
+        return self.printed(f"job = ex.job({number})\n{textwrap.dedent(body).strip()}", **scope)
+
+    def guards(self):
+        return self.harness._conversation.shared(Watcher).listeners
+
     @contextmanager
     def meanwhile(self, folder, then, first="true", **scope):
         """A command that has run `first`, waits in `folder` during the block, and goes on with `then`."""
         mark = uuid.uuid4().hex
-        script = f"{first}; touch {mark}.up; until [ -e {mark}.go ]; do sleep 0.01; done; {then}"
+        script = f"{first}; touch {mark}.up; until [ -e {mark}.go ]; do sleep 0.01; done; rm {mark}.*; {then}"
         with ThreadPoolExecutor(1) as pool:
             command = pool.submit(self.sh, script, **scope)
             try:
                 wait_until(lambda: (folder / f"{mark}.up").exists() or command.done())
+                wait_until(lambda: not any(guard.has_calls_under_way() for guard in self.guards()))
                 yield command
             finally:
                 (folder / f"{mark}.go").touch()

@@ -152,3 +152,29 @@ def test_a_program_granted_once_is_refused_the_next_time(harness_with):
     plan = "with request_exec(['sh']) as ex:\n    print(ex.output(['sh', '-c', 'echo hi']), end='')"
     assert harness.execute(plan, user=User(ask=lambda question: Answer("once"))).output == "hi\n"
     assert harness.execute(plan).status == "rejected"
+
+
+@needs_bubblewrap
+def test_what_is_computed_is_asked_about_and_what_is_approved_runs(harness_with, project):
+    lay_out(project, dict.fromkeys([".venv/bin/pytest", "tools/pytest"], "#!/bin/sh\necho ran $1"))
+    harness, asked = harness_with(libraryConfig={"commandPermissions": ["pytest *", "echo a"]}), []
+    user = User(ask=lambda question: asked.extend(question.items) or Answer("once"))
+
+    def run(programs, argv):
+        result = harness.execute(f"with request_exec({programs}) as ex:\n    print(ex.output({argv}))", user=user)
+        return result.output.strip() or result.status
+
+    assert run("['echo']", "['echo', *'b c'.split()]") == "b c"
+    assert run("'printf'.split()", "['printf', 'd']") == "d"
+    assert run("['pytest']", "['.venv/bin/pytest', '-q']") == "ran -q"
+    assert run("['pytest']", "['tools/pytest', '-x'.strip()]") == "ran -x"
+    assert run("['pytest']", "['echo', 'b']") == "rejected"
+    lines = ["echo b c", "printf with any arguments", ".venv/bin/pytest -q", "tools/pytest -x"]
+    assert [item.partition(", in the sandbox")[0] for item in asked] == [f"run {line}" for line in lines]
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("safe", [True, False])
+def test_a_string_for_a_list_gets_both_forms(harness_with, safe):
+    result = harness_with(safeMode=safe).execute("with request_exec(['echo']) as ex: ex.run('echo hi')")
+    assert rules.BOTH_FORMS in (result.diagnostics[0].help if safe else result.error)

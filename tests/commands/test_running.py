@@ -216,3 +216,17 @@ def test_unconfined_commands_warn_and_still_get_a_clean_environment(harness_with
     assert agent.sh("echo [$API_TOKEN]") == "[]\n"
     assert agent.sh("sh -c 'echo ${PATH##*:}'", "env={'PATH': '.'}") == ".\n"
     assert "unconfinedCommands is set" in capfd.readouterr().err + caplog.text
+
+
+def test_a_stream_is_cut_between_characters():
+    stream = streams.Stream()
+    stream.add(b"a" * (streams.STREAM_LIMIT - 4) + "合格".encode())
+    assert "a合\n[truncated" in stream.text()
+
+
+@needs_bubblewrap
+def test_a_long_command_shows_its_latest_line(agent, monkeypatch):
+    monkeypatch.setattr("tacit.capabilities.commands.running._PROGRESS_SECONDS", 0)
+    lines = []
+    agent.sh("echo one; echo two; sleep 0.3", user=User(progress=lines.append))
+    assert lines[-1].endswith(" s): two")

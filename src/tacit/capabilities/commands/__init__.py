@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from tacit.capabilities.commands import forecast, rules
+from tacit.capabilities.commands.abandoned import remove_abandoned
 from tacit.capabilities.filesystem import FileEntry, FileSystem
 from tacit.capabilities.network import Network
-from tacit.contracts.capability import Capability, hidden, in_guest, unlisted
+from tacit.contracts.capability import Capability, hidden, in_guest, mark, unlisted
 from tacit.contracts.context import Classified, Context, Environment
 from tacit.contracts.forecast import Forecast, Use
 from tacit.guest.processes import CalledProcessError, ProcessResult
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from tacit.capabilities.commands.jobs import RunningJob
     from tacit.capabilities.commands.request import Request
 
+_no_shell = mark(hints={"argv": rules.BOTH_FORMS})
 _habitual = unlisted("capture_output", "text", "universal_newlines", "encoding", "errors", "shell")
 
 
@@ -111,6 +113,7 @@ class Exec(Capability, request="request_exec"):
 
     @classmethod
     def prepare(cls, environment: Environment) -> None:
+        remove_abandoned(environment)
         if environment.config.library_config.unconfined_commands:
             environment.warn(
                 "unconfinedCommands is set: a command can read classified files, write anywhere and reach any host"
@@ -126,15 +129,18 @@ class Exec(Capability, request="request_exec"):
             return forecast.foresee_scope(environment, use)
         return forecast.foresee_run(environment, use) if "argv" in use.arguments else Forecast()
 
+    @_no_shell
     @_habitual
     def run(self, argv: list[str | FileEntry], **options: Unpack[RunOptions]) -> ProcessResult:
         return self._run(argv, options)
 
+    @_no_shell
     @_habitual
     def output(self, argv: list[str | FileEntry], **options: Unpack[RunOptions]) -> str:
         """run(...).stdout"""
         return self._run(argv, options).stdout
 
+    @_no_shell
     def start(self, argv: list[str | FileEntry], **options: Unpack[StartOptions]) -> Job:
         """For a server or a watcher. It answers on the user's 127.0.0.1 at `ports`, as does request_network there."""
         from tacit.capabilities.commands.jobs import Jobs
@@ -152,6 +158,7 @@ class Exec(Capability, request="request_exec"):
     def jobs(self) -> list[Job]:
         return [Job(self.context, job) for job in self._jobs()]
 
+    @_no_shell
     def run_classified(
         self, argv: list[str | FileEntry], **options: Unpack[ClassifiedOptions]
     ) -> Classified[ProcessResult]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tacit.capabilities.commands.guard import Guard
 from tacit.capabilities.commands.linux import file_clock
-from tacit.capabilities.commands.paths import has_changed, identity_of, remove_changed, status_of
+from tacit.capabilities.commands.paths import has_changed, identity_of, read_settings, remove_changed, status_of
 from tacit.capabilities.commands.supervisor import Call
 from tacit.contracts.context import Context, Environment
 from tacit.workspace.history import History, NotKept
@@ -37,6 +37,7 @@ class Changes:
         self._left_out: set[str] = set()  # the dependency and build folders that it has changed
         self._skipped: tuple[str, ...] = ()  # the latest of those: an install makes most of all calls
         self._unmarked: set[str] = set()
+        self.ignore_files: dict[str, bytes] = {}  # those that it has named, as they were
         self.refusals: set[str] = set()
 
     def begin(self, *, with_classified: bool = False, keep_time: Callable[[], None] = lambda: None) -> Snapshot:
@@ -80,6 +81,8 @@ class Changes:
             if folder := snapshot.left_out(path):
                 self._left_out.add(folder)
                 self._skipped = (f"{folder}/", *self._skipped[:_REMEMBERED_FOLDERS])
+            if path.endswith("/.gitignore") and not folder:
+                self.ignore_files.setdefault(path, read_settings(path).encode())
             self._named[path] = file_clock()
             self._unmarked.add(folder or path)
             if moves:

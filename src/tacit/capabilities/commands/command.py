@@ -16,7 +16,7 @@ from tacit.capabilities.commands.changes import Changes
 from tacit.capabilities.commands.confined import Confined, Observer, SetupError, is_supervised
 from tacit.capabilities.commands.git import Repositories
 from tacit.capabilities.commands.guard import Guard
-from tacit.capabilities.commands.leftovers import Leftovers
+from tacit.capabilities.commands.leftovers import Leftovers, keep_secrets_ignored
 from tacit.capabilities.commands.paths import folder_of, identity_of, link_text, remove
 from tacit.capabilities.commands.process import Launch, Process, Unconfined
 from tacit.capabilities.commands.stand_ins import StandIns
@@ -283,6 +283,7 @@ class Command(Observer):
                 leftovers = Leftovers(self._roots, self.guard, self.found, self._is_users, keeps_secrets=keeps)
                 self._restore_links(leftovers)
                 made = self._made(leftovers)
+                stack.callback(self._keep_secrets_ignored)
                 stack.callback(self._remove, leftovers, made, self.loan)
             if self.loan and self._is_finished:
                 loan, self.loan = self.loan, None
@@ -304,15 +305,24 @@ class Command(Observer):
                 break
             self._take_away(made)
             kept.update(filter(os.path.lexists, made))
-            for path, reason in made.items():
-                self._report(f"{path} {reason}, so the command's version was taken away, and is in the user's history")
             made = self._made(leftovers)
         if not self._is_finished:
             for path in (*leftovers.spared, *kept):
                 self.guard.cover(path, empty=path.endswith("/.git"))
             self.found = self._scan()
 
-    def _take_away(self, paths: Collection[str]) -> None:
+    def _keep_secrets_ignored(self) -> None:
+        for changes in self._changes:
+            ignore_files, changes.ignore_files = changes.ignore_files, {}
+            if ignore_files or self.guard.is_blind or self.guard.has_made_secrets:
+                undone = keep_secrets_ignored(self._environment, self._scan(), self._is_new, ignore_files)
+                self._take_away(undone)
+
+    def _is_new(self, path: str) -> bool:
+        return path not in self.masked and self.guard.may_have_made(path)
+
+    def _take_away(self, paths: dict[str, str]) -> None:
+        """Each path has its reason."""
         identities = {path: identity_of(path) for path in paths}
         for changes in self._changes:
             with suppress(OSError):  # they must go even if the history cannot keep them
@@ -321,17 +331,17 @@ class Command(Observer):
             self._tree.forget_link(path)
             if identity_of(path) == identity:  # or else it is gone, or the user's version is back
                 remove(path)
+            self._report(f"{path} {paths[path]}, so the command's change was taken back. It is in the user's history")
 
     def _restore_links(self, leftovers: Leftovers) -> None:
         for link, text in leftovers.changed_links().items():
-            self._take_away([link])
+            self._take_away({link: "is a link that may not be changed"})
             # If its folder is gone, it led to nothing labelled: that would have been pinned.
             with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                 if link_text(link) != text:
                     remove(link)
                     with folder_of(link) as folder:
                         os.symlink(text, os.path.basename(link), dir_fd=folder)
-                self._report(f"the link {link} may not be changed, so it was put back")
 
     def _report(self, report: str) -> None:
         self.reports.append(report)

@@ -13,6 +13,7 @@ import stat
 from collections import Counter
 from contextlib import suppress
 
+from tacit.capabilities.commands.abandoned import MadeList
 from tacit.capabilities.commands.confined import Confined
 from tacit.capabilities.commands.linux import file_clock
 from tacit.capabilities.commands.paths import Identity, identity_of, status_of
@@ -34,7 +35,7 @@ class Guard:
 
     def __init__(self, environment: Environment, roots: tuple[str, ...], *, is_agents: bool = True) -> None:
         self._policy, self._watcher = environment.shared(PathPolicy), environment.shared(Watcher)
-        self._roots, self.is_agents = roots, is_agents
+        self._roots, self.is_agents, self._made_list = roots, is_agents, MadeList(environment)
         self.process: Confined | None = None
         self.is_blind = False  # whether any change may be the command's
         self.exposed: str | None = None  # the secret that came into sight
@@ -86,6 +87,7 @@ class Guard:
 
     def close(self) -> None:
         self.stop()
+        self._made_list.clear()
         while self._handles:
             os.close(self._handles.pop())
 
@@ -99,6 +101,10 @@ class Guard:
             if is_well := self.catch_up():
                 self._under_way[call.thread] = call
             return is_well
+
+    @property
+    def has_made_secrets(self) -> bool:
+        return bool(self._own_secrets)
 
     def has_calls_under_way(self) -> bool:
         return bool(self._under_way)
@@ -139,6 +145,7 @@ class Guard:
         """For a job, whose changes so far have been settled. It may still hold open what it has opened."""
         with self._watcher.lock:
             self._made.clear()
+            self._made_list.clear()
             self.saw_changes = False
             self.started_ns, self.has_left_something = file_clock(), False
 
@@ -219,7 +226,7 @@ class Guard:
         if labels & TOKENS and not labels & REPOSITORY and kind != CREATED and self._policy.holds_token(path):
             labels |= CLASSIFIED
         if name in GIT_FOLDER_PARTS and path in self._made and is_git_folder(folder):
-            self.has_left_something = True
+            self._notice_leftover(path, cause)
         if not labels & (CLASSIFIED | PROTECTED | PRIVATE) or self._is_masked(path):
             return
         if labels & CLASSIFIED or (labels & PRIVATE and self._view and self._view.hides_private):
@@ -229,9 +236,14 @@ class Guard:
         if labels & PROTECTED and kind != WRITTEN and path not in self._mounted:
             self.is_outdated = True
             if path in self._made:
-                self.has_left_something = True
+                self._notice_leftover(path, cause)
             elif access is Access.WRITE or name == ".git":
                 self._to_cover[path] = name == ".git"
+
+    def _notice_leftover(self, path: str, cause: str) -> None:
+        self.has_left_something = True
+        if self.is_naming(cause):
+            self._made_list.add(path)
 
     def _notice_secret(self, path: str, kind: int, cause: str) -> None:
         self.is_outdated = True

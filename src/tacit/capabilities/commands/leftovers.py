@@ -9,10 +9,33 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from tacit.capabilities.commands.guard import GIT_FOLDER_PARTS, Guard
-from tacit.capabilities.commands.paths import link_text, open_up, status_of
+from tacit.capabilities.commands.paths import link_text, open_up, read_settings, status_of
+from tacit.contracts.context import Environment
+from tacit.workspace.excluding import exposed_by, keep_out_of_commits
 from tacit.workspace.patterns import CLASSIFIED, PROTECTED, join
+from tacit.workspace.policy import PathPolicy
 from tacit.workspace.scan import Findings
 from tacit.workspace.trails import inside
+
+
+def keep_secrets_ignored(
+    environment: Environment, after: Findings, is_new: Callable[[str], bool], ignore_files: dict[str, bytes]
+) -> dict[str, str]:
+    """Keep secrets out of the user's next `git add -A`. Returns each .gitignore that has to go for that, with why."""
+    policy, undone, weakened = environment.shared(PathPolicy), {}, []
+    for path, old in ignore_files.items():
+        if (new := read_settings(path).encode()) == old:
+            continue
+        # A line that is dropped can be made up for in info/exclude, and one that starts with `!` cannot.
+        if secret := exposed_by(environment, path, old, b"\n".join([old, new])):
+            undone[path] = f"would let {secret}, which is classified, into the next commit"
+        elif exposed_by(environment, path, old, new):
+            weakened.append(os.path.dirname(path))
+    for labels, trail in after.labelled.values():
+        is_secret = labels & CLASSIFIED and trail.exists and inside(trail.real, after.roots)
+        if is_secret and (inside(trail.real, weakened) or (not labels & PROTECTED and is_new(trail.real))):
+            keep_out_of_commits(policy, trail.real, is_new=True)
+    return undone
 
 
 class Leftovers:

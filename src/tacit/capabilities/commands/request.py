@@ -8,7 +8,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tacit.capabilities.commands.rules import check_name
+from tacit.capabilities.commands.rules import BOTH_FORMS, check_name
 from tacit.capabilities.filesystem import FileEntry
 
 _MAX_VARIABLES = 500
@@ -28,7 +28,7 @@ class Request(NamedTuple):
 
 def parse(argv: Sequence[str | FileEntry], options: Mapping[str, Any]) -> Request:
     if options.get("shell"):
-        raise ValueError('there is no shell=True: request "sh", and run ["sh", "-c", script]')
+        raise ValueError(f"there is no shell=True. {BOTH_FORMS}")
     if not argv:
         raise ValueError("argv is empty: it starts with the program")
     words = [_text(word) for word in argv]

@@ -12,6 +12,10 @@ from tacit.contracts.context import Environment
 from tacit.contracts.forecast import Grant, Refusal
 
 GRANT, PORT_GRANT = "command", "port"
+BOTH_FORMS = (
+    'Request "git" and run ["git", "status"], with one item for each argument. '
+    'For pipes and the like, request "sh" and run ["sh", "-c", "git status | head"].'
+)
 
 _STRICT = {
     "a file tool": """
@@ -49,10 +53,7 @@ def check_name(program: str) -> None:
     if not program or "\0" in program:
         raise ValueError(f"{program[:100]!r} is not the name of a program")
     if "/" not in program.split(" ")[0] and " " in program:
-        raise ValueError(
-            f"{program[:100]!r} is a command line, not a program's name: request {program.split(' ')[0][:100]!r}, "
-            "and give run a list with one item for each argument"
-        )
+        raise ValueError(f"{program[:100]!r} is a command line, not a program's name. {BOTH_FORMS}")
 
 
 def refuse_outside(environment: Environment, programs: Collection[object], argv: Sequence[str]) -> str | None:

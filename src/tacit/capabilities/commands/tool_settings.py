@@ -213,7 +213,10 @@ def npm_settings(text: str) -> str:
 
 
 def _folders_in(value: str) -> list[str]:
-    return [path for word in re.split(r"[\s,|]+", value) if (path := word.removeprefix("file://")).startswith("/")]
+    paths = [path for word in re.split(r"[\s,|]+", value) if (path := word.removeprefix("file://")).startswith("/")]
+    # The pages of an index of Python packages link to a folder beside it.
+    indexes = (path.rstrip("/").removesuffix("/simple") for path in paths if path.rstrip("/").endswith("/simple"))
+    return paths + [f"{index}/{name}" for index in indexes for name in ("files", "packages")]
 
 
 def _cargo_lines(settings: Mapping[str, Any]) -> Iterator[str]:
