@@ -34,15 +34,16 @@ def tainted(agent):
 
 @pytest.fixture(scope="session")
 def gitea(pytestconfig, tmp_path_factory):
-    return _one_gitea(pytestconfig, tmp_path_factory)
+    return _one_gitea(pytestconfig, tmp_path_factory.getbasetemp() / "gitea")
 
 
 @functools.cache
-def _one_gitea(config, folders):
+def _one_gitea(config, folder):
     """A fixture of session scope would start another in each module that imports it."""
     program = shutil.which("gitea")
     if program is None:
         pytest.skip("gitea is not on PATH")
     stack = contextlib.ExitStack()
     config.add_cleanup(stack.close)
-    return stack.enter_context(running(program, folders.mktemp("gitea")))
+    folder.mkdir()
+    return stack.enter_context(running(program, folder))

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec import structs
+
 from tacit.capabilities.gateway.process import Process, Unconfined
 from tacit.config.model import McpServer
 from tacit.contracts.context import Environment
@@ -36,10 +38,10 @@ def launch(name: str, settings: McpServer, environment: Environment) -> Process:
     readable, writable = _named_paths(settings, cwd)
     readable |= {inherited[key] for key in _AUTHORITIES if os.path.exists(inherited.get(key, ""))}
     roots = environment.shared(PathPolicy).roots
-    readable, writable = (
-        sorted(path for path in paths if not any(within(os.path.realpath(path), root) for root in roots))
-        for paths in (readable, writable)
-    )
+
+    def beyond_roots(paths: set[str]) -> list[str]:
+        return sorted(path for path in paths if not any(within(os.path.realpath(path), root) for root in roots))
+
     # Not by name alone: another command under the same name must not inherit logins and caches.
     digest = hashlib.sha256(os.fsencode(f"{name}\0{settings.command}")).hexdigest()[:16]
     make_private_folder(home := environment.shared(Project).make_state() / "servers" / digest)
@@ -49,8 +51,8 @@ def launch(name: str, settings: McpServer, environment: Environment) -> Process:
         env=inherited | settings.env,
         home=str(home),
         cwd=cwd if settings.cwd else None,
-        readable=readable,
-        writable=writable,
+        readable=beyond_roots(readable),
+        writable=beyond_roots(writable),
         shows_private=any("private" in rule.labels for rule in settings.tools.values()),
     )
 
@@ -60,8 +62,6 @@ def with_safe_path(settings: McpServer) -> McpServer:
 
     That stays only for a module which is there now, before any agent code has run.
     """
-    from msgspec import structs
-
     if len(settings.args) < 2 or settings.args[0] != "-m":
         return settings
     top = os.path.join(settings.cwd, settings.args[1].partition(".")[0])

@@ -14,6 +14,7 @@ import mcp_types as types
 from mcp.client.session import ClientSession
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.shared.message import SessionMessage
 
@@ -30,7 +31,6 @@ _TURNED_AWAY = {
     403: "answered 403 Forbidden: the token in its `headers` does not allow this",
     407: "is behind a proxy that answered 407: the user must give the proxy's login",
 }
-OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
 
 # The SDK logs what it cannot parse, and that may be a classified reply.
 for _name in ("client", "httpx2", *(name for name in list(logging.root.manager.loggerDict) if name.startswith("mcp."))):
@@ -57,7 +57,7 @@ class Peer:
             cursors.append(listing.next_cursor)
         return found
 
-    async def call(self, tool: Tool, arguments: dict[str, Any], on_progress: OnProgress) -> Any:
+    async def call(self, tool: Tool, arguments: dict[str, Any], on_progress: ProgressFnT) -> Any:
         """The result as plain data. Raises ToolError, or ConnectionError if the connection is of no more use."""
         self._statuses.clear()
         try:

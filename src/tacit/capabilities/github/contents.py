@@ -82,7 +82,7 @@ def write(repository: Repository, path: str, data: bytes, message: str, branch: 
         old = _describe(repository, path, commit)
         fields["sha"] = old.sha  # GitHub refuses the write if the file is no longer this
     if found & PROTECTED or path.lower().startswith(_WORKFLOWS):
-        before = old and _plain_content(repository, path, old, found)
+        before = None if old is None else _plain_content(repository, path, old, found)
         _confirm(repository, path, branch or repository.facts.default_branch, before, data)
     repository.write("PUT", _address(path), f"the file {path}", fields, object)
 
