@@ -110,3 +110,12 @@ def test_the_home_folder_is_a_root_only_by_name(project, agent_with, monkeypatch
         agent.answer = "once"
         assert "allowedRoots" in agent.execute("1").error and not agent.questions
     assert agent_with(allowedRoots=[str(project)]).value("fs.write_text('a', 'b')") == 1
+
+
+def test_settings_with_a_token_move_only_to_where_they_stay_hidden(project, agent):
+    lay_out(project, {"app/.bundle/config": "token: SECRET"})
+    agent.denies("fs.access('app/.bundle').rename('app/open')", saying="classified")
+    assert agent.errors("fs.access('app').rename('web')", "fs.read_text('web/.bundle/config')") == [
+        "done",
+        "PermissionError",
+    ]

@@ -102,3 +102,12 @@ def test_a_gitignore_lets_no_secret_into_commits_unasked(project, agent):
         *("fs.write_text('app/.gitignore', '!.e*')", "fs.access('draft').rename('.gitignore')"),
         saying="out of commits",
     )
+
+
+def test_an_ignored_secret_stays_ignored_when_its_folder_moves(project, agent):
+    commit(project, {".gitignore": "/app/.env\n", "app/a": "", "open/.gitignore": "!.env\n"})
+    lay_out(project, {"app/.env": "SECRET"})
+    agent.value("fs.access('app').rename('web').name")
+    agent.denies("fs.access('web').rename('open/web')", saying="out of commits")
+    git("add", "-A")
+    assert ".env" not in git("ls-files")

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 
 from tacit.plugins import database
+from tacit.workspace.history import Log
 from tacit.workspace.locks import Locks
 from tests.files.helper import Agent, lay_out, snapshot
 
@@ -248,3 +249,29 @@ def test_it_imports_only_the_public_module():
     modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     modules |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     assert {module for module in modules if module.startswith("tacit")} == {"tacit.plugin"}
+
+
+def test_a_change_is_undone_and_under_taint_makes_the_file_private(project, agent_with):
+    make(project / "hr/a.db")
+    writer, reader = agent_with(privatePaths=["hr"]), agent_with()
+    writer.outcomes(opening("'hr/a.db'"))
+    assert reader.value("len(db.query('SELECT * FROM t'))") == 1 and not reader.tainted
+    writer.value("db.execute('DELETE FROM t')")
+    assert reader.value("db.query('SELECT * FROM t')") == [] and reader.tainted
+    with Log() as log:
+        log.undo(None)
+    assert stored(project / "app.db") == [1]
+
+
+def test_a_link_that_a_job_swaps_in_after_the_check_is_not_read(project, agent_with, monkeypatch):
+    make(project / "secrets/a.db")
+    start = database._Engine.__init__
+
+    def swap_and_start(*arguments, **options):
+        os.unlink("app.db")
+        os.symlink("secrets/a.db", "app.db")
+        start(*arguments, **options)
+
+    monkeypatch.setattr(database._Engine, "__init__", swap_and_start)
+    monkeypatch.setattr(database.Database, "_call", lambda self, *request: self._engine.ask(request)[1])
+    assert "could not open" in agent_with(classifiedPaths=["secrets"]).execute("db.query('SELECT * FROM t')").error

@@ -35,6 +35,14 @@ def keep_out_of_commits(policy: PathPolicy, real: str, *, is_new: bool) -> str:
         return f"cannot be hidden from git ({error.strerror or error})"
 
 
+def keep_ignored(policy: PathPolicy, source: str, target: str) -> str:
+    """As `keep_out_of_commits`, for a classified path that is about to move, unless git has it in sight already."""
+    top = top_above(os.path.dirname(source))
+    if top and not is_ignored(top, source):
+        return ""
+    return keep_out_of_commits(policy, target, is_new=False)
+
+
 def _pattern(policy: PathPolicy, top: str, real: str) -> bytes:
     """From its first classified name on, so that it still holds when a folder above that is renamed."""
     steps = [each for each in upwards(real) if within(each, top) and each != top]

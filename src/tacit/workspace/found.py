@@ -31,6 +31,8 @@ class FoundLabels:
         self._folders: dict[str, tuple[int, list[str]]] = {}
 
     def labels(self, path: str) -> int:
+        if not self._given and not self._aliases:
+            return 0
         folder, _, name = (path := fold(path)).rpartition("/")
         labels, spellings = self._folders.get(folder) or self._folder(folder)
         for spelling in spellings:

@@ -105,7 +105,8 @@ def rules_for(
 ) -> Iterator[Rule]:
     """The rules of one pattern. `aliases` maps the configured spelling of each root to its real path."""
     negated = pattern.startswith("!")
-    for glob in expand_braces(os.path.expanduser(pattern[negated:])):
+    readings = expand_braces(os.path.expanduser(pattern[negated:]))
+    for glob in readings[1:] if stock and readings[1:] else readings:  # the first keeps the braces as they are
         glob = glob.rstrip("/") or glob
         if "/" not in glob and glob not in (".", ".."):
             yield Rule(label, None, [glob], negated=negated, stock=stock)
@@ -131,18 +132,22 @@ class Labeller:
         self._anchored = [rule for rule in self._rules if rule.base is not None and not rule.negated]
         self._by_name: dict[str, list[int]] = {}
         self._by_folder: dict[str, list[int]] = {}
-        self._wild: list[tuple[int, str, str]] = []  # each with the literal start and end of its name
+        # Most names match nothing, which a literal piece of each glob shows without an expression.
+        by_start: dict[str, list[int]] = {}
+        by_end: dict[str, list[int]] = {}
+        self._by_middle: dict[str, list[int]] = {}
         for at, rule in enumerate(self._rules):
+            start, *others = re.split(r"[*?]|[\[\\].*", rule.last)
             if rule.name is not None:
                 self._by_name.setdefault(rule.name, []).append(at)
             elif rule.folder_name:
                 self._by_folder.setdefault(rule.folder_name, []).append(at)
+            elif start or others[-1]:
+                (by_start if start else by_end).setdefault(start or others[-1], []).append(at)
             else:
-                pieces = re.split(r"[*?\[\]\\]", rule.last)
-                self._wild.append((at, pieces[0], pieces[-1]))
-        # Most names match nothing, and these two show it without an expression.
-        self._starts = tuple({start for _, start, _ in self._wild if start})
-        self._ends = (*{end for _, start, end in self._wild if not start}, *_BACKUP_ENDS)
+                self._by_middle.setdefault(max(others, key=len), []).append(at)
+        self._by_start, self._by_end = by_start, by_end
+        self._starts, self._ends = tuple(by_start), (*by_end, *_BACKUP_ENDS)
         self._top = self._step((0, (), False), "")
         self._folders: dict[str, _State] = {}
 
@@ -150,14 +155,19 @@ class Labeller:
         """For an absolute, normalized path, by its spelling alone."""
         if path == "/":
             return self._top[0]
-        path = fold(path)
-        folder = path.rpartition("/")[0]
-        return self._step(self._folders.get(folder) or self._folder(folder), path)[0]
+        folder, _, name = (path := fold(path)).rpartition("/")
+        state = self._folders.get(folder) or self._folder(folder)
+        if not state[0] and not self.may_match(name, folder.rpartition("/")[2]):
+            return 0
+        return self._step(state, path)[0]
 
     def may_match(self, name: str, folder_name: str) -> bool:
         """If not, a name has the labels of its folder. Both are folded."""
         if name in self._by_name or folder_name in self._by_folder:
             return True
+        for middle in self._by_middle:
+            if middle in name:
+                return True
         return name.endswith(self._ends) or name.startswith(self._starts)
 
     def leading_through(self, path: str) -> list[Rule]:
@@ -179,7 +189,9 @@ class Labeller:
 
     def _hits(self, path: str, name: str, is_exempt: bool) -> list[int]:
         rules = self._rules
-        wild = [at for at, start, end in self._wild if name.startswith(start) and name.endswith(end)]
+        wild = [at for start, found in self._by_start.items() if name.startswith(start) for at in found]
+        wild += [at for end, found in self._by_end.items() if name.endswith(end) for at in found]
+        wild += [at for middle, found in self._by_middle.items() if middle in name for at in found]
         wild += self._by_folder.get(_folder_name(path), ())
         candidates = (at for at in (*self._by_name.get(name, ()), *wild) if not (is_exempt and rules[at].stock))
         hits = {at for at in candidates if rules[at].matches(path, name)}

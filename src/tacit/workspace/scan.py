@@ -189,6 +189,7 @@ class _Scan:
 
     def _walk(self, *, everywhere: bool = False) -> None:
         found, policy, state = self.found, self._policy, state_folder()
+        in_roots = tuple(f"{root.rstrip('/')}/" for root in found.roots)
         while self._waiting:
             self._keep_time()
             folder, given, depth, hops = self._waiting.pop()  # a depth of 0 has no limit
@@ -216,7 +217,7 @@ class _Scan:
                 continue
             for path in listing.instructions:
                 self._imports(path)
-            if is_new and not hops and inside(folder, found.roots):
+            if is_new and not hops and f"{folder}/".startswith(in_roots):
                 found.folders.append(folder)
                 if listing.is_repository:
                     found.repositories.append(folder)

@@ -15,7 +15,7 @@ from tacit.capabilities.filesystem.boundary import Boundary
 from tacit.capabilities.filesystem.places import Place
 from tacit.capabilities.filesystem.reviews import Edit, Unreviewed, require_review
 from tacit.workspace.history import NotKept, Recording
-from tacit.workspace.patterns import fold, join
+from tacit.workspace.patterns import fold
 from tacit.workspace.repositories import PARTS, makes_git_folder, parts_in
 from tacit.workspace.taint import TaintedFiles
 
@@ -52,26 +52,36 @@ def applying(scope: Boundary, place: Place, edits: Sequence[Edit] = (), *, leave
     """Around a change to a place from `Boundary.change`. If that `needs_review`, `edits` say what will happen."""
     if edits or place.needs_review:
         require_review(scope, place, edits)
+    _require_no_repository(scope, place)
     if leaves_data:
-        _prepare(scope, place)
+        keep_private(scope, place)
     with scope.context.for_snippet(Recording).changing(place.real):
         yield
 
 
 @contextmanager
 def moving(scope: Boundary, source: Place, target: Place) -> Iterator[None]:
-    _prepare(scope, target)
+    _require_no_repository(scope, target)
+    keep_private(scope, target)
     with scope.context.for_snippet(Recording).moving(source.real, target.real):
         yield
 
 
-def _prepare(scope: Boundary, place: Place) -> None:
-    made = [*place.missing, place.name]
-    folder = place.real.rsplit("/", len(made))[0] or "/"
-    if place.info is None and (part := fold(made[0])) in PARTS and makes_git_folder(parts_in(folder) | {part}):
+def keep_private(scope: Boundary, place: Place) -> None:
+    """Before a tainted conversation writes there."""
+    if scope.context.is_tainted():
+        scope.context.shared(TaintedFiles).add([_first_made(place)])
+
+
+def _first_made(place: Place) -> str:
+    """The place, or the outermost folder that is missing on the way to it."""
+    return place.real.rsplit("/", len(place.missing))[0]
+
+
+def _require_no_repository(scope: Boundary, place: Place) -> None:
+    folder, _, name = _first_made(place).rpartition("/")
+    if place.info is None and fold(name) in PARTS and makes_git_folder(parts_in(folder or "/") | {fold(name)}):
         raise PermissionError(
             f"{scope.relative(place.path)!r} is protected: with it git would take its folder for a repository, and "
             "obey the settings there. Choose another name."
         )
-    if scope.context.is_tainted():
-        scope.context.shared(TaintedFiles).add([join(folder, made[0])])

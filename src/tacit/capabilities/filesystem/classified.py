@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from tacit.capabilities.filesystem.boundary import READ_CLASSIFIED, WRITE_CLASSIFIED, Boundary
-from tacit.capabilities.filesystem.changing import applying, asking
+from tacit.capabilities.filesystem.changing import applying, asking, keep_private
 from tacit.capabilities.filesystem.encoding import secret_bytes, secret_text
 from tacit.capabilities.filesystem.paced import read_paced, write_paced
 from tacit.capabilities.filesystem.places import Place
@@ -126,7 +126,7 @@ def write(scope: Boundary, path: str, content: Classified[Any], encoding: str, e
     turn.will_write(real := target.real)
 
     def store(value: object) -> None:
-        if not isinstance(value, str | bytes | wire.Text):
+        if not isinstance(value, bytes | wire.Text):
             raise TypeError(f"its content must be text or bytes, not {type(value).__name__}")
         data = value if isinstance(value, bytes) else secret_bytes(scope, value, encoding, errors)
         turn.before_write()
@@ -150,7 +150,7 @@ def write(scope: Boundary, path: str, content: Classified[Any], encoding: str, e
         for hide in list(scope.policy.before_secret):
             hide(real)
         recording.expect_write(real)
-        context.later(store, content, sink=True, places=[real])
+        context.later(store, content, sink=True, places=[real], raw=True)
     finally:
         context.finally_later(finish, places=[real])
 
@@ -195,4 +195,5 @@ def _make_target(scope: Boundary, path: str, real: str) -> Target:
                     os.utime(file.fileno(), ns=(UNWRITTEN_NS, UNWRITTEN_NS))
         else:  # every server watches for this, and stops a job of its own that has no mask over the file
             os.close(place.open_file(os.O_WRONLY))
+            keep_private(scope, place)
         return scope.context.shared(Queued).add(place.real)

@@ -71,9 +71,8 @@ def secret_text(scope: Boundary, data: bytes, encoding: str, errors: str) -> wir
     return wire.Text(_recoded(scope, data, (encoding, errors), _AS_KEPT))
 
 
-def secret_bytes(scope: Boundary, text: str | wire.Text, encoding: str, errors: str) -> bytes:
-    data = wire.encode_text(text) if isinstance(text, str) else text.data
-    return _recoded(scope, data, _AS_KEPT, (encoding, errors))
+def secret_bytes(scope: Boundary, text: wire.Text, encoding: str, errors: str) -> bytes:
+    return _recoded(scope, text.data, _AS_KEPT, (encoding, errors))
 
 
 def _recoded(scope: Boundary, data: bytes, source: tuple[str, str], target: tuple[str, str]) -> bytes:

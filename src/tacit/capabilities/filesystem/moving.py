@@ -16,8 +16,9 @@ from tacit.capabilities.filesystem.replacing import replace, require_writable
 from tacit.capabilities.filesystem.reviews import Edit, edits_of, require_review
 from tacit.capabilities.filesystem.walking import children
 from tacit.capabilities.filesystem.writing import pieces_of, require_no_root
+from tacit.workspace.excluding import keep_ignored
 from tacit.workspace.history import Recording
-from tacit.workspace.patterns import CLASSIFIED, CLOSED, PRIVATE, PROTECTED, fold, within
+from tacit.workspace.patterns import CLASSIFIED, CLOSED, PRIVATE, PROTECTED, TOKENS, fold, within
 from tacit.workspace.repositories import makes_git_folder
 
 _NAMES = {CLASSIFIED: "classified", PROTECTED: "protected", PRIVATE: "private"}
@@ -49,14 +50,20 @@ def _rename(
         if source.needs_review or target.needs_review:
             _copy_reviewed(scope, source, target_scope, target, removes=True)
             return True
-        carried = [labels for _, _, labels in _carried(scope, source, target_scope, target)]
-        has_secrets = any(labels & CLASSIFIED for labels in carried)
-        if has_secrets and not with_secrets:
+        carried = {below for below, _, labels in _carried(scope, source, target_scope, target) if labels & CLASSIFIED}
+        secrets = [below for below in carried if below.rpartition("/")[0] not in carried]
+        if secrets and not with_secrets:
             return False
+        for below in secrets:
+            if reason := keep_ignored(scope.policy, source.real + below, target.real + below):
+                raise PermissionError(
+                    f"cannot put {scope.relative(path)!r} at {target_scope.relative(target_path)!r}: the classified "
+                    f"{scope.relative(path + below)!r} is kept out of commits, but there it {reason}. Choose another place."
+                )
         with moving(scope, source, target), scope.context.shared(Queued).moving(source.real, target.real):
             target.make_parents()
             os.rename(source.name, target.name, src_dir_fd=source.folder, dst_dir_fd=target.folder)
-        if has_secrets:  # so that later work on the new path waits for earlier work on the old
+        if secrets:  # so that later work on the new path waits for earlier work on the old
             scope.context.finally_later(lambda: None, places=[source.real, target.real])
     return True
 
@@ -231,6 +238,10 @@ def _require_same_labels(
         scope.context.taint(f"moving {shown}")
     before = scope.labels(source.real + below, standing=True) | (0 if below else source.linked_labels & PRIVATE)
     after = target_scope.labels(target.real + below, standing=True)
+    if before & after & TOKENS and not (scope.policy.spelled_labels(source.real + below) | after) & CLASSIFIED:
+        after |= before & CLASSIFIED  # for what it holds, here as there
+    elif before & TOKENS and kind == stat.S_IFREG and scope.policy.holds_token(source.real + below):
+        before |= CLASSIFIED
     changed = before ^ after
     if (source.path, target.path) != (source.real, target.real):  # by the spellings used too
         spelled = before | scope.labels(source.path + below, standing=True)

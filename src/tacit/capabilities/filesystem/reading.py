@@ -27,11 +27,13 @@ class Binary(Exception):
 def read_bytes(scope: Boundary, path: str, limit: int | None = None) -> bytes:
     """`limit` is what memoryLimitMb leaves for a classified value."""
     most = MAX_READ_BYTES if limit is None else limit
-    with io.BufferedReader(opened := scope.open(path)) as file:
-        size = opened.info.st_size
+    with scope.open(path) as file:
+        size = file.info.st_size
         data = b"" if size > most else file.read(size + 1)
-        if len(data) > size:  # it is growing, or does not know its size
-            data += file.read(min(most, MAX_READ_BYTES) + 1)
+        if len(data) != size <= most:  # it is growing, does not know its size, or came in parts
+            data += io.BufferedReader(file).read(max(size - len(data), min(most, MAX_READ_BYTES) + 1))
+        else:
+            file.confirm()
     if max(size, len(data)) > most:
         advice = f"File too large to read whole (over {most >> 20} MiB); use open, iter_lines or grep"
         raise OSError(errno.EFBIG, advice if limit is None else "Too large for memoryLimitMb", path)

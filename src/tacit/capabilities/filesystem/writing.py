@@ -35,7 +35,10 @@ def _write(scope: Boundary, place: Place, data: bytes) -> None:
     if place.info:
         place.regular()
     require_writable(place)
-    with applying(scope, place, edits_of(place, "write" if place.info else "make", data)):
+    edits = edits_of(place, "write" if place.info else "make", data)
+    if edits and place.info and not edits[0].hides_old and edits[0].old == data:
+        return  # there is nothing to ask about
+    with applying(scope, place, edits):
         replace(place, [data])
 
 
@@ -202,6 +205,8 @@ def chmod(scope: Boundary, path: str, mode: int) -> None:
         # A folder that has the set-group-ID bit may keep it, as shutil.copytree would have it.
         if mode & (stat.S_ISUID | stat.S_ISGID) & ~(place.existing().st_mode if place.is_folder else 0):
             raise PermissionError("the set-user-ID and set-group-ID bits cannot be set. Use a mode within 0o777.")
+        if place.needs_review and not place.labels & CLASSIFIED and stat.S_IMODE(place.existing().st_mode ^ mode) == 0:
+            return
         if not place.is_folder:
             place.regular()
         elif mode & 0o500 != 0o500 and _hides_links(scope, place):
