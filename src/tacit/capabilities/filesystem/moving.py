@@ -58,7 +58,7 @@ def _rename(
             if reason := keep_ignored(scope.policy, source.real + below, target.real + below):
                 raise PermissionError(
                     f"cannot put {scope.relative(path)!r} at {target_scope.relative(target_path)!r}: the classified "
-                    f"{scope.relative(path + below)!r} is kept out of commits, but there it {reason}. Choose another place."
+                    f"{scope.relative(path + below)!r} is kept out of commits, but there it {reason}."
                 )
         with moving(scope, source, target), scope.context.shared(Queued).moving(source.real, target.real):
             target.make_parents()
