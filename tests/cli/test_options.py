@@ -43,6 +43,9 @@ def library(**settings):
             "--llm-base-url http://a.example --llm-api-key k --llm-model m",
             library(llm={"baseUrl": "http://a.example", "apiKey": "k", "model": "m"}),
         ),
+        ("--no-ask --reply-limit 5000 --history-limit-mb 9", {"ask": False, "replyLimit": 5000, "historyLimitMb": 9}),
+        ("--listen-ports 80,81 --download-hosts a.example", library(listenPorts=[80, 81], downloadHosts=["a.example"])),
+        ("--command-memory-mb 64 --command-processes 9", library(commandMemoryMb=64, commandProcesses=9)),
         ("--library-jar /opt/library.jar --no-wrap --strict", {}),
     ],
 )
@@ -67,6 +70,7 @@ def test_flags_override_the_file_wherever_they_stand(tmp_path, monkeypatch):
     ("flag", "value", "cause"),
     [
         ("--exec-timeout-ms", "-5", "must be positive"),
+        ("--listen-ports", "80,http", "must be a whole number"),
         ("--memory-limit-mb", "2G", "must be a whole number"),
         ("--network-permissions", "a.example,http://b.example", "must be a host"),
     ],

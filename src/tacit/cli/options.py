@@ -39,6 +39,8 @@ _FLAGS: list[tuple[str, str, str | bool, str]] = [
     ("-s --strict", _LIBRARY + "strictMode", True, "without such a list, deny shells and file tools (the default)"),
     ("--no-strict", _LIBRARY + "strictMode", False, "without such a list, allow any command"),
     ("--unconfined-commands", _LIBRARY + "unconfinedCommands", True, "run commands without bubblewrap"),
+    ("--command-memory-mb", _LIBRARY + "commandMemoryMb", "N", "the memory of a command or job (half the machine's)"),
+    ("--command-processes", _LIBRARY + "commandProcesses", "N", "its processes and threads (4096)"),
     ("--network-permissions", _LIBRARY + "networkPermissions", "LIST", "hosts that can be requested (none)"),
     ("--download-hosts", _LIBRARY + "downloadHosts", "LIST", "registries, which are open for downloads only"),
     ("--listen-ports", _LIBRARY + "listenPorts", "PORTS", "ports that a job may offer on your loopback"),
