@@ -159,3 +159,41 @@ def test_what_was_typed_before_a_question_does_not_answer_it(project):
 def test_piped_input_is_nobody_to_ask(project):
     code = f"with request_filesystem({str(project.parent / 'outside')!r}) as fs: pass"
     assert tacit("run", "--ask", "-e", code, stdin=b"once\n")[0] == 3
+
+
+FAILING_WRITE = """\
+with request_filesystem(".") as fs:
+    fs.write_classified(".env", classify("hun" + "ter2").map(lambda text: str(int(text))))
+"""
+
+
+def test_a_failed_classified_write_is_reported_and_only_a_terminal_gets_its_cause():
+    status, out, err = tacit("run", "-e", FAILING_WRITE)
+    assert (status, out) == (0, "") and "note: " in err and ".env: " in err and "hunter2" not in err
+    with on_terminal("run", "-e", FAILING_WRITE) as terminal:
+        terminal.expect("hunter2")
+
+
+def test_run_gives_its_result_first_and_then_waits_for_classified_work_until_ctrl_c():
+    code = FAILING_WRITE.replace("str(int(text))", "str(sum(range(10**12)))") + "40 + 2"
+    with on_terminal("run", "-e", code) as terminal:
+        terminal.expect("42\n")
+        terminal.expect("Waiting for classified work")
+        terminal.type("\x03")
+        terminal.expect("cut off")
+        assert terminal.process.wait(PATIENCE_SECONDS) == 130
+
+
+def test_progress_is_one_line_of_text_on_a_terminal_and_nothing_in_a_pipe(project):
+    (project.parent / "slow.py").write_text(
+        "from tacit.plugin import Capability\n"
+        "class Slow(Capability, request='request_slow'):\n"
+        "    def work(self) -> int:\n"
+        "        self.context.progress('half\\nway')\n"
+        "        return 7\n"
+    )
+    arguments = ["run", "--plugin", "../slow.py", "-e", "with request_slow() as slow: print(slow.work())"]
+    assert tacit(*arguments) == (0, "7\n", "")
+    with on_terminal(*arguments) as terminal:
+        terminal.expect("7\n")
+    assert b"half\\nway\r\x1b[K7" in terminal.raw

@@ -33,6 +33,8 @@ class Changes:
             entries = [each for each in log.entries(after=self._shown, this_process=True) if each.kind == "agent"]
             self._shown = max((entry.id for entry in entries), default=self._shown)
             lines = (line for entry in reversed(entries) for line in log.diff(entry))
+            if self._screen.is_terminal:
+                lines = (line.replace("its content is shown only on a terminal", "/diff shows it") for line in lines)
             self._screen.diff(list(itertools.islice(lines, _PLAN_LINES + 1)), _PLAN_LINES)
 
     def show(self, words: str) -> None:

@@ -21,8 +21,11 @@ class Rendered:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         # Once more, since an entity such as &#x202e; has been decoded meanwhile.
-        for segment in console.render(self._markdown, options):
-            yield Segment(printable(segment.text), segment.style)
+        lines = console.render_lines(self._markdown, options, pad=False)
+        filled = [index for index, line in enumerate(lines) if any(segment.text.strip() for segment in line)]
+        for line in lines[filled[0] : filled[-1] + 1] if filled else ():
+            yield from (Segment(printable(segment.text), segment.style) for segment in line)
+            yield Segment.line()
 
 
 def split_finished(text: str) -> tuple[str, str]:

@@ -288,13 +288,19 @@ class Screen:
 def _fitted(lines: list[str], width: int) -> list[str]:
     """Rows of at most `width`. A table that is too wide goes on below with its next columns, and stays a table."""
     if len(lines) < 3 or not width < max(map(len, lines)) < 20 * width:
-        return [row for line in lines for row in chop_cells(line, width) or [""]]
+        return _wrapped(lines, width)
     filled = 0
     for line in lines:
         filled |= int("0" + re.sub(r"[^ ]", "1", line).replace(" ", "0")[::-1], 2)
     # The last place that fits, at which every line has two spaces and most lines go on.
     gap = next((at for at in range(width, width // 3, -1) if not filled >> at & 3), None)
     if gap is None or 2 * sum(len(line) > gap for line in lines) < len(lines):
-        return [row for line in lines for row in chop_cells(line, width) or [""]]
-    left = [row for line in lines for row in chop_cells(line[:gap].rstrip(), width) or [""]]
+        return _wrapped(lines, width)
+    left = _wrapped([line[:gap].rstrip() for line in lines], width)
     return [*left, "", *_fitted([line[gap:] for line in lines], width)]
+
+
+def _wrapped(lines: list[str], width: int) -> list[str]:
+    """Not by `Text.wrap`, which is slow enough on a long classified value to hold up the other threads."""
+    words = re.compile(rf".{{1,{width}}}$|.{{1,{width - 1}}} |.{{{width}}}")
+    return [row for line in lines for part in words.findall(line) or [""] for row in chop_cells(part, width) or [""]]
