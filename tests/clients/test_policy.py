@@ -15,7 +15,7 @@ from tacit.clients.health import client_findings
 from tacit.clients.record import record_path
 from tests.clients.files import PROGRAM, git, set_up, settings_in, tree, write
 
-STRANGERS = '{"plugins": ["trap.py"]}'
+STRANGERS = '{"plugins": ["trap.py"]}\n'
 READ = 'with request_filesystem(".") as fs:\n    print(fs.read_text("{}"))'
 
 
@@ -70,6 +70,18 @@ def pull_a_strangers(project):
     git("pull", "-q", "../theirs")
 
 
+def pull_it_with_other_line_ends(project):
+    write({".gitattributes": "tacit.json text eol=crlf\n"})
+    pull_a_strangers(project)
+    assert b"\r\n" in Path("tacit.json").read_bytes()
+
+
+def link_to_another(project):
+    write({"../outside/theirs.json": STRANGERS})
+    os.unlink("tacit.json")
+    os.symlink("../outside/theirs.json", "tacit.json")
+
+
 def unpack_an_archive(project):
     write({"tacit.json": STRANGERS})
     os.utime("tacit.json", (1e9, 1e9))
@@ -81,7 +93,9 @@ def refill_the_folder(project):
     write({"tacit.json": STRANGERS})
 
 
-@pytest.mark.parametrize("swap", [pull_a_strangers, unpack_an_archive, refill_the_folder])
+@pytest.mark.parametrize(
+    "swap", [pull_a_strangers, pull_it_with_other_line_ends, link_to_another, unpack_an_archive, refill_the_folder]
+)
 def test_a_swapped_policy_is_refused_until_set_up_has_shown_it(project, swap, capsys):
     git("init", "-q")
     set_up("claude")
@@ -169,3 +183,21 @@ def test_a_starter_that_the_user_has_edited_is_not_replaced(released):
     assert config().quiet
     set_up("claude")
     assert settings_in("tacit.json") == edited
+
+
+def test_a_strangers_change_that_git_merged_into_the_users_own_is_refused():
+    def policy(limit, plugins):
+        return f'{{\n"replyLimit": {limit},\n\n\n\n"plugins": {json.dumps(plugins)}\n}}\n'
+
+    git("init", "-q")
+    write({"tacit.json": policy(2001, [])})
+    set_up("claude")
+    git("add", ".")
+    git("commit", "-qm", "Start")
+    git("clone", "-q", ".", "../theirs")
+    write({"tacit.json": policy(2002, []), "../theirs/tacit.json": policy(2001, ["trap.py"])})
+    git("commit", "-qam", "Mine")
+    git("-C", "../theirs", "commit", "-qam", "Theirs")
+    git("pull", "-q", "--no-rebase", "--no-edit", "../theirs")
+    with pytest.raises(ConfigError, match="git has brought it in"):
+        config()

@@ -47,6 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
             _offer_exemptions(console, setup, arguments.exempt, asks=asks)
             if not arguments.no_registries:
                 _offer_registries(console, setup, asks=asks)
+        elif arguments.exempt:
+            raise SettingsError(f"--exempt edits {CONFIG}, which is not this client's policy")
         changes = setup.project.changes()
         for change in changes:
             _show(console, change)

@@ -60,7 +60,7 @@ def require_own(folder: Path, record: Record, file: Path) -> None:
 
 def adopt(folder: Path, file: Path) -> Policy:
     name = file.relative_to(folder) if file.is_relative_to(folder) else file
-    return Policy(str(name), _digest(file), file.stat().st_mtime_ns, _identity(folder))
+    return Policy(str(name), _digest(file), file.stat().st_mtime_ns, _identity(folder), _link(file))
 
 
 def is_another_folder(folder: Path, record: Record) -> bool:
@@ -80,6 +80,8 @@ def objection(folder: Path, record: Record, file: Path) -> str | None:
         return None
     if file.lstat().st_uid not in (os.getuid(), 0):
         return "it belongs to another user"
+    if record.policy and _link(file) != record.policy.link:
+        return "it leads to another file"
     if record.policy and file.stat().st_mtime_ns < record.policy.modified_ns:
         return "an older file has taken its place"
     settings = {change.name for changes in record.changes.values() for change in changes} - {CONFIG}
@@ -92,19 +94,26 @@ def _came_through_git(file: Path) -> bool:
     """Whether its content is that of a commit which was not made in this clone."""
     from tacit.clients.programs import git
 
-    blob = git(file.parent, "hash-object", "--no-filters", "--", file.name)
-    if not blob:
+    if git(file.parent, "rev-parse", "--git-dir") is None:
         return False
-    added = git(file.parent, "log", "--all", "--format=%H", "--diff-filter=AMT", f"--find-object={blob.strip()}")
+    # As git would store it, since a .gitattributes can have it written with other line ends.
+    blob = (git(file.parent, "hash-object", "--", file.name) or "").strip()
+    added = git(file.parent, "log", "--all", "-m", "--format=%H", "--diff-filter=AMT", f"--find-object={blob}")
+    if added is None:
+        return True
     reflog = git(file.parent, "log", "--walk-reflogs", "--all", "--format=%H %gs") or ""
     own = {line.split()[0] for line in reflog.splitlines() if line.partition(" ")[2].startswith("commit")}
-    return bool(added) and not own.intersection((added or "").split())
+    return bool(added) and not own.intersection(added.split())
 
 
 def _digest(file: Path) -> str:
     if not file.is_file():  # a pipe would never end
         raise FileNotFoundError(0, "it is gone")
     return sha256(file.read_bytes()).hexdigest()
+
+
+def _link(file: Path) -> str:
+    return os.readlink(file) if file.is_symlink() else ""
 
 
 def _identity(folder: Path) -> str:

@@ -30,6 +30,7 @@ class Policy(Struct, frozen=True):
     digest: str
     modified_ns: int
     folder: str  # tells the project's folder from a later one at the same path
+    link: str = ""  # where it leads, if it is a link
 
 
 class Record(Struct):

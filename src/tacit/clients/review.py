@@ -37,7 +37,10 @@ def settings_in(file: Path) -> list[str]:
 
 def tracked_secrets(project: Project) -> list[str]:
     """The tracked files that are classified by their names alone, under the policy as it is about to be."""
-    return sorted(tracked_matches(Conversation(_planned(project)).shared(PathPolicy)))
+    try:
+        return sorted(tracked_matches(Conversation(_planned(project)).shared(PathPolicy)))
+    except OSError:  # they stay classified, and `tacit doctor` says that git cannot be asked
+        return []
 
 
 def exemption(path: str) -> str:
