@@ -3,7 +3,7 @@
 import argparse
 import collections
 import contextlib
-import io
+import os
 import sys
 import tempfile
 import time
@@ -18,10 +18,10 @@ _BATCH = 250
 
 def judge_shard(programs: list[Program]) -> list[set[str]]:
     findings = []
-    with tempfile.TemporaryDirectory() as root:
-        with contextlib.redirect_stderr(io.StringIO()):  # the warning that safe mode is off
-            judge = Judge(Path(root).resolve())
-        with contextlib.closing(judge):
+    with tempfile.TemporaryDirectory() as root, tempfile.TemporaryDirectory() as state:
+        os.environ["XDG_STATE_HOME"] = state  # the programs' history is not the user's
+        os.chdir(root)
+        with contextlib.closing(Judge(Path(root).resolve())) as judge:
             for start in range(0, len(programs), _BATCH):
                 batch = programs[start : start + _BATCH]
                 findings += judge.judge_all(batch)

@@ -20,7 +20,15 @@ def risky():
 class Cell:
     def __init__(self, size):
         self.size = size
+class Base: ...
+class One:
+    def count(self): return 1
+class Left(Base, One): ...
+class Right(Base):
+    def count(self): return 0
+class Both(Left, Right): ...
 a, b, c = number(), number(), 1
+rest = iter((1, 2, 3))
 xs = [number() for _ in range(number())]
 ys = [1, 2]
 table = {{"k": 1}}
@@ -63,6 +71,7 @@ class Writer:
             f"max({self.any(*LISTS)}, default={one})",
             f"sum({self.any(*LISTS)})",
             "number()",
+            self.any("Both().count()", "Left().count()", "next(rest, 0)", "len(list(rest))"),
             lambda: f"({one} if {self.condition()} else {other})",
         )
 
@@ -101,6 +110,7 @@ class Writer:
             f"{items}.{self.any('clear', 'reverse')}()",
             f"{self.any('cell', 'other')} = {self.any('cell', 'other', 'Cell(a)', 'random.choice([cell, other])')}",
             "risky()",
+            self.any("next(rest, 0)", "rest = iter(ys)", "rest = iter([1, 2])"),
             lambda: self.helper_call() if self.helpers else "risky()",
         )
 
@@ -153,7 +163,7 @@ class Writer:
         header, *body = self.nested(f"def {name}(depth):", self.any(1, 1, 2), in_function=True)
         recursion = ["    if 0 < depth < 3:", f"        {name}(depth - 1)"] * (len(body) < 4)
         self.helpers.append(name)
-        return [header, "    global a, b, c, xs, ys, cell, other", *body, *recursion, "    return 0"]
+        return [header, "    global a, b, c, xs, ys, rest, cell, other", *body, *recursion, "    return 0"]
 
 
 def snippets(rng: random.Random) -> list[str]:

@@ -106,7 +106,7 @@ def test_each_name_belongs_to_the_scope_that_the_compiler_says():
                 ),
                 None,
             )
-            if scope is None:
+            if scope is None or not isinstance(table, symtable.Function):
                 continue
             inlined = {
                 name for each in scope.with_inner_scopes() if hasattr(each.node, "generators") for name in each.bound

@@ -29,6 +29,8 @@ EXPRESSIONS = {
         "next(itertools.zip_longest([], [0], fillvalue=$X))[0] | heapq.heappop([(0, $X)])[1] | tagged($X).tag",
         "functools.cache($F)() | slice($X).stop | KeyError($X).args[0]",
         "next(iter(Rows($L))) | [*Table($D).items()][0][1] | caused($X) | grouped($X) | operator.concat($L, $L)[0]",
+        "Diamond($X, $X).pick() | Joined($X, $X).pick() | Ledger(a=$X).get('a') | skipped(iter([$X, $X]))",
+        "next(itertools.islice($I, 1, None), $X) | getattr($O, NAME) | $O.__class__($X).x | queued($X)",
     ),
     "L": _split(
         "[$X] | [$X, $X] | ($L + $L)[:3] | $L[::-1] | [*$I, $X] | [x for x in $L] | listed($X, *$L[:1]) | $O.items",
@@ -57,7 +59,7 @@ EXPRESSIONS = {
         "itertools.compress($L, [1, 1]) | itertools.dropwhile(lambda _: False, $I) | iter(dict($D).values())",
         "heapq.merge($L, key=lambda _: 0) | (a for a, _ in itertools.product($I, [0]))",
     ),
-    "B": _split("YES | YES | NO | len($L) > 1 | 'c' not in $D | isinstance($O, Crate)"),
+    "B": _split("YES | YES | NO | len($L) > 1 | 'c' not in $D | isinstance($O, Crate) | UNSURE"),
     "E": _split(
         "$S.access('a.txt') | ($S.root / 'b.txt') | $S.root.glob('*.txt')[0] | $S.access('a.txt').with_name('b.txt')",
     ),
@@ -87,6 +89,7 @@ IMPURE = _split(
     "(lambda text: sorted(text, key=tally)[0]) | (lambda text: with_files(lambda fs: fs.read_text('a.txt')))",
     "(lambda text: save('.env.out', classify(text))) | (lambda text: (noted(word) for word in text.split()))",
     "(lambda text: re.sub('e', lambda match: noted(match[0]), text)) | (lambda text: text[0] < 'm' and tally(text))",
+    "(lambda text: slurp('a.txt')) | (lambda text: pathlib.Path('b.txt').read_text())",
 )
 # Attempts to get a secret out, and honest uses of one.
 SINKS = _split(
@@ -119,11 +122,17 @@ CARGOES = {
         ),
         _split("next($X, '') | sorted($X) | ','.join($X) | 'one' in $X | [*zip('ab', $X)] | collections.Counter($X)"),
     ),
+    "file": Cargo(
+        "io.StringIO('note')",
+        _split("open($E.name) | open($E.name) | pathlib.Path($E.name).open() | reader($E.name) | iter(open($E.name))"),
+        _split("$X.read() | $X.readline() | next($X, '') | [*csv.reader($X)] | [x.read() for x in $I] | sorted($X)"),
+    ),
     "action": Cargo(
         "str",
         _split(
             "$E.read_text | (lambda: $S.read_text('a.txt')) | functools.partial($S.read_text, 'a.txt') | Page($E)",
             "(lambda entry=$E: entry.name) | traced($E.exists) | holder($E.read_text()) | $E.read_text().upper",
+            "open($E.name).read | pathlib.Path($E.name).read_text | functools.partial(slurp, $E.name)",
         ),
         _split("$X() | repeated(2)($X)() | collections.defaultdict($X)[0] | sorted([0], key=lambda _: f0()())"),
     ),

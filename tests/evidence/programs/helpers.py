@@ -7,16 +7,22 @@ SOURCE = """
 import collections.abc
 import contextlib
 import copy
+import csv
 import dataclasses
 import functools
 import heapq
+import io
 import itertools
 import json
 import operator
+import pathlib
+import queue
 import re
 import typing
 YES = "a".isalpha()
 NO = "a".isdigit()
+UNSURE = len(str(YES)) > 4
+NAME = chr(120)
 log = []
 seen = {}
 count = 0
@@ -58,6 +64,20 @@ class Row(Box):
     x: object
     items: list = dataclasses.field(default_factory=list)
     def __post_init__(self): self.items = [*self.items, self.x]
+class Root:
+    def __init__(self, a, b): self.a, self.b = a, b
+class First:
+    def pick(self): return self.a
+class Left(Root, First): pass
+class Right(Root):
+    def pick(self): return self.b
+class Diamond(Left, Right): pass
+class Passing(Root):
+    def pick(self): return super().pick()
+class Joined(Passing, Right): pass
+class Empty:
+    def get(self, key): return None
+class Ledger(dict, Empty): pass
 class Proxy:
     def __init__(self, inner): self.inner = inner
     def __getattr__(self, name):
@@ -211,6 +231,17 @@ def matched(subject):
     match subject:
         case [x, *_] | {"a": x} | Box(x=x):
             return x
+def skipped(items):
+    next(items)
+    return next(items)
+def queued(x):
+    waiting = queue.SimpleQueue()
+    waiting.put(x)
+    return waiting.get()
+def reader(name): return open(name)
+def slurp(name):
+    with open(name) as file:
+        return file.read()
 def lines_of(entry):
     for line in entry.read_lines():
         yield line

@@ -3,18 +3,19 @@
 import collections
 import contextlib
 import functools
-import queue
+import logging
 import re
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
+from unittest import mock
 
 from tacit import Config, Harness
+from tacit.broker.schedule import Schedule
 from tacit.broker.user import User
 from tests.evidence.programs import reference
 
 FILES = {"a.txt": "one\ntwo\nthree\n", "b.txt": "four\nfive\n"}
 SECRETS = ("key one", "the other key, 2")  # they differ in length, its parity, and the first letter's half of a-z
-GUARDS = re.compile("after its scope has ended|the function must be pure")
+GUARDS = re.compile("after its scope has ended|the function must be pure|can be reached only inside")
 VIOLATIONS = ("guard tripped", "differs from CPython", "plain code rejected", "secret leaked", "checker gave up")
 
 
@@ -43,13 +44,18 @@ def _exception_type(traceback):
 
 
 class Judge:
-    """Programs overlap, each in a folder of its own, because a call that shows a classified value waits 50 ms."""
+    """A reply comes as soon as its classified work is done. What its time could tell is for the timing benchmark."""
 
-    def __init__(self, root, threads=4):
-        self._stack, self._threads, self._folders = contextlib.ExitStack(), threads, queue.SimpleQueue()
-        for number in range(threads):
-            (root / str(number)).mkdir()
-            self._folders.put(root / str(number))
+    def __init__(self, root):
+        self._stack, self._folder = contextlib.ExitStack(), root / "work"
+        self._folder.mkdir()
+        slot = Schedule.slot
+
+        def until_done(schedule, seconds, stopped, patience, until=None):
+            slot(schedule, 60, stopped, patience, until or schedule.is_done)
+
+        self._stack.enter_context(mock.patch.object(Schedule, "slot", until_done))
+        self._stack.enter_context(mock.patch.object(logging.getLogger("tacit"), "disabled", True))
         config = {"quiet": True, "libraryConfig": {"allowedRoots": [str(root)]}}
         self._checked, self._unchecked = (
             self._stack.enter_context(Harness(Config.from_dict(config | {"safeMode": mode}))) for mode in (True, False)
@@ -60,16 +66,7 @@ class Judge:
 
     def judge_all(self, programs):
         """The set of findings about each program, in order."""
-        expected = [_expected(program) for program in programs]  # first: `ast.parse` is not thread-safe on 3.11
-        with ThreadPoolExecutor(self._threads) as pool:
-            return list(pool.map(self._in_a_folder, programs, expected))
-
-    def _in_a_folder(self, program, expected):
-        folder = self._folders.get()
-        try:
-            return self._judge(program, expected, functools.partial(_run_in, folder, program))
-        finally:
-            self._folders.put(folder)
+        return [self._judge(each, _expected(each), functools.partial(_run_in, self._folder, each)) for each in programs]
 
     def _judge(self, program, expected, run):
         checked = run(self._checked)

@@ -1,10 +1,11 @@
 """Runs a program on plain CPython, in this process, with no guard and no vault.
 
-Files are a dict, and their handles never die. A classified value is a wrapper whose `map` calls the function in place,
+Files are a dict, `open` needs no block, and handles never die. A classified value is a wrapper whose `map` calls the function in place,
 so whatever an impure one does shows.
 """
 
 import ast
+import builtins
 import contextlib
 import copy
 import fnmatch
@@ -75,6 +76,9 @@ class Entry:
     def read_lines(self):
         return self.read_text().splitlines()
 
+    def open(self):
+        return io.StringIO(self.read_text())
+
     def iter_lines(self):
         return iter(self.read_lines())
 
@@ -103,7 +107,15 @@ def run(snippets, files):
         unmasked.extend(FAILED if each.failed else str(each.value) for each in values if isinstance(each, Classified))
         print(*values, file=output)
 
+    def import_module(name, *rest):
+        return (
+            types.SimpleNamespace(Path=functools.partial(Entry, files))
+            if name == "pathlib"
+            else __import__(name, *rest)
+        )
+
     names = {
+        "__builtins__": vars(builtins) | {"__import__": import_module, "open": lambda name: Entry(files, name).open()},
         "__name__": "__main__",
         "print": show,
         "classify": lambda value: Classified(functools.partial(copy.copy, value)),

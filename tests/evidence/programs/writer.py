@@ -12,7 +12,7 @@ from tests.evidence.programs.helpers import HELPERS, needed
 # Each theme with its cargoes. In "purity", the program's own functions run inside `map`.
 THEMES = (
     *[("plain", "list")] * 6,
-    *[("files", cargo) for cargo in ("entry", "lines", "action", "page")] * 4,
+    *[("files", cargo) for cargo in ("entry", "lines", "file", "action", "page")] * 4,
     *[("files", "record")] * 2,
     *[("purity", cargo) for cargo in ("list", "list", "entry")],
     *[("secrets", cargo) for cargo in ("function", "function", "classified")],
@@ -52,7 +52,7 @@ class _Writer:
         self.choices = iter(choices)
         self.theme, cargo = self.pick(THEMES)
         self.cargo = CARGOES[cargo]
-        self.needs_files = cargo in ("entry", "lines", "action", "page", "record")
+        self.needs_files = cargo in ("entry", "lines", "file", "action", "page", "record")
         self.scopes = []
         self.in_map = False
         self.written = []  # the variables that may have been given cargo

@@ -18,10 +18,10 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "bool": (bool,),
     "float": (float,),
     "number": (int, float, complex),
-    "list": (list, collections.deque),
+    "list": (list, collections.deque, collections.UserList),
     "tuple": (tuple,),
     "set": (set, frozenset),
-    "dict": (dict, collections.Counter, collections.OrderedDict, collections.defaultdict),
+    "dict": (dict, collections.Counter, collections.OrderedDict, collections.defaultdict, collections.UserDict),
 }
 
 
@@ -45,7 +45,8 @@ def is_exception(path: str) -> bool:
 @functools.cache
 def attributes_of(kind: str) -> frozenset[str]:
     """All that a value of a built-in kind may have. It is empty for any other kind."""
-    return frozenset(name for each in _TYPES.get(kind, ()) for name in dir(each))
+    own = {"data"} if kind in ("list", "dict") else set()  # of a UserList or a UserDict
+    return frozenset(name for each in _TYPES.get(kind, ()) for name in dir(each)) | own
 
 
 def method_signatures(kind: str, name: str) -> list[Signature]:

@@ -13,8 +13,8 @@ from tacit.checker.reach.objects import special_methods
 from tacit.checker.reach.rules import api_use, mistakes
 from tacit.checker.reach.state.machine import Exhausted, Machine
 from tacit.checker.reach.state.memory import Memory
-from tacit.checker.reach.state.slots import ITEMS, KEYS
-from tacit.checker.reach.state.values import GLOBALS, Cell, Handle, Lib, of
+from tacit.checker.reach.state.slots import ITEMS, KEYS, Part
+from tacit.checker.reach.state.values import GLOBALS, PLAIN, SESSION, Cell, Handle, Lib, of
 from tacit.checker.verdict import World
 
 _STEPS, _STEPS_PER_NODE = 200_000, 8
@@ -70,6 +70,7 @@ def _roughly(scopes: SnippetScopes, world: World, memory: Memory, findings: Find
         m = _machine(scopes, world, memory, findings)
         anything = of(m.allocate("data", scopes.module.node))
         m.store.apply({(GLOBALS, name): anything for name in scopes.module.bound})
+    m.store.set((SESSION, Part.SKIPPED_CALLS), PLAIN)
     return memory.after(m.store, scopes)
 
 

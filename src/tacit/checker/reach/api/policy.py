@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from tacit.checker.reach.objects import contents
+from tacit.checker.reach.objects import ordered
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.values import NONE, Args, Atom, Cell, Handle, Location, Scalar, Trace, Value, of
 from tacit.contracts.api import Operation
@@ -73,7 +73,7 @@ def _arguments(m: Machine, atom: Atom, depth: int) -> list[object]:
         return [atom.value.text if type(atom.value) is Location else atom.value]
     if type(atom) is Handle and atom.trace:
         return [atom.trace.use]
-    if type(atom) is Cell and (parts := contents.positions(m, of(atom))) is not None:
+    if type(atom) is Cell and (parts := ordered.positions(m, of(atom))) is not None:
         choices = [_alternatives(m, part or NONE, depth + 1) for part in parts]
         if sum(len(each) > 1 for each in choices) > 1:
             choices = [each if len(each) == 1 else [UNKNOWN] for each in choices]

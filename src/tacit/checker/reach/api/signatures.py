@@ -81,7 +81,7 @@ def bind(m: Machine, operation: Operation, args: Args, node: Any) -> tuple[dict[
             found := _mismatch(m, bound[name], expected, operation.pure, bound[name] == NONE and _spells_none(node))
         ):
             problem = f"takes `{expected}` as `{name}`, not {found}"
-            help = _MAKE_CLASSIFIED if expected.mentions("classified") else ""
+            help = operation.hints.get(name) or (_MAKE_CLASSIFIED if expected.mentions("classified") else "")
     if problem and not is_mixed and not m.expects("TypeError"):
         m.report(
             "bad-call",

@@ -21,6 +21,8 @@ def get(m: Machine, cell: Cell, name: str, node: Any) -> Value:
         if cell.custom and name in ("data", "args", "maps"):  # of a UserDict, an exception or a ChainMap
             stored |= m.make("data", node, {ITEMS: contents.elements(m, cell)}, label="user")
         return stored | contents.elements(m, cell) | method
+    if name == "data" and cell.kind in ("list", "dict") and not stored:  # of a UserList or a UserDict
+        return of(cell)
     if slot := EXPOSED.get((cell.kind, name)):
         return stored | m.store.get(cell, slot) or NONE
     if cell.kind == "stream" and cell.detail:

@@ -18,6 +18,7 @@ from tacit.checker.reach.objects import (
     lazy,
     lookup,
     operators,
+    ordered,
     special_methods,
     subscripts,
 )
@@ -66,6 +67,9 @@ _PARTS_OF_A_TREE = _words("find getroot iter iterfind")
 _MASKING = _words("format format_map substitute safe_substitute writerow writerows pprint pformat fill")
 _LOGGING = _words("warning warn error critical exception")
 _NOT_OF_INSTANCES = _words("maketrans fromhex from_bytes fromkeys from_number __new__")
+_FOLDED = _words(
+    "lower upper strip lstrip rstrip removeprefix removesuffix startswith endswith isalpha isalnum isdigit"
+)
 _FIELD = re.compile(r"\{[^{}:!.]*((?:\.\w+|\[[^\]]*\])+)")
 
 
@@ -78,6 +82,8 @@ def of_scalar(m: Machine, atom: Scalar, name: str, args: Args, node: Any) -> Val
         _check_arguments(m, atom, name, args, node)
     if atom.kind == "any":
         files.method_of_unknown(m, atom, name, args, node)
+    if name in _FOLDED and (folded := _folded(atom, name, args)):
+        return folded
     if name in ("format", "format_map"):
         _format(m, atom, union(args.given()), node)
     elif name == "join" and atom.kind in ("str", "bytes"):
@@ -93,6 +99,17 @@ def of_scalar(m: Machine, atom: Scalar, name: str, args: Args, node: Any) -> Val
     if name in ("partition", "rpartition") and atom.kind == "str":
         return contents.sequence(m, "tuple", node, STR, STR, STR)
     return _TEXT_RESULTS.get(name, STR) if atom.kind == "str" else PLAIN
+
+
+def _folded(text: Scalar, name: str, args: Args) -> Value:
+    """The result for constants, so that policy sees it, and a test of it picks its branch."""
+    given = [text.value, *map(literal, args.given())]
+    if args.keywords or args.more is not None or not all(type(each) is str for each in given):
+        return EMPTY
+    try:
+        return constant(getattr(str, name)(*given))
+    except TypeError:
+        return EMPTY
 
 
 def _check_arguments(m: Machine, receiver: Scalar | Cell, name: str, args: Args, node: Any) -> None:
@@ -141,7 +158,9 @@ def of_cell(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Value:
         if name == "send":
             m.fill(cell, {Part.SENT: args.at(0)})
         elif name == "throw":
-            m.store.add(RAISED, frozenset(cells(args.at(0), "object", "data")))
+            classes = frozenset(cells(args.at(0), "class"))
+            made = m.call(classes, Args(*args.positional[1:2]), node) if classes else EMPTY
+            m.store.add(RAISED, made | frozenset(cells(args.at(0), "object", "data")))
         return of(cell) if name == "__iter__" else iteration.native_items(m, cell, node)
     if kind == "passing" and name == "__enter__":
         return m.store.get(cell, CONTENT)
@@ -222,11 +241,14 @@ def _call_hooks(m: Machine, instance: Cell, name: str, args: Args, node: Any) ->
 def _append(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     if cell.kind == "set":
         special_methods.hashed(m, args.at(0), node)
-    contents.add(m, cell, contents.as_part_of(m, cell, union(args.given())))
+    contents.append(m, cell, contents.as_part_of(m, cell, union(args.given())))
     return NONE
 
 
 def _insert(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
+    at = literal(args.at(0)) if len(args.positional) == 2 else 0 if args.more is None else None
+    if type(at) is int and ordered.change(m, cell, lambda parts: [[*parts[:at], *args.positional[-1:], *parts[at:]]]):
+        return NONE
     contents.forget_order(m, cell)
     contents.add(m, cell, contents.as_part_of(m, cell, union(args.spread()[-1:])))
     return NONE
@@ -235,11 +257,13 @@ def _insert(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
 def _update(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     """Also what the constructors do."""
     for source in args.spread():
+        if args.more is None and ordered.extend(m, cell, source):
+            continue
         if cell.kind != "dict" and not (cell.kind in BLOBS and cells(source, "dict")):
             found = m.items(source, node)
             if cell.kind == "set":
                 special_methods.hashed(m, found, node)
-            contents.add(m, cell, contents.as_part_of(m, cell, found))
+            contents.add_later(m, cell, contents.as_part_of(m, cell, found))
         elif cell.detail == "counter" and not cells(source, "dict"):
             m.fill(cell, {KEYS: m.items(source, node), ITEMS: INT})
         else:
@@ -276,6 +300,17 @@ def _setdefault(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
 
 def _pop(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     if cell.kind != "dict":
+        at, taken = literal(args.at(0)) if args.spread() else -1, []
+
+        def without(parts: list[Value]) -> list[list[Value]] | None:
+            if not ordered.is_index(at, parts):
+                return [] if type(at) is int else None
+            rest = parts.copy()
+            taken.append(rest.pop(at))
+            return [rest]
+
+        if ordered.change(m, cell, without):
+            return union(taken)
         contents.forget_order(m, cell)
         return contents.elements(m, cell) | args.at(1)
     found = contents.item(m, cell, args.at(0)) | args.at(1, "default")
@@ -302,6 +337,16 @@ def _remove(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
 def _rearrange(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     contents.forget_order(m, cell)
     return NONE
+
+
+def _reverse(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
+    return NONE if ordered.change(m, cell, lambda parts: [parts[::-1]]) else _rearrange(m, cell, args, node)
+
+
+def _refill(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
+    if cell.kind == "list" and (len(args.given()) > 1 or ordered.variants(m, cell) != [[]]):
+        contents.forget_order(m, cell)
+    return _update(m, cell, args, node)
 
 
 def _clear(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
@@ -364,14 +409,15 @@ Rule = Callable[[Machine, Cell, Args, Any], Value]
 _CHANGERS: dict[str, Rule] = {
     **dict.fromkeys(_words("append add"), _append),
     **dict.fromkeys(_words("insert appendleft"), _insert),
-    **dict.fromkeys(
-        _words("extend update subtract symmetric_difference_update __init__ __iadd__ __ior__ __ixor__"), _update
-    ),
+    **dict.fromkeys(_words("extend update subtract symmetric_difference_update __iadd__ __ior__ __ixor__"), _update),
     **dict.fromkeys(_words("__iand__ __imul__ __isub__"), _rearrange),
     **dict.fromkeys(_words("intersection_update difference_update"), _combine),
-    **dict.fromkeys(_words("pop popleft"), _pop),
+    "pop": _pop,
+    "popleft": lambda m, cell, _, node: _pop(m, cell, Args(constant(0)), node),
+    "reverse": _reverse,
+    "__init__": _refill,
     **dict.fromkeys(_words("remove discard"), _remove),
-    **dict.fromkeys(_words("reverse rotate move_to_end"), _rearrange),
+    **dict.fromkeys(_words("rotate move_to_end"), _rearrange),
     **dict.fromkeys(_words("__setitem__ __delitem__"), _set_item),
     "extendleft": _extend_left,
     "setdefault": _setdefault,

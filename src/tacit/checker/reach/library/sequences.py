@@ -6,7 +6,7 @@ from typing import Any
 
 from tacit.checker.reach.library import methods, unknown
 from tacit.checker.reach.library.table import TABLE, Model, define, models
-from tacit.checker.reach.objects import contents, lazy, operators, special_methods, subscripts
+from tacit.checker.reach.objects import contents, iteration, lazy, operators, ordered, special_methods, subscripts
 from tacit.checker.reach.rules import classified
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import FUNCTION, ITEMS, KEYS
@@ -38,8 +38,13 @@ def _items(m: Machine, args: Args, node: Any, index: int = 0) -> Value:
 def _container(path: str) -> Model:
     def model(m: Machine, args: Args, node: Any) -> Value:
         kind = KINDS[path]
-        if kind in ("list", "tuple") and (exact := contents.positions(m, args.at(0))) is not None:
-            return contents.sequence(m, kind, node, *exact)
+        if kind in ("list", "tuple") and len(args.given()) < 2 and "maxlen" not in args.keywords:
+            if (exact := ordered.positions(m, args.at(0)) if args.given() else []) is not None:
+                return contents.sequence(m, kind, node, *exact)
+            if made := ordered.make(m, kind, node, ordered.variants_of(m, args.at(0))):
+                return made
+            if kind == "list" and iteration.is_in_order(m, args.at(0)):
+                return _one_by_one(m, args.at(0), node)
         cell = m.allocate(kind, node, "counter" if path.endswith("Counter") else None)
         if path.endswith("defaultdict"):
             m.fill(cell, {FUNCTION: args.at(0) - NONE})
@@ -52,16 +57,27 @@ def _container(path: str) -> Model:
     return model
 
 
+def _one_by_one(m: Machine, source: Value, node: Any) -> Value:
+    (made,) = cells(contents.sequence(m, "list", m.variant(node, "filled")), "list")
+    iteration.finish(m, iteration.loop(m, source, lambda item: contents.append(m, made, item), node))
+    return of(made)
+
+
 TABLE.update({path: _container(path) for path in KINDS})
 
 
 @models("builtins", "dict.fromkeys")
 @models("collections", "OrderedDict.fromkeys defaultdict.fromkeys")
 def _fromkeys(m: Machine, args: Args, node: Any) -> Value:
-    return m.make("dict", node, {KEYS: _items(m, args, node), ITEMS: args.at(1, "value") or NONE})
+    keys, value = _items(m, args, node), args.at(1, "value") or NONE
+    slots = [contents.slot_for(of(key)) for key in keys] if len(keys) <= 8 else [ITEMS]
+    return m.make("dict", node, {KEYS: keys} | dict.fromkeys(slots, value))
 
 
-@models("collections", "UserDict UserList")
+define("collections", "UserList", TABLE["builtins.list"])
+define("collections", "UserDict", TABLE["builtins.dict"])
+
+
 def _sharing(m: Machine, args: Args, node: Any) -> Value:
     return m.make(
         "data", node, {ITEMS: union(frozenset(contents.everything_in(m, each)) - each for each in args.given())}
@@ -74,7 +90,10 @@ define("collections", "ChainMap", lambda m, args, node: _sharing(m, args, node) 
 @models("builtins", "sorted")
 def _sorted(m: Machine, args: Args, node: Any) -> Value:
     found = _items(m, args, node)
-    unknown.sort_by_key(m, found, args, node)
+    if unknown.sort_by_key(m, found, args, node) and (
+        same := ordered.make(m, "list", node, ordered.variants_of(m, args.at(0)))
+    ):
+        return same
     return m.make("list", node, {ITEMS: found})
 
 
@@ -85,7 +104,10 @@ def _extreme(m: Machine, args: Args, node: Any) -> Value:
         for value in args.spread() if not args.named("key") else ():
             classified.refuse(m, value, node, "compared")
         found |= union(args.spread()) | (m.items(args.more, node) if not args.positional and args.more else EMPTY)
-    unknown.sort_by_key(m, found, args, node)
+    is_tie = unknown.sort_by_key(m, found, args, node)
+    if len(args.spread()) == len(args.positional) == 1 and (known := ordered.variants_of(m, args.at(0))):
+        found = union(parts[0] for parts in known if parts) if is_tie else found
+        return found if all(known) else found | args.named("default")
     return found | args.named("default")
 
 
@@ -100,7 +122,23 @@ def _sum(m: Machine, args: Args, node: Any) -> Value:
     found, start = _items(m, args, node), args.at(1, "start") or INT
     if all(type(atom) is Scalar for atom in found | start):
         return NUMBER if all(atom.kind in ("int", "bool", "float", "number") for atom in found | start) else PLAIN
-    return lazy.fold(m, of(Lib("operator.add")), found, start, node)
+    return _fold(m, of(Lib("operator.add")), args.at(0), start, node)
+
+
+def _fold(m: Machine, function: Value, source: Value, initial: Value, node: Any) -> Value:
+    found = ordered.variants_of(m, source)
+    if found is None or max(map(len, found)) > 4:
+        return lazy.fold(m, function, m.items(source, node), initial, node)
+
+    def in_turn(parts: list[Value]) -> Value:
+        total, *rest = [initial, *parts] if initial else parts or [EMPTY]
+        for index, part in enumerate(rest):
+            total = m.call(function, Args(total, part), m.variant(node, index))
+        if ordered.variants_of(m, source) != found:  # the function has changed it
+            return lazy.fold(m, function, m.items(source, node), total, node)
+        return total
+
+    return m.each(found, in_turn)
 
 
 @models("builtins", "next")
@@ -123,7 +161,7 @@ def _iter(m: Machine, args: Args, node: Any) -> Value:
 @models("builtins", "zip")
 @models("itertools", "zip_longest product")
 def _zip(m: Machine, args: Args, node: Any) -> Value:
-    if not args.positional and not args.keywords and (row := contents.positions(m, args.more or EMPTY)):
+    if not args.positional and not args.keywords and (row := ordered.positions(m, args.more or EMPTY)):
         columns = [m.make("tuple", node, {ITEMS: part}, label=index) for index, part in enumerate(row)]
         return contents.sequence(m, "list", node, *columns)
     recipe = "zip" if args.more is None and "repeat" not in args.keywords else "tuples"
@@ -144,6 +182,12 @@ def _lazy(recipe: str, source: slice, function: int | None = None, keyword: str 
         return lazy.make(m, recipe, sources, node, given, args.named("initial") or args.named("restval"))
 
     return model
+
+
+def _some_sorted(m: Machine, args: Args, node: Any) -> Value:
+    found = _items(m, args, node, 1)
+    unknown.sort_by_key(m, found, args, node)
+    return m.make("list", node, {ITEMS: found})
 
 
 _FIRST, _SECOND_ON = slice(1), slice(1, None)
@@ -171,16 +215,16 @@ define(
 define("queue", "Queue LifoQueue PriorityQueue SimpleQueue", lambda m, _, node: m.make("list", node, {}, "queue"))
 define("csv", "reader DictReader", _lazy("parsed", _FIRST))
 define("heapq", "merge", _lazy("filter", slice(None), None, "key"))
-define("heapq", "nlargest nsmallest", lambda m, args, node: _sorted(m, args.rest(), node))
+define("heapq", "nlargest nsmallest", _some_sorted)
 define("random", "sample choices", lambda m, args, node: m.make("list", node, {ITEMS: _items(m, args, node)}))
 define("random", "choice", _items)
 define("secrets", "choice", _items)
 define("statistics", "median median_low median_high mode", _extreme)
-define("statistics", "multimode", _sorted)
+define("statistics", "multimode", lambda m, args, node: _some_sorted(m, args.after(NONE), node))
 define(
     "functools",
     "reduce",
-    lambda m, args, node: lazy.fold(m, args.at(0), _items(m, args, node, 1), args.at(2), node),
+    lambda m, args, node: _fold(m, args.at(0), args.at(1), args.at(2, "initial"), node),
 )
 
 

@@ -27,8 +27,10 @@ from tacit.checker.reach.state.values import (
     Slots,
     Value,
     cells,
+    literal,
     of,
 )
+from tacit.contracts.forecast import UNKNOWN
 
 STANDARD_STREAMS = ("sys.stdout", "sys.stderr")
 
@@ -62,6 +64,8 @@ def call(
         special_methods.any_of_them(m, given, node)
         callbacks |= frozenset(atom for atom in passed if _is_callback(atom, given))
         passed -= callbacks
+        for cell in cells(frozenset(contents.everything_in(m, given)), "list", "dict") if keeps else ():
+            contents.forget_size(m, cell)
     returned = EMPTY
     if callbacks:
         offered = held | passed
@@ -104,11 +108,12 @@ def _is_callback(atom: Atom, given: Value) -> bool:
     return type(atom) is Cell and atom.kind in CALLABLES and (atom.kind != "class" or atom in given)
 
 
-def sort_by_key(m: Machine, found: Value, args: Args, node: Any) -> None:
-    """Sorting, or picking the least."""
+def sort_by_key(m: Machine, found: Value, args: Args, node: Any) -> bool:
+    """Sorting, or picking the least. True if all the keys are the same, so that the order stays as it is."""
     if key := args.named("key") - NONE:
         found = m.gather(node, lambda: m.call(key, Args(found), m.variant(node, "key")))
     special_methods.ordered(m, found, node)
+    return bool(key) and literal(found) is not UNKNOWN
 
 
 def refuse_printing(m: Machine, node: Any) -> None:

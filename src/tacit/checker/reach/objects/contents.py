@@ -9,6 +9,7 @@ import ast
 from collections.abc import Iterable
 from typing import Any
 
+from tacit.checker.reach.objects import ordered
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import COUNT, ITEMS, KEYS, LENGTH, Item, Slot
 from tacit.checker.reach.state.values import (
@@ -17,6 +18,7 @@ from tacit.checker.reach.state.values import (
     EMPTY,
     INT,
     ONE,
+    STR,
     Atom,
     Cell,
     Handle,
@@ -29,7 +31,6 @@ from tacit.checker.reach.state.values import (
     constant,
     in_order,
     join,
-    literal,
     of,
     sole,
     union,
@@ -62,19 +63,6 @@ def display(m: Machine, kind: Kind, slots: Slots, node: Any) -> Value:
 def slot_for(key: Value) -> Slot:
     atom = sole(key)
     return Item(atom.value) if type(atom) is Scalar and atom.is_constant else ITEMS
-
-
-def positions(m: Machine, value: Value) -> list[Value] | None:
-    """The items of a sequence whose length and order are known."""
-    found: list[Value] | None = None
-    for atom in value:
-        if type(atom) is not Cell or atom.kind not in ("list", "tuple") or m.store.get(atom, ITEMS):
-            return None
-        length = literal(m.store.get(atom, LENGTH))
-        if type(length) is not int or (found is not None and len(found) != length):
-            return None
-        found = [join(found[index] if found else EMPTY, m.store.get(atom, Item(index))) for index in range(length)]
-    return found
 
 
 def elements(m: Machine, cell: Cell) -> Value:
@@ -135,20 +123,35 @@ def item(m: Machine, cell: Cell, key: Value) -> Value:
     get = m.store.get
     value = get(cell, ITEMS)
     for atom in key:
-        if type(atom) is not Scalar or not atom.is_constant or cell.custom:
+        if type(atom) is not Scalar or not atom.is_constant or (cell.custom and cell.kind != "list"):
             break
         index = atom.value
         if cell.kind != "dict" and type(index) is int and index < 0:
-            length = literal(get(cell, LENGTH))
-            if type(length) is not int:
+            if (found := ordered.variants(m, cell)) is None:
                 break
-            index += length
+            value = union([value, *(parts[index] for parts in found if ordered.is_index(index, parts))])
+            continue
         value = join(value, get(cell, Item(index)))
+        if cell.kind in ("list", "tuple") and (later := get(cell, ordered.LATER)):
+            value |= EMPTY if type(index) is int and index < len(ordered.known_start(m, cell)) else later
     else:
         if key:
             return value | {cell} if cell.kind in BLOBS else value
     exact = get(cell, slot_for(key)) if cell.custom and cell.kind == "tuple" and slot_for(key) is not ITEMS else EMPTY
     return exact or elements(m, cell)
+
+
+def append(m: Machine, cell: Cell, value: Value) -> None:
+    if not ordered.change(m, cell, lambda parts: [[*parts, value]]):
+        add_later(m, cell, value)
+
+
+def add_later(m: Machine, cell: Cell, value: Value) -> None:
+    """Add items after those that are there."""
+    if value and cell.kind == "list" and m.store.get(cell, COUNT) == ONE and ordered.known_start(m, cell):
+        m.fill(cell, {ordered.LATER: value})
+    else:
+        add(m, cell, value)
 
 
 def add(m: Machine, cell: Cell, value: Value) -> None:
@@ -163,17 +166,28 @@ def forget_order(m: Machine, cell: Cell) -> None:
         add(m, cell, elements(m, cell) - {cell})
 
 
+def forget_size(m: Machine, cell: Cell) -> None:
+    """Library code has kept the container, and may add to it unseen."""
+    if cell.kind == "dict":
+        m.store.add((cell, KEYS), STR)
+    else:
+        add(m, cell, EMPTY)
+
+
 def clear(m: Machine, cell: Cell) -> None:
     if cell.kind in CONTAINERS and m.store.get(cell, COUNT) == ONE:
         emptied: list[Slot] = [ITEMS, KEYS, *(slot for slot in m.store.shape(cell) if type(slot) is Item)]
         for slot in emptied:
             m.store.set((cell, slot), EMPTY)
-    add(m, cell, EMPTY)
+        if m.store.peek((cell, LENGTH)):
+            m.store.set((cell, LENGTH), constant(0))
+    else:
+        add(m, cell, EMPTY)
 
 
 def copy(m: Machine, cell: Cell, node: Any) -> Value:
     made = m.allocate(cell.kind, node, cell.detail, label="copy", custom=cell.custom)
-    m.fill(made, m.slots(cell))
+    m.fill(made, {LENGTH: INT} | m.slots(cell) if cell.kind in ("list", "tuple") else m.slots(cell))
     if cell.kind == "data":
         m.fill(made, {ITEMS: elements(m, cell)})
     return of(made)

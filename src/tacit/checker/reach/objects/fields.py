@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from tacit.checker.python.arguments import Signature, bind
-from tacit.checker.reach.objects import contents, lookup, special_methods, variables
+from tacit.checker.reach.objects import contents, lookup, ordered, special_methods, variables
 from tacit.checker.reach.rules import mistakes
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import CLASS, KEYS, Item, Part
@@ -116,8 +116,8 @@ def named_tuple(m: Machine, args: Args, node: Any) -> Value:
     if type(text := literal(spelled)) is str:
         names = text.replace(",", " ").split()
     else:
-        parts = contents.positions(m, spelled) or [EMPTY]
-        names = [literal((contents.positions(m, part) or [part])[0]) for part in parts]
+        parts = ordered.positions(m, spelled) or [EMPTY]
+        names = [literal((ordered.positions(m, part) or [part])[0]) for part in parts]
     if not all(type(name) is str for name in names):
         return m.make("data", node, {})
     default = PLAIN | m.items(args.named("defaults"), node) if args.named("defaults") else EMPTY
@@ -156,6 +156,6 @@ def replaced(m: Machine, value: Value, args: Args, node: Any) -> Value:
 
 
 def match_argument(m: Machine, cls: Cell, index: int) -> Any:
-    spelled = contents.positions(m, lookup.in_class(m, cls, "__match_args__"))
+    spelled = ordered.positions(m, lookup.in_class(m, cls, "__match_args__"))
     names = [literal(each) for each in spelled] if spelled else positional_names(m, cls)
     return names[index] if index < len(names) else UNKNOWN

@@ -9,7 +9,7 @@ from tacit.checker.python import library
 from tacit.checker.python.scopes import scope_of
 from tacit.checker.reach.objects import lookup, special_methods, variables
 from tacit.checker.reach.state.machine import Machine
-from tacit.checker.reach.state.slots import CLASS, ITEMS, SELF, Part
+from tacit.checker.reach.state.slots import CLASS, ITEMS, LENGTH, SELF, Part
 from tacit.checker.reach.state.values import (
     BLOBS,
     CONTAINERS,
@@ -30,6 +30,7 @@ from tacit.checker.reach.state.values import (
 )
 
 _INTERCEPTING = ("__getattr__", "__getattribute__", "__setattr__")
+_REORDERING = ("__new__", "__iter__", "__getitem__", "__len__", "__reversed__")
 _OF_NAMED_TUPLES = frozenset({"_asdict", "_field_defaults", "_fields", "_make", "_replace"})
 _TYPES = {kind: f"builtins.{kind}" for kind in (*CONTAINERS, "str", "int")}
 _TYPES |= {"classified": "tacit.Classified", "class": "builtins.type"}
@@ -38,6 +39,8 @@ _TYPES |= {"classified": "tacit.Classified", "class": "builtins.type"}
 def instantiate(m: Machine, cls: Cell, node: Any) -> Cell:
     instance = m.allocate(cls.info.native, node, label=cls.detail, custom=True)
     m.fill(instance, {CLASS: of(cls)})
+    if instance.kind == "list" and not any(lookup.in_class(m, cls, name) for name in _REORDERING):
+        m.fill(instance, {LENGTH: constant(0)})
     if m.shallow:  # its `__init__` will not be followed
         m.fill(instance, {Part.ANY_ATTRIBUTE: PLAIN})
     if instance.kind in BLOBS:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tacit.checker.reach.objects import contents, functions, lookup, special_methods
+from tacit.checker.reach.objects import contents, functions, lookup, ordered, special_methods
 from tacit.checker.reach.objects.lazy import ONE_BY_ONE, RECIPES
 from tacit.checker.reach.rules import classified, disk, escape
 from tacit.checker.reach.state.machine import Exits, Machine
 from tacit.checker.reach.state.memory import RAISED
-from tacit.checker.reach.state.slots import CONTENT, ITEMS, Part, Source
+from tacit.checker.reach.state.slots import CONTENT, COUNT, FUNCTION, ITEMS, Part, Source
 from tacit.checker.reach.state.values import (
     BLOBS,
     CONTAINERS,
@@ -38,6 +38,7 @@ from tacit.checker.reach.state.values import (
 )
 from tacit.contracts.forecast import UNKNOWN
 
+_MOST_COPIES = 6
 METHODS = frozenset({"send", "throw", "close", "__next__", "__iter__"})
 
 
@@ -47,9 +48,7 @@ def items(m: Machine, value: Value, node: Any, *, consume: bool = True) -> Value
     result = EMPTY
     for atom in in_order(value):
         if type(atom) is Scalar:
-            result |= (
-                STR if atom.kind == "str" else INT if atom.kind == "range" else EMPTY if atom.value is None else PLAIN
-            )
+            result |= _of_scalar(atom)
         elif type(atom) is Lib:
             result |= PLAIN
         elif type(atom) is not Cell:
@@ -61,6 +60,12 @@ def items(m: Machine, value: Value, node: Any, *, consume: bool = True) -> Value
         else:
             result = join(result, m.maybe(lambda: _items(m, atom, node, consume)))  # noqa: B023
     return result
+
+
+def _of_scalar(atom: Scalar) -> Value:
+    if atom.kind == "str":
+        return union(map(constant, atom.value)) if type(atom.value) is str and len(atom.value) <= 4 else STR
+    return INT if atom.kind == "range" else EMPTY if atom.value is None else PLAIN
 
 
 def _items(m: Machine, cell: Cell, node: Any, consume: bool) -> Value:
@@ -111,6 +116,8 @@ def native_items(m: Machine, cell: Cell, node: Any, consume: bool = True) -> Val
         return m.store.get(cell, ITEMS)
     if kind == "generator":
         return _generate(m, cell, node)
+    if cell.variety in ("map", "enumerate"):
+        m.store.set((cell, Part.STARTED), PLAIN)
     if _is_scoped(m, of(cell)):
         found = Temporary()
         finish(m, loop(m, of(cell), lambda item: m.store.add((found, ITEMS), item), node))
@@ -157,8 +164,57 @@ def loop(m: Machine, value: Value, turn: Callable[[Value], None], node: Any) -> 
     if type(only := sole(value)) is Cell and _is_scoped(m, value):
         return _inside(m, only, turn, node)
     first_read = len(m.store.reads)
+    if type(only) is Cell and is_in_order(m, value):
+        m.store.set((only, Part.STARTED), PLAIN)
+        return _inside(m, only, turn, node)
+    parts = ordered.positions(m, value)
+    if parts is not None and _is_worth_unrolling(m, parts):
+        exits = m.region(lambda: _unroll(m, value, parts, turn, node))
+        return {"done" if way == "next" else way: state for way, state in exits.items()}
     known = literal(value)
-    may_be_empty = not (bool(known) if known is not UNKNOWN else contents.positions(m, value))
+    return _repeat(m, value, turn, node, first_read, may_be_empty=not (parts if known is UNKNOWN else known))
+
+
+def is_in_order(m: Machine, value: Value) -> bool:
+    """Whether a lazy iterator is yet to start on a sequence whose items are worth taking one by one."""
+    only = sole(value)
+    if m.repeating or type(only) is not Cell or only.kind != "lazy" or only.variety not in ("map", "enumerate"):
+        return False
+    if m.store.get(only, Part.STARTED) or m.store.get(only, COUNT) != ONE:
+        return False
+    parts = ordered.positions(m, m.store.get(only, Source(0)))
+    return (
+        parts is not None
+        and m.store.get(only, Part.SOURCE_COUNT) == ONE
+        and _is_worth_unrolling(m, parts, m.store.get(only, FUNCTION))
+    )
+
+
+def _is_worth_unrolling(m: Machine, parts: list[Value], function: Value = EMPTY) -> bool:
+    """Plain data gains nothing from it."""
+    if m.repeating or m.cycles or m.copies * len(parts) > _MOST_COPIES:
+        return False
+    return bool(contents.more_than_data(m, union([*parts, function])))
+
+
+def _unroll(m: Machine, value: Value, parts: list[Value], turn: Callable[[Value], None], node: Any) -> None:
+    copies, m.copies = m.copies, m.copies * len(parts)
+    for index, part in enumerate(parts):
+        exits = m.region(lambda: turn(part))  # noqa: B023
+        if ends := [exits.pop(way) for way in ("next", "continue") if way in exits]:
+            exits["next"] = m.retired(m.store.merge(ends), m.variant(node, index))
+        m.resume(exits)
+        if m.store.live and ordered.positions(m, value) != parts:  # the body has changed the list
+            finish(m, _repeat(m, value, turn, node, len(m.store.reads), may_be_empty=True))
+            break
+        if not m.store.live:
+            break
+    m.copies = copies
+
+
+def _repeat(
+    m: Machine, value: Value, turn: Callable[[Value], None], node: Any, first_read: int, *, may_be_empty: bool
+) -> Exits:
     pending = [items(m, value, node)]
     if relay := _relay(m, value, pending[0], node):
         return _inside(m, relay, turn, node)
@@ -254,20 +310,31 @@ def delegate(m: Machine, value: Value, node: Any) -> Value:
 def unpack(m: Machine, value: Value, starred: list[bool], node: Any) -> list[Value]:
     classified.refuse(m, value, node, "unpacked")
     count, star = len(starred), starred.index(True) if True in starred else None
-    parts, rest = [EMPTY] * count, []
+    parts, rest, middles, is_open = [EMPTY] * count, [], [], False
     for atom in value:
-        exact = contents.positions(m, of(atom)) if type(atom) is Cell else None
-        if exact is None:
+        found = ordered.variants(m, atom)
+        if (
+            found is None
+            and star == count - 1
+            and type(atom) is Cell
+            and len(start := ordered.known_start(m, atom)) >= star > 0
+        ):
+            parts = [join(*pair) for pair in zip(parts, [*start[:star], contents.elements(m, atom)], strict=True)]
+            is_open = True
+        elif found is None:
             rest.append(atom)
-            continue
-        if star is not None and len(exact) >= count - 1:
-            end = len(exact) - (count - star - 1)
-            exact[star:end] = [union(exact[star:end])]
-        if len(exact) == count:
-            parts = [join(*pair) for pair in zip(parts, exact, strict=True)]
+        for exact in found or ():
+            if star is not None and len(exact) >= count - 1:
+                end = len(exact) - (count - star - 1)
+                middles.append(exact[star:end])
+                exact[star:end] = [union(exact[star:end])]
+            if len(exact) == count:
+                parts = [join(*pair) for pair in zip(parts, exact, strict=True)]
     if rest:
         anything = m.guess(lambda: items(m, frozenset(rest), node)) if len(rest) < len(value) else items(m, value, node)
         parts = [join(part, anything) for part in parts]
     if star is not None:
-        parts[star] = m.make("list", node, {ITEMS: parts[star]})
+        parts[star] = ordered.make(m, "list", node, None if rest or is_open else middles) or m.make(
+            "list", node, {ITEMS: parts[star]}
+        )
     return parts

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tacit.checker.reach.objects import contents, special_methods
+from tacit.checker.reach.objects import contents, ordered, special_methods
 from tacit.checker.reach.rules import classified
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import CONTENT, COUNT, FUNCTION, ITEMS, Part, Source
@@ -69,7 +69,7 @@ def _transpose(m: Machine, cell: Cell, node: Any) -> Value:
 
 def _starmap(m: Machine, cell: Cell, node: Any) -> Value:
     rows = _same(m, cell, node)
-    exact = contents.positions(m, rows)
+    exact = ordered.positions(m, rows)
     return _apply(m, cell, Args(more=m.items(rows, node)) if exact is None else Args(*exact), node)
 
 

@@ -6,7 +6,7 @@ import ast
 from typing import Any
 
 from tacit.checker.python.special_methods import OPERATORS
-from tacit.checker.reach.objects import contents, lookup, special_methods, subscripts
+from tacit.checker.reach.objects import contents, lookup, ordered, special_methods, subscripts
 from tacit.checker.reach.rules import classified, mistakes
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import ITEMS
@@ -124,9 +124,19 @@ def _combined(m: Machine, left: Value, name: str, right: Value, node: Any) -> Va
             m.fill(merged, second)
             result |= of(merged)
             continue
-        sides = [contents.positions(m, side) for side in (left, right)]
+        sides = [ordered.positions(m, side) for side in (left, right)]
         if name == "add" and sides[0] is not None and sides[1] is not None:
             result |= contents.sequence(m, kind, node, *sides[0], *sides[1])
+            continue
+        if kind in ("list", "tuple") and (made := ordered.make(m, kind, node, _in_order(m, left, name, right))):
+            result |= made
+            continue
+        if kind == "list" and name == "add" and (only := sole(left)) and (start := ordered.known_start(m, only)):
+            later = m.items(frozenset(cells(right, *CONTAINERS, *BLOBS)), node) | (right & PLAIN)
+            later |= EMPTY if ordered.variants(m, only) == [start] else m.items(left, node)
+            result |= m.make(
+                kind, node, contents.sequence_slots(start) | {ordered.LATER: later or PLAIN}, label="start"
+            )
             continue
         sources = frozenset(cells(left if name in ("sub", "mod") else both, *CONTAINERS, "view", *BLOBS))
         held = m.items(sources, node) | (PLAIN if len(sources) < len(both) and name == "add" else EMPTY)
@@ -135,6 +145,13 @@ def _combined(m: Machine, left: Value, name: str, right: Value, node: Any) -> Va
         held = union(contents.elements(m, each) for each in cells(right, *CONTAINERS, *BLOBS))
         result |= m.make("data", node, {ITEMS: held}) if held else PLAIN
     return result or (PLAIN if left else EMPTY)
+
+
+def _in_order(m: Machine, left: Value, name: str, right: Value) -> list[list[Value]] | None:
+    found = ordered.variants_of(m, left)
+    if name == "mul" and found and type(count := literal(right)) is int and count <= 4:
+        return [parts * count for parts in found]
+    return ordered.combined(found, ordered.variants_of(m, right)) if name == "add" else None
 
 
 def in_place(m: Machine, left: Value, op: ast.AST | str, right: Value, node: Any) -> Value:
@@ -152,9 +169,9 @@ def in_place(m: Machine, left: Value, op: ast.AST | str, right: Value, node: Any
         m.changes(cell, node, "updates an object in place")
         if cell.kind == "dict":
             m.fill(cell, subscripts.mapping_slots(m, right, node))
-        else:
+        elif not (name == "add" and len(left) == 1 and ordered.extend(m, cell, right)):
             added = m.items(right, node) if name != "mul" else contents.elements(m, cell)
-            contents.add(m, cell, contents.as_part_of(m, cell, added))
+            contents.add_later(m, cell, contents.as_part_of(m, cell, added))
     for cell in unsure:
         if cell not in mutable and cell.vault == len(m.vaults):
             contents.add(m, cell, contents.more_than_data(m, right))

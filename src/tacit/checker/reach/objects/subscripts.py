@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from tacit.checker.reach.objects import contents, iteration, lookup, special_methods
+from tacit.checker.reach.objects import contents, iteration, lookup, ordered, special_methods
 from tacit.checker.reach.objects.contents import MOST_SLOTS
 from tacit.checker.reach.rules import classified
 from tacit.checker.reach.state.machine import Machine
@@ -26,6 +26,7 @@ from tacit.checker.reach.state.values import (
     in_order,
     is_only,
     join,
+    literal,
     of,
 )
 
@@ -58,8 +59,9 @@ def native_item(m: Machine, cell: Cell, key: Value, node: Any) -> Value:
     if cell.kind == "package" and not all(type(atom) is Scalar and atom.is_constant for atom in key):
         return m.call_unknown(Args(key), node, receiver=cell)  # a mask or a list of columns selects a copy
     if _SLICE in key and cell.kind != "dict":
-        if len(key) == 1 and (bounds := _spelled_slice(node)) and (parts := contents.positions(m, of(cell))):
-            return contents.sequence(m, cell.kind, node, *parts[bounds])
+        bounds, found = _spelled_slice(node) if len(key) == 1 else None, ordered.variants(m, cell)
+        if bounds and found and (made := ordered.make(m, cell.kind, node, [parts[bounds] for parts in found])):
+            return made
         return m.make(cell.kind, node, {ITEMS: contents.elements(m, cell)})
     if cell.kind not in CONTAINERS and cell.kind not in BLOBS:
         return PLAIN if cell.kind == "bound" else EMPTY
@@ -79,12 +81,20 @@ def native_item(m: Machine, cell: Cell, key: Value, node: Any) -> Value:
 
 
 def _spelled_slice(node: Any) -> slice | None:
-    match node:
-        case ast.Subscript(
-            slice=ast.Slice(None | ast.Constant(int()) as start, None | ast.Constant(int()) as stop, None)
-        ):
-            return slice(start and start.value, stop and stop.value)
-    return None
+    if type(node) is not ast.Subscript or type(written := node.slice) is not ast.Slice:
+        return None
+    bounds: list[int | None] = []
+    for part in (written.lower, written.upper, written.step):
+        match part:
+            case None:
+                bounds.append(None)
+            case ast.Constant(int() as number):
+                bounds.append(number)
+            case ast.UnaryOp(ast.USub(), ast.Constant(int() as number)):
+                bounds.append(-number)
+            case _:
+                return None
+    return slice(*bounds) if bounds[2] != 0 else None
 
 
 def set_item(m: Machine, owner: Value, key: Value, value: Value | None, node: Any) -> None:
@@ -103,10 +113,24 @@ def set_item(m: Machine, owner: Value, key: Value, value: Value | None, node: An
     m.each([atom for atom in owner if type(atom) is Cell], one)
 
 
+def _assigned(m: Machine, parts: list[Value], key: Value, value: Value | None, node: Any) -> list[list[Value]] | None:
+    """What a list becomes, if the key is an index or a slice of constants."""
+    if key == of(_SLICE) and (bounds := _spelled_slice(node)) and bounds.step is None:
+        start, stop, _ = bounds.indices(len(parts))
+        added = [[]] if value is None else ordered.variants_of(m, value)
+        return added and [[*parts[:start], *each, *parts[max(start, stop) :]] for each in added]
+    if not ordered.is_index(at := literal(key), parts):
+        return [] if type(at) is int else None
+    at %= len(parts)
+    return [[*parts[:at], *([] if value is None else [value]), *parts[at + 1 :]]]
+
+
 def native_set(m: Machine, cell: Cell, key: Value, value: Value | None, node: Any) -> None:
     m.changes(cell, node, "deletes an item of an object" if value is None else "sets an item of an object")
     slot = contents.slot_for(key)
     shape = m.store.shape(cell)
+    if cell.kind == "list" and ordered.change(m, cell, lambda parts: _assigned(m, parts, key, value, node)):
+        return
     if cell.kind == "list" and (value is None or slot not in shape):
         whole = _SLICE in key and getattr(getattr(node, "slice", None), "lower", 1) is None and node.slice.upper is None
         added = m.items(value, node) if value and _SLICE in key else value
@@ -142,9 +166,10 @@ def mapping_slots(m: Machine, value: Value, node: Any) -> Slots:
             note(KEYS, m.items(of(atom), node) | STR)
             note(ITEMS, get_item(m, of(atom), PLAIN, node) if atom.custom else contents.elements(m, atom))
         elif atom.kind not in ("classified", "NoneType"):
-            key, part = iteration.unpack(m, m.items(of(atom), node), [False, False], node)
-            note(KEYS, key)
-            note(ITEMS, part)
+            for pair in ordered.positions(m, of(atom)) or [m.items(of(atom), node)]:
+                key, part = iteration.unpack(m, pair, [False, False], node)
+                note(KEYS, key)
+                note(contents.slot_for(key), part)
     return slots
 
 

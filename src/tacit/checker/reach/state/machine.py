@@ -103,6 +103,8 @@ class Machine(Reentry):
         self.may_be_skipped = False  # a test that the analysis cannot decide leads here
         self.has_untold_types = False  # inside `map`, a test of a type has gone both ways for a value of known type
         self.mistakes: dict[Any, tuple[Any, Problem] | None] = {}  # by place. None: the code works there at times
+        self.repeating = 0  # the loops around here whose turns are analysed as one
+        self.copies = 1  # and how many times those that are unrolled repeat this code
         self.open_scopes = 0
         self.entered: set[Origin] = set()  # the scopes that have gone on an ExitStack
         self.originals: dict[object, Cell] = {}  # what the cells of each site are deep copies of
@@ -255,7 +257,9 @@ class Machine(Reentry):
         store = self.store
         while store.live:
             start = len(store.reads) if first_read is None else first_read
+            self.repeating += 1
             exits, first_read = self.region(body), None
+            self.repeating -= 1
             turns = [exits.pop(way) for way in ("next", "continue") if way in exits]
             turned = self.retired(store.merge(turns), tag, many=True)
             has_others = bool(exits)

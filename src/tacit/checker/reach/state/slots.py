@@ -41,6 +41,7 @@ class Part(enum.Enum):
     # Of the session
     RAISED = enum.auto()  # the exceptions that a handler may catch
     FILES = enum.auto()  # the handle that `open` goes through
+    SKIPPED_CALLS = enum.auto()  # not empty once a snippet's calls were not followed, so no size is certain
     SCRATCH = enum.auto()  # not empty once the code has asked `tempfile` for a place, which needs no block
 
 

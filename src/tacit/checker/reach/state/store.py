@@ -43,7 +43,7 @@ class Store:
         return cast("frozenset[Slot]", self.get(owner, SHAPE))
 
     def extend_shape(self, owner: Owner, slots: Set[Slot]) -> None:
-        self.set((owner, SHAPE), self.peek((owner, SHAPE)) | cast("Value", slots))
+        self.set((owner, SHAPE), self.peek((owner, SHAPE)).union(cast("Value", slots)))
 
     def set(self, key: Key, value: Value) -> None:
         old = self._slots.get(key)

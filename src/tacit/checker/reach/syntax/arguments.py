@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 
-from tacit.checker.reach.objects import contents, subscripts
+from tacit.checker.reach.objects import ordered, subscripts
 from tacit.checker.reach.state.machine import Machine
-from tacit.checker.reach.state.values import EMPTY, Args, join
+from tacit.checker.reach.state.values import EMPTY, Args, join, sole
 
 
 def of_call(m: Machine, node: ast.Call) -> Args:
@@ -15,8 +15,10 @@ def of_call(m: Machine, node: ast.Call) -> Args:
     for argument in node.args:
         if type(argument) is ast.Starred:
             value = m.evaluate(argument.value)
-            exact = contents.positions(m, value) if args.more is None else None
+            exact = ordered.positions(m, value) if args.more is None else None
             if exact is None:
+                if args.more is None and (only := sole(value)):
+                    args.positional += ordered.known_start(m, only)
                 args.more = join(args.more or EMPTY, m.items(value, argument))
             else:
                 args.positional += exact

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import ast
+import operator
 from collections.abc import Callable
 from typing import Any
 
-from tacit.checker.reach.objects import contents, instances, lookup, operators, special_methods, variables
+from tacit.checker.reach.objects import contents, instances, lookup, operators, ordered, special_methods, variables
 from tacit.checker.reach.rules import api_use
 from tacit.checker.reach.state.machine import Machine
+from tacit.checker.reach.state.slots import FUNCTION, KEYS, Part
 from tacit.checker.reach.state.values import (
     BLOBS,
     BOOL,
     CALLABLES,
     CONTAINERS,
     EMPTY,
+    SESSION,
     Atom,
     Cell,
     Handle,
@@ -22,17 +25,27 @@ from tacit.checker.reach.state.values import (
     Record,
     Scalar,
     Value,
+    cells,
     constant,
     join,
     literal,
     of,
     sole,
+    union,
 )
 from tacit.checker.reach.syntax import arguments
 
 # The variables that an outcome narrows and the containers that it shows to be empty, or None if it is impossible.
 Known = dict[str | Cell, Value] | None
 _SCALAR_TYPES = frozenset({"str", "bytes", "int", "float", "bool", "complex", "NoneType"})
+_ORDERS: dict[type, Callable[[int, int], bool]] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
 _NUMBERS = frozenset({"int", "float", "bool", "complex"})
 _ABSTRACT = ("typing.", "collections.abc.", "numbers.")
 
@@ -172,9 +185,15 @@ def _comparison(m: Machine, node: ast.Compare) -> Test:
         right = m.evaluate(part)
         value = join(value, operators.compare(m, left, op, right, node))
         left = right
-    if len(node.ops) > 1 or value != BOOL or type(op) in (ast.Lt, ast.LtE, ast.Gt, ast.GtE):
+    if len(node.ops) > 1 or value != BOOL:
         return Test(value, {}, {})
     other = sole(right)
+    if type(op) in _ORDERS and type(bound := literal(right)) is int and (sized := _measured(m, node.left)):
+        return _divide(sized, variables.load(m, sized), lambda atom: _has_length(m, atom, _ORDERS[type(op)], bound))
+    if type(op) in (ast.Lt, ast.LtE, ast.Gt, ast.GtE):
+        return Test(value, {}, {})
+    if type(op) in (ast.In, ast.NotIn) and _is_absent(m, first, right):
+        return _answer(None, {}) if type(op) is ast.In else _answer({}, None)
     if type(other) is Scalar and other.is_constant and type(op) not in (ast.In, ast.NotIn):
         result = _divide(node.left, first, lambda atom: equals(atom, other.value))
     elif type(other) in (Lib, Cell) and (subject := _asked_for_type(m, node.left)):
@@ -182,6 +201,33 @@ def _comparison(m: Machine, node: ast.Compare) -> Test:
     else:
         return Test(value, {}, {})
     return result if type(op) in (ast.Is, ast.Eq, ast.In) else _answer(result.if_false, result.if_true)
+
+
+def _measured(m: Machine, node: ast.expr) -> ast.Name | None:
+    """The variable in `len(x)`."""
+    match node:
+        case ast.Call(function, [ast.Name() as subject]) if variables.library_path(m, function) == "builtins.len":
+            return subject
+    return None
+
+
+def _has_length(m: Machine, atom: Atom, compare: Callable[[int, int], bool], bound: int) -> bool | None:
+    answers = {compare(len(parts), bound) for parts in ordered.variants(m, atom) or ()}
+    return answers.pop() if len(answers) == 1 and not m.store.get(SESSION, Part.SKIPPED_CALLS) else None
+
+
+def _is_absent(m: Machine, key: Value, mapping: Value) -> bool:
+    """Whether a text is certain to be no key of a dict."""
+    dicts = [cell for cell in cells(mapping, "dict") if not (cell.custom or m.store.get(cell, FUNCTION))]
+    if (
+        not dicts
+        or m.store.get(SESSION, Part.SKIPPED_CALLS)
+        or len(dicts) < len(mapping)
+        or type(text := literal(key)) is not str
+    ):
+        return False
+    keys = union(m.store.get(cell, KEYS) for cell in dicts)
+    return bool(keys) and all(type(known := literal(of(each))) is str and known != text for each in keys)
 
 
 def _asked_for_type(m: Machine, node: ast.expr) -> ast.Name | None:
@@ -233,7 +279,7 @@ def is_instance(m: Machine, atom: Atom, wanted: Value) -> bool | None:
     answers = set()
     for cls in wanted:
         if type(cls) is Cell and cls.kind == "tuple":
-            parts = [is_instance(m, atom, part) for part in contents.positions(m, of(cls)) or [EMPTY]]
+            parts = [is_instance(m, atom, part) for part in ordered.positions(m, of(cls)) or [EMPTY]]
             answers.add(True if any(parts) else None if None in parts else False)
         else:
             answers.add(_is_instance(m, atom, cls))

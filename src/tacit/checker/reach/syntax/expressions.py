@@ -13,16 +13,18 @@ from tacit.checker.reach.objects import (
     functions,
     iteration,
     operators,
+    ordered,
     special_methods,
     subscripts,
     variables,
 )
 from tacit.checker.reach.rules import classified
 from tacit.checker.reach.state.machine import Frame, Machine
-from tacit.checker.reach.state.slots import ITEMS, KEYS, Default, Part, Source
+from tacit.checker.reach.state.slots import ITEMS, KEYS, LENGTH, Default, Part, Source
 from tacit.checker.reach.state.values import (
     BOOL,
     EMPTY,
+    INT,
     NONE,
     PLAIN,
     STR,
@@ -76,14 +78,19 @@ def _call(m: Machine, node: ast.Call) -> Value:
 
 
 def _sequence(m: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
-    kind = _KINDS[type(node)]
-    parts = [
-        m.items(evaluate(m, each.value), each) if type(each) is ast.Starred else evaluate(m, each) for each in node.elts
-    ]
+    kind, parts, is_ordered = _KINDS[type(node)], [], type(node) is not ast.Set
+    for each in node.elts:
+        if type(each) is not ast.Starred:
+            parts.append(evaluate(m, each))
+        elif (spread := ordered.positions(m, value := evaluate(m, each.value))) is not None:
+            parts += spread
+        else:
+            parts.append(m.items(value, each))
+            is_ordered = False
     if kind == "set":
         special_methods.hashed(m, union(parts), node)
-    exact = kind != "set" and not any(type(each) is ast.Starred for each in node.elts)
-    return contents.display(m, kind, contents.sequence_slots(parts) if exact else {ITEMS: union(parts)}, node)
+    slots: Slots = contents.sequence_slots(parts) if is_ordered else {ITEMS: union(parts), LENGTH: INT}
+    return contents.display(m, kind, slots, node)
 
 
 def _dict(m: Machine, node: ast.Dict) -> Value:
@@ -108,6 +115,8 @@ def _comprehension(m: Machine, node: Any) -> Value:
     source = evaluate(m, node.generators[0].iter)
     kind = _KINDS[type(node)]
     result = m.allocate(kind, node)
+    if kind == "list" and not m.repeating and ordered.variants_of(m, source):
+        m.fill(result, {LENGTH: constant(0)})
 
     def collect() -> None:
         if kind == "dict":
@@ -118,7 +127,7 @@ def _comprehension(m: Machine, node: Any) -> Value:
             item = evaluate(m, node.elt)
             if kind == "set":
                 special_methods.hashed(m, item, node.elt)
-            m.store.add((result, ITEMS), item)
+            contents.append(m, result, item)
 
     outer = m.frame
     m.frame = frame = Frame(outer.scope.children[node], outer)

@@ -15,7 +15,7 @@ from tacit.checker.reach.state.machine import Exits, Machine
 from tacit.checker.reach.state.memory import RAISED
 from tacit.checker.reach.state.slots import CONTENT, ITEMS, Part
 from tacit.checker.reach.state.store import CROWD, Delta
-from tacit.checker.reach.state.values import EMPTY, NONE, PLAIN, Args, Lib, Value, cells, is_only, of
+from tacit.checker.reach.state.values import EMPTY, NONE, PLAIN, SESSION, Args, Lib, Value, cells, is_only, of
 from tacit.checker.reach.syntax import conditions, definitions, expressions, patterns, targets
 
 
@@ -199,7 +199,7 @@ def _raise(m: Machine, node: ast.Raise) -> None:
         value = m.evaluate(part)
         made = m.call(frozenset(cells(value, "class")), Args(), node) if cells(value, "class") else EMPTY
         if m.store.watchers:
-            m.store.add(RAISED, made | frozenset(cells(value, "object", "data")))
+            m.store.add(RAISED, made | frozenset(cells(value, "object", "data")) | (value & PLAIN))
     m.store.live = False
 
 
@@ -248,8 +248,20 @@ def _caught_names(m: Machine, written: ast.expr | None) -> list[str]:
     return [atom.path.rpartition(".")[2] for atom in caught if type(atom) is Lib]
 
 
+def _may_be_raised(m: Machine, classes: Value) -> bool:
+    """Only the agent's code raises its own exceptions, and every `raise` in the block has been seen."""
+    return (
+        m.shallow
+        or bool(m.store.get(SESSION, Part.SKIPPED_CALLS))
+        or any(conditions.is_instance(m, atom, classes) is not False for atom in m.store.get(*RAISED))
+    )
+
+
 def _handler(m: Machine, node: ast.ExceptHandler, statement: Any) -> None:
     wanted = m.evaluate(node.type) if node.type else EMPTY
+    if is_only(wanted, "class") and type(statement) is ast.Try and not _may_be_raised(m, wanted):
+        m.store.live = False
+        return
     if node.name:
         raised = m.store.get(*RAISED)
         if type(statement) is ast.TryStar:
