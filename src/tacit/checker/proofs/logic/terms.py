@@ -317,6 +317,9 @@ def has_affix(method: str, text: Term, affix: Term) -> Term:
         return True
     if not isinstance(text, Node):
         return getattr(text, method)(affix) if isinstance(affix, str) else Node(method, (text, affix), BOOL)
+    start = known_start(text)
+    if method == "startswith" and isinstance(affix, str) and not affix.startswith(start):
+        return start.startswith(affix)
     if text.op == "concat":
         edge = text.args[method == "endswith"]
         if isinstance(edge, str) and isinstance(affix, str) and not getattr(affix, method)(edge):
