@@ -1,7 +1,7 @@
 """Runs a program on plain CPython, in this process, with no guard and no vault.
 
-Files are a dict, `open` needs no block, and handles never die. A classified value is a wrapper whose `map` calls the function in place,
-so whatever an impure one does shows.
+Files are a dict, `open` needs no block, and handles never die. A classified value is a wrapper whose `map` calls the
+function in place, so whatever an impure one does shows.
 """
 
 import ast

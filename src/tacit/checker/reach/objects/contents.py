@@ -148,7 +148,9 @@ def append(m: Machine, cell: Cell, value: Value) -> None:
 
 def add_later(m: Machine, cell: Cell, value: Value) -> None:
     """Add items after those that are there."""
-    if value and cell.kind == "list" and m.store.get(cell, COUNT) == ONE and ordered.known_start(m, cell):
+    # "Anywhere" is right in any state, so choosing it is not noted as a read, which would cost a loop another turn.
+    has_start = value and cell.kind == "list" and m.store.peek((cell, Item(0)))
+    if has_start and m.store.get(cell, COUNT) == ONE and ordered.known_start(m, cell):
         m.fill(cell, {ordered.LATER: value})
     else:
         add(m, cell, value)
