@@ -134,3 +134,9 @@ def test_what_a_gateway_server_loads_is_protected(project, command, protected, p
     lay_out(project, {"venv/bin/server": "", "venv/pyvenv.cfg": ""})
     policy = policy_with(mcpServers={"s": {"command": command[0], "args": command[1:]}})
     assert [name for name in protected + plain if policy.is_protected(f"{project}/{name}")] == protected
+
+
+def test_links_come_and_go_in_a_project_that_is_all_private(project, agent_with):
+    lay_out(project, {"a": ""}, {"old": "a"})
+    agent = agent_with(privatePaths=["."])
+    assert agent.outcomes("fs.access('old').unlink()", "fs.access('new').symlink_to('a')") == ["done"] * 2

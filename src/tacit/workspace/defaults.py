@@ -129,12 +129,8 @@ DEFAULTS = (
 STARTER_PATTERNS = frozenset({"secrets", "*.key", "*.pem", "CLAUDE*.md", "AGENTS.md", ".agents", ".github"})
 
 DEPENDENCY_FOLDERS = (
-    "node_modules",
-    "bower_components",
-    ".pnpm-store",
-    "site-packages",
-    "dist-packages",
-    "vendor/bundle",
+    *("node_modules", "bower_components", "jspm_packages", ".pnpm-store", ".yarn/unplugged", "site-packages"),
+    *("dist-packages", "vendor/bundle", "_deps", ".build/checkouts", ".terraform/modules"),
 )
 _DEPENDENCY_ENDS = tuple(f"/{name}" for name in DEPENDENCY_FOLDERS)
 _BUILD_FOLDERS = frozenset(
@@ -149,7 +145,7 @@ SYSTEM_FOLDERS = frozenset(
 
 def is_dependency_folder(path: str) -> bool:
     """By its name alone, since the agent could write any file that would decide it."""
-    return path.endswith(_DEPENDENCY_ENDS)
+    return path.lower().endswith(_DEPENDENCY_ENDS)
 
 
 def is_build_folder(path: str) -> bool:

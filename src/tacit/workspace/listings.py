@@ -49,7 +49,8 @@ class Listing:
                 if name in PARTS:
                     parts.add(name)
                 if entry.is_symlink():
-                    is_notable |= labels
+                    # One that stays among its like, as in a project that is all private, adds nothing.
+                    is_notable |= labels and labels & ~labeller.labels(os.path.realpath(path))
                     if not labels & CLASSIFIED and policy.rules_through(path):
                         self.leading.append(path)
                 elif is_system and not entry.stat().st_mode & stat.S_IROTH:

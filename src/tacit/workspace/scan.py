@@ -242,8 +242,6 @@ class _Scan:
             return False
         if is_dependency_folder(folder) and folder not in self.found.dependency_folders:
             self.found.dependency_folders.append(folder)
-        if self._policy.spelled_labels(folder) & (CLASSIFIED | PRIVATE):
-            return False
         return not any(rule.may_match_below(folder.lower()) for rule in self._policy.operators_rules())
 
     def _listing(self, folder: str, given: int) -> Listing | None:

@@ -99,7 +99,7 @@ class TrackedDependencies:
 
 def _may_list_dependencies(index: str) -> bool:
     """Most often no git need be run: before version 4, an index that is not split spells out every path."""
-    content = read_start(index, -1)
+    content = read_start(index, -1).lower()
     is_split = any(name.startswith("sharedindex.") for name in os.listdir(os.path.dirname(index))) if content else False
     return is_split or content[7:8] > b"\3" or any(f"{name}/".encode() in content for name in DEPENDENCY_FOLDERS)
 

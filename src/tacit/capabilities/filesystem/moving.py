@@ -134,6 +134,7 @@ def make_link(scope: Boundary, text: str, path: str) -> None:
     with scope.change(path, follow=False, exact=True) as place:
         _require_free(place)
         policy, labels = scope.policy, scope.labels(place.real, standing=True) & PRIVATE
+        labels &= ~policy.spelled_labels(os.path.realpath(os.path.join(os.path.dirname(place.real), text)))
         for rule in policy.rules_through(place.real):
             labels |= rule.label
         if labels | policy.found.labels_below(place.real) or policy.found.has_alias_below(place.real):
