@@ -232,3 +232,20 @@ def test_as_the_code_tool_of_an_agent_framework(project):
         "ok, with {'A-17': 5000} refunded",
         "I refunded 50.00. The rest needs you: Decimal('22.50')",
     ]
+
+
+def test_the_manual_leaves_out_what_the_policy_makes_unusable(project):
+    closed = {"ask": False, "libraryConfig": {"allowedRoots": [], "commandPermissions": []}}
+    with Harness(Config.from_dict(closed), tools=[customer]) as harness:
+        manual = harness.interface()
+    assert "request_tools()" in manual
+    names = (
+        "request_filesystem",
+        "request_exec",
+        "request_network",
+        "request_github",
+        "chat(",
+        "declassify",
+        "## Taint",
+    )
+    assert [name for name in names if name in manual] == []

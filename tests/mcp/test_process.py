@@ -77,9 +77,9 @@ def test_quiet_keeps_safety_warnings(project):
 
 def test_bad_lines_cost_only_themselves(project):
     with bare_server(project, "--quiet") as process:
-        process.stdin.write(b"not json\n\xff\xfe\n\r\n")
+        process.stdin.write(b'not json\n\xff\xfe\n\r\n{"jsonrpc": "2.0", "id": 6}\n')
         execute(process, 1, "'\ud800'")
-        assert [receive(process)["error"]["code"] for _ in range(2)] == [-32700, -32700]
+        assert [receive(process)["error"]["code"] for _ in range(3)] == [-32700, -32700, -32600]
         assert receive(process)["id"] == 1
         ping = {"jsonrpc": "2.0", "id": 2, "method": "ping"}
         process.stdin.write(json.dumps(ping).encode() + b"\r\n")

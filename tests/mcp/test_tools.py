@@ -2,7 +2,7 @@ import asyncio
 
 import jsonschema
 import pytest
-from mcp import Client
+from mcp import Client, MCPError
 
 from tacit import Harness
 from tacit.mcp.server import build
@@ -180,6 +180,7 @@ def test_the_session_after_the_hundredth_is_refused_until_one_is_deleted(project
 def test_no_session_hides_the_session_tools(project):
     with serving(project, "--no-session", "--exec-timeout-ms", "200") as server:
         assert server.tools().keys() == ALWAYS
-        assert "There is no tool" in text_of(server.call("create_repl_session"))
+        with pytest.raises(MCPError, match="There is no tool"):
+            server.call("create_repl_session")
         result = server.call("execute_python", code="while True: pass")
         assert (result.is_error, result.structured_content["status"]) == (True, "timeout")

@@ -36,7 +36,7 @@ class Call(Approved):
         self.notes: dict[str, None] = {}
         self.images: list[Image] = []
         # While the code runs, a question goes by way of the thread that keeps its clock.
-        self.relay: Callable[[Question], Answer | None] = self.ask_user
+        self.relay: Callable[[Question], Answer | None] = self._ask_beforehand
         self.freeze_worker: Callable[[bool], object] = bool
         self.asker = Asker(self, lambda question: self.relay(question))
         self.schedule = conversation.shared(Schedule)
@@ -96,6 +96,14 @@ class Call(Approved):
             return self.user.ask(question)
         cancel = self.user.cancel or Signal()
         return self.watch.ask(question, lambda: cancel.fired or self.work.lane.stopped.fired)
+
+    def _ask_beforehand(self, question: Question) -> Answer | None:
+        """No code runs yet, so earlier classified work need not wait for a user who is away."""
+        self.schedule.leave()
+        try:
+            return self.ask_user(question)
+        finally:
+            self.schedule.enter()
 
     def ask_afterwards(self, question: Question) -> Answer | None:
         """For a job, which outlives the request that a client could ask in."""

@@ -5,9 +5,9 @@ from tacit.contracts.capability import Functions
 
 class Flags(Functions):
     def is_tainted(self) -> bool:
-        """Whether private data has been touched. From then on nothing goes to a public place, in any session."""
+        """Whether private data has been touched."""
         return self.context.is_tainted()
 
     def saw_untrusted(self) -> bool:
-        """Whether a tool has returned text that a stranger could have written."""
+        """Whether a stranger's text has been read."""
         return self.context.saw_untrusted()

@@ -70,6 +70,8 @@ def _path(text: str) -> str:
 def _path_pattern(text: str) -> str:
     # With a stray space it would match nothing, and so protect nothing.
     text = text.strip()
+    if not text:  # TACIT takes it, and it matches nothing
+        return text
     mark = "!" if text.startswith("!") else ""
     return mark + _path(text.removeprefix(mark))
 

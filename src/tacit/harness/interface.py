@@ -48,14 +48,18 @@ class _Manual:
         rules += [guide.SESSIONS] if config.session_enabled else []
         stub = _fenced(self._stub())
         policy = "\n".join(["## Policy in force", *(f"- {line}" for line in self._policy())])
-        basics = "\n".join([guide.SCOPES, *rules])
+        has_files = any(function.name == "request_filesystem" for function in self._functions)
+        basics = "\n".join([guide.SCOPES, *[guide.FILES] * has_files, *rules])
+        classified = " ".join([guide.CLASSIFIED, *[guide.CLASSIFIED_FILES] * has_files])
         taint = [guide.TAINT] if self._can_be_tainted else []
-        return "\n\n".join([basics, guide.CLASSIFIED, guide.WHERE, *taint, f"{guide.API}\n{stub}", policy])
+        return "\n\n".join([basics, classified, guide.WHERE, *taint, f"{guide.API}\n{stub}", policy])
 
     def topic(self, topic: str) -> str:
         name = topic.strip().removesuffix("()")
         prose = {"imports": self._imports(), "taint": guide.TAINT}
-        prose |= dict.fromkeys(("Classified", "classify", "map", "flat_map", "zip"), guide.CLASSIFIED)
+        prose |= dict.fromkeys(
+            ("Classified", "classify", "map", "flat_map", "zip"), f"{guide.CLASSIFIED} {guide.CLASSIFIED_FILES}"
+        )
         prose |= dict.fromkeys(("Where", "Annotated"), guide.WHERE)
         types, operations = self._topics()
         if name in types:
@@ -177,7 +181,7 @@ class _Manual:
         if packages := config.library_config.allowed_imports:
             yield f"Also importable: {', '.join(packages)}."
         if config.ask:
-            yield "A root, host or command beyond these goes to the user for approval."
+            yield "Other roots, hosts and commands need the user's approval."
         yield (
             f"A snippet gets {config.execution_timeout_ms / 1000:g} s, {config.memory_limit_mb} MB, "
             f"{language.MAX_CODE_BYTES >> 20} MiB of code and 10 MiB of output."

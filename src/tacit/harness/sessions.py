@@ -14,9 +14,10 @@ from msgspec import structs
 
 from tacit.broker.call import Call
 from tacit.broker.conversation import Conversation
+from tacit.broker.declassifying import Declassifying
 from tacit.broker.execution import CANCELLED, Namespace, Outcome
-from tacit.broker.for_user import ForUser
 from tacit.broker.recording import Recorder
+from tacit.broker.replying import Replying
 from tacit.broker.schedule import Schedule
 from tacit.broker.user import Signal, User
 from tacit.capabilities import built_in
@@ -201,6 +202,7 @@ class Session:
         run = wire.Run(wire.encode_text(code.removeprefix("\ufeff")), call.mirrors, defined, user.wants_data)
         try:
             namespace.prepare(run)
+            namespace.rest()
             verdict = harness._gate.admit(code, self._facts, inputs, call)
             if verdict.diagnostics:
                 return _unrun(verdict)
@@ -253,7 +255,7 @@ def _unrun(verdict: Verdict) -> Result:
 
 def _catalog(conversation: Conversation, tools: list[Callable[..., Any]]) -> Catalog:
     try:
-        catalog = Catalog([*built_in(conversation), ForUser])
+        catalog = Catalog([*built_in(conversation), Declassifying, Replying])
         if conversation.config.plugins:
             from tacit.harness.plugins import load_plugins
 

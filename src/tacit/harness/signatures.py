@@ -115,6 +115,7 @@ def _parameters(operation: Operation, detail: Detail) -> str:
 
 def _parameter(parameter: Parameter, detail: Detail) -> str:
     kinds = list(parameter.type.args if parameter.type.kind == "union" else [parameter.type])
+    kinds = [Type("any")] if Type("any") in kinds else kinds
     default = "" if parameter.required or parameter.group else f"={parameter.default!r}"
     if detail == "brief":
         if not parameter.required and parameter.default is None:

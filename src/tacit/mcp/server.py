@@ -11,9 +11,10 @@ import time
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
-from mcp_types import CallToolRequestParams, CallToolResult, InputRequiredResult, ListToolsResult
+from mcp_types import INVALID_PARAMS, CallToolRequestParams, CallToolResult, InputRequiredResult, ListToolsResult
 
 from tacit.mcp.approvals import Approvals, can_ask
 from tacit.mcp.calls import Call, Refusal
@@ -88,6 +89,10 @@ def build(tools: Tools) -> Server[Any]:
     async def answer(
         context: ServerRequestContext[Any], request: CallToolRequestParams
     ) -> CallToolResult | InputRequiredResult:
+        if request.name not in tools.listed:
+            raise MCPError(
+                INVALID_PARAMS, f"There is no tool {request.name[:100]!r}. The tools are {', '.join(tools.listed)}."
+            )
         try:
             if request.request_state is None:
                 call = tools.start(request.name, request.arguments or {}, can_ask(context))

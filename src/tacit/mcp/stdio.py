@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import json
 import os
@@ -12,7 +13,6 @@ from collections.abc import AsyncIterator, Callable
 # Requests that were piped in just before the end of input still get their replies, if they are this quick.
 _LAST_REPLIES_SECONDS = 0.5
 _POLL_SECONDS = 0.025
-_PARSE_ERROR = '{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error: not JSON"}}\n'
 
 
 class Pipes:
@@ -42,10 +42,10 @@ class Pipes:
             target=self._read, args=[lambda line: loop.call_soon_threadsafe(lines.put_nowait, line)], daemon=True
         ).start()
         while (line := await lines.get()) is not None:
-            if _is_json(line):
+            if refusal := _refusal(line):
+                await self.write(refusal + "\n")
+            else:
                 yield line
-            else:  # the SDK would drop it without a word
-                await self.write(_PARSE_ERROR)
         for _ in range(round(_LAST_REPLIES_SECONDS / _POLL_SECONDS)):
             await asyncio.sleep(_POLL_SECONDS)
             if not self.busy():
@@ -76,9 +76,14 @@ class Pipes:
         """`write` keeps nothing back."""
 
 
-def _is_json(line: str) -> bool:
-    try:
-        json.loads(line)
-    except (ValueError, RecursionError):
-        return False
-    return True
+def _refusal(line: str) -> str | None:
+    """The error for a line that is no JSON-RPC message, which the SDK would drop without a word."""
+    number, error = None, {"code": -32700, "message": "Parse error: the line is not JSON"}
+    with contextlib.suppress(ValueError, RecursionError):
+        message = json.loads(line)
+        fields = message if isinstance(message, dict) else {}
+        if fields.get("jsonrpc") == "2.0" and fields.keys() & {"method", "result", "error"}:
+            return None
+        number = fields.get("id") if type(fields.get("id")) in (int, str) else None
+        error = {"code": -32600, "message": "Invalid Request: that is no JSON-RPC 2.0 message"}
+    return json.dumps({"jsonrpc": "2.0", "id": number, "error": error})

@@ -50,8 +50,6 @@ class Tools:
         return tuple(call for call in self.unfinished() if self._calls[call] == session_id)
 
     def _arguments(self, name: str, given: dict[str, Any]) -> dict[str, Any]:
-        if name not in self.listed:
-            raise Refusal(f"There is no tool {name[:100]!r}. The tools are {', '.join(self.listed)}.")
         schema = self.listed[name].input_schema
         arguments = {key: value for key, value in given.items() if value is not None}
         for key, value in arguments.items():
