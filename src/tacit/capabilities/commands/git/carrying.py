@@ -137,6 +137,9 @@ class Return:
         before, index = self.baseline.indexes.get(prefix, {}), {}
         theirs = read_index(self.git, f"{self.source}/{prefix}".rstrip("/"), self.algorithm, self.intake.true_folders)
         for key, entry in theirs.items():
+            if entry == before.get(key):
+                index[key] = entry
+                continue
             if entry.version.mode not in (FILE, PROGRAM, LINK, SUBMODULE):
                 raise GitError("the index is damaged")
             old, flags = before.get(key), entry.flags & INTENT_TO_ADD
@@ -146,7 +149,7 @@ class Return:
                 continue
             if entry.flags & SKIP_WORKTREE and self.settings.is_on("core.sparsecheckout"):
                 marks |= 0 if os.path.lexists(join(top, key[0])) else SKIP_WORKTREE
-            index[key] = entry._replace(flags=flags | entry.flags & marks)
+            index[key] = Entry(entry.version, flags | entry.flags & marks, entry.stat)
         return index
 
     def _staged(self, prefix: str) -> list[Change]:
@@ -273,13 +276,13 @@ class Return:
     def _write_index(self, prefix: str, kept: Recording) -> None:
         """Entry by entry, so that what the user has staged meanwhile stays."""
         before, after = self.baseline.indexes.get(prefix, {}), self._indexes[prefix]
-        changed = {key[0] for key in {*before, *after} if _facts(before.get(key)) != _facts(after.get(key))}
+        changed = _changed_paths(before, after)
         if not changed:
             return
         git_dir = f"{self.repository.path}/{prefix}".rstrip("/")
         now = read_index(self.git, git_dir, self.algorithm, (f"{self.repository.path}/objects",))
         if now != before:
-            changed -= {key[0] for key in {*before, *now} if _facts(before.get(key)) != _facts(now.get(key))}
+            changed -= _changed_paths(before, now)
             after = {key: each for key, each in now.items() if key[0] not in changed} | {
                 key: each for key, each in after.items() if key[0] in changed
             }
@@ -336,8 +339,9 @@ class Return:
             self.context.tell(f"git: {_some(sorted(new))} was not kept, since a hook would run outside the sandbox.")
 
 
-def _facts(entry: Entry | None) -> object:
-    return entry and entry[:2]
+def _changed_paths(before: Index, after: Index) -> set[str]:
+    gone = {path for path, _ in before.keys() - after.keys()}
+    return gone | {key[0] for key, entry in after.items() if not entry.is_like(before.get(key))}
 
 
 def _some(paths: list[str]) -> str:

@@ -77,7 +77,7 @@ class PrivateCopy:
             if rest != "index" or prefix not in self._lent_indexes or prefix + rest not in now:
                 return True
             index, lent = self.read_index(self.folder, prefix), self._lent_indexes[prefix]
-            if index.keys() != lent.keys() or any(entry[:2] != lent[key][:2] for key, entry in index.items()):
+            if index.keys() != lent.keys() or not all(entry.is_like(lent[key]) for key, entry in index.items()):
                 return True
         self._listing = now
         return False
@@ -136,7 +136,7 @@ class PrivateCopy:
     def _patterns(self, checkout: Checkout) -> bytes | None:
         """A sparse checkout of all that the command can write, or None if it can write all."""
         top, labels = checkout.top, self.labels
-        guarded = {path for path in self.store.paths if labels.at(top, path) & GUARDED}
+        guarded = labels.guarded(top, self.store.paths)
         users = disk.read(f"{self.repository.path}/{checkout.prefix}info/sparse-checkout")
         users = users if self.settings.is_on("core.sparsecheckout") else None
         if not guarded and inside(top, self.roots):
@@ -153,8 +153,8 @@ class PrivateCopy:
 
     def _unwritable(self, top: str) -> set[str]:
         """The masked and protected files in the roots that history has had, or the folders that make them so."""
-        labels = ((path, self.labels.at(top, path)) for path in self.store.paths)
-        return {self._outermost(top, path) for path, each in labels if each & GUARDED and not each & OUTSIDE}
+        guarded = self.labels.guarded(top, self.store.paths)
+        return {self._outermost(top, path) for path in guarded if not self.labels.at(top, path) & OUTSIDE}
 
     def _outermost(self, top: str, path: str) -> str:
         folders = (path[: each.start()] for each in re.finditer("/", path))
@@ -238,24 +238,23 @@ class PrivateCopy:
     def _checkout_files(self, checkout: Checkout, sources: dict[str, disk.Stamp | None]) -> dict[str, bytes]:
         top, prefix = checkout
         index, edited, files = dict(self.baseline.indexes[prefix]), [], {}
-        for (path, stage), entry in index.items():
-            if not (labels := self.labels.at(top, path) & GUARDED) or stage:
-                continue
-            if entry.version.mode == SUBMODULE and not labels & MASKED:
+        for path in sorted(self.labels.guarded(top, self.store.paths)):
+            entry, labels = index.get((path, 0)), self.labels.at(top, path)
+            if entry is None or (entry.version.mode == SUBMODULE and not labels & MASKED):
                 continue
             # The file's size and times would tell of a secret.
-            index[path, stage] = Entry(entry.version, entry.flags | SKIP_WORKTREE)
+            index[path, 0] = Entry(entry.version, entry.flags | SKIP_WORKTREE)
             if not labels & MASKED and not entry.flags:
                 real = join(top, path)
                 sources[real] = disk.stamp(real)
                 if version_on_disk(real, self.store.algorithm) != entry.version:
                     edited.append(path)
                 else:  # so that a merge which leaves the file as it is does not try to write it
-                    index[path, stage] = index[path, stage]._replace(stat=stat_of(real))
+                    index[path, 0] = Entry(entry.version, SKIP_WORKTREE, stat_of(real))
         self._lent_indexes[prefix] = index
         files[f"{prefix}info/tacit-lent"] = b""
         if index:
-            files[f"{prefix}index"] = encode_index(index, self.store.algorithm)
+            files[f"{prefix}index"] = self.store.with_trees(encode_index(index, self.store.algorithm))
         if (patterns := self._patterns(checkout)) is not None:
             files[f"{prefix}info/sparse-checkout"] = patterns
             if not self.settings.is_on("core.sparsecheckout"):

@@ -5,12 +5,15 @@ The extensions are caches that git trusts: a forged one would make the user's ne
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import os
 import re
 import struct
+import sys
 import tempfile
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from tacit.capabilities.commands.git import disk
 from tacit.capabilities.commands.git.program import Git, GitError, make_repository
@@ -18,21 +21,25 @@ from tacit.capabilities.commands.git.program import Git, GitError, make_reposito
 FILE, PROGRAM, LINK, SUBMODULE, FOLDER = 0o100644, 0o100755, 0o120000, 0o160000, 0o40000
 # The two flag words of an entry, as one number.
 ASSUME_UNCHANGED, SKIP_WORKTREE, INTENT_TO_ADD = 0x8000, 0x4000 << 16, 0x2000 << 16
+_CODEC = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 _EXTENDED, _STAT_SIZE = 0x4000, 40
 _UNSAFE_PATH = re.compile(r"(^|/)(\.{0,2}|\.git[. ]*|git~1)(/|\Z)", re.IGNORECASE)
 
 
-class Version(NamedTuple):
+class Version(Struct, frozen=True, gc=False):
     """What a path holds."""
 
     mode: int
     id: str
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True, gc=False):
     version: Version
     flags: int = 0
     stat: bytes = bytes(_STAT_SIZE)  # with zeros, git looks at the file's content
+
+    def is_like(self, other: Entry | None) -> bool:
+        return other is not None and self.version == other.version and self.flags == other.flags
 
 
 Index = dict[tuple[str, int], Entry]  # by path and stage
@@ -43,7 +50,7 @@ class _NeedsGit(Exception):
 
 
 def read_index(git: Git, git_dir: str, algorithm: str, objects: tuple[str, ...]) -> Index:
-    """`objects` are the folders with the trees that a sparse index names."""
+    """`objects` are the folders with the trees that a sparse index names. The result may be shared."""
     data = disk.read(f"{git_dir}/index")
     try:
         try:
@@ -60,15 +67,17 @@ def is_safe_path(path: str) -> bool:
 
 
 def encode_index(index: Index, algorithm: str) -> bytes:
-    is_extended = any(entry.flags >> 16 for entry in index.values())
-    parts = [struct.pack(">4sII", b"DIRC", 3 if is_extended else 2, len(index))]
-    for name, stage, entry in sorted((os.fsencode(path), stage, entry) for (path, stage), entry in index.items()):
-        flags = entry.flags & ASSUME_UNCHANGED | stage << 12 | min(len(name), 0xFFF)
-        words = struct.pack(">HH", flags | _EXTENDED, entry.flags >> 16) if entry.flags >> 16 else flags.to_bytes(2)
-        mode, id = entry.version
-        record = entry.stat[:24] + mode.to_bytes(4) + entry.stat[28:] + bytes.fromhex(id) + words + name
-        parts.append(record + bytes(8 - len(record) % 8))
-    body = b"".join(parts)
+    parts, version = [], 2
+    for name, stage, entry in sorted([(path.encode(*_CODEC), stage, entry) for (path, stage), entry in index.items()]):
+        flags, stat = entry.flags, entry.stat
+        word = flags & ASSUME_UNCHANGED | stage << 12 | min(len(name), 0xFFF)
+        if flags >> 16:
+            words, version = struct.pack(">HH", word | _EXTENDED, flags >> 16), 3
+        else:
+            words = word.to_bytes(2)
+        record = stat[:24] + entry.version.mode.to_bytes(4) + stat[28:] + bytes.fromhex(entry.version.id) + words + name
+        parts += record, bytes(8 - len(record) % 8)
+    body = struct.pack(">4sII", b"DIRC", version, len(index)) + b"".join(parts)
     return body + hashlib.new(algorithm, body).digest()
 
 
@@ -103,6 +112,7 @@ def is_on_disk(path: str, version: Version | None, algorithm: str) -> bool:
     return any(version_on_disk(path, algorithm, as_text=as_text) == version for as_text in (False, True))
 
 
+@functools.lru_cache(maxsize=2)
 def _parse(data: bytes, algorithm: str) -> Index:
     magic, version, count = struct.unpack_from(">4sII", data)
     if magic != b"DIRC" or version not in (2, 3, 4):
@@ -128,7 +138,7 @@ def _parse(data: bytes, algorithm: str) -> Index:
         if len(name := name[: len(name) - dropped] + data[at:end]) > 4096:
             raise ValueError
         stat = data[start : start + _STAT_SIZE]
-        index[os.fsdecode(name), word >> 12 & 3] = Entry(Version(mode, id.hex()), flags, stat)
+        index[name.decode(*_CODEC), word >> 12 & 3] = Entry(Version(mode, id.hex()), flags, stat)
         start = end + 1 if version == 4 else start + (end - start + 8) // 8 * 8
     while start < len(data) - size:
         if data[start : start + 4] in (b"link", b"sdir"):

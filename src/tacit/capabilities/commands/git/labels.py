@@ -33,6 +33,7 @@ class Labels:
         self.policy, self.sight, self.tops, self._elsewhere = policy, sight, tops, elsewhere
         self.related: list[Labels] = []  # of other checkouts of the same history
         self._known: dict[str, dict[str, int]] = {top: {} for top in tops}
+        self._guarded: dict[str, tuple[set[str], set[str]]] = {}
         self._in_history: dict[str, int] = {}
         self._is_masked = functools.cache(lambda folder: not sight.masked.isdisjoint(upwards(folder or "/")))
         # A clone in a subfolder may be of this very project, whose patterns start at the root.
@@ -51,6 +52,13 @@ class Labels:
                 labels |= PROTECTED
             known[path] = labels
         return labels
+
+    def guarded(self, top: str, paths: set[str]) -> set[str]:
+        """Those of `paths` that a command's git cannot write."""
+        sorted_already, found = self._guarded.setdefault(top, (set(), set()))
+        found.update(path for path in paths - sorted_already if self.at(top, path) & GUARDED)
+        sorted_already |= paths
+        return found & paths
 
     def in_history(self, path: str) -> int:
         if (labels := self._in_history.get(path)) is None:

@@ -17,7 +17,7 @@ from tacit.capabilities.commands.git import disk, objects
 from tacit.capabilities.commands.git.index import SUBMODULE, blob_id
 from tacit.capabilities.commands.git.labels import MASKED, OUTSIDE, Labels
 from tacit.capabilities.commands.git.objects import Change
-from tacit.capabilities.commands.git.program import Git, make_repository
+from tacit.capabilities.commands.git.program import Git, GitError, make_repository
 from tacit.storage import locked
 from tacit.workspace.patterns import CLASSIFIED, PRIVATE, TOKENS
 from tacit.workspace.tokens import could_hold_token
@@ -104,6 +104,17 @@ class Store:
                 self._state.readable = blobs
                 self._rewrite_stand_ins()
                 self._save()
+
+    def with_trees(self, index: bytes) -> bytes:
+        """With git's cache of its trees. A commit would otherwise write every one again, as it cannot touch ours."""
+        disk.write(file := f"{self.folder}/index-{os.urandom(6).hex()}", index, modified=0)
+        try:
+            self.git.with_objects(self.objects).with_env(GIT_INDEX_FILE=file).run("write-tree", "--missing-ok")
+            return disk.read(file) or index
+        except GitError:  # there is a conflict
+            return index
+        finally:
+            os.unlink(file)
 
     def keep(self, ids: Collection[str], source: str) -> None:
         """Objects that a command has made, which the next one may name though no ref does."""

@@ -47,7 +47,7 @@ def lagging(
     noted = os.fsdecode(disk.read(f"{git_dir}info/tacit-index-only") or b"").split("\0")
     left_alone = {each.partition("\t")[2] for each in noted} | {path for path, stage in after if stage}
     found = []
-    for key in sorted(before.keys() | after.keys()):
+    for key in sorted({key for key, _ in before.items() ^ after.items()}):
         old, new = (index[key].version if key in index else None for index in (before, after))
         if old == new or key[1] or (path := key[0]) in left_alone or not (each := labels.at(top, path)) & GUARDED:
             continue
