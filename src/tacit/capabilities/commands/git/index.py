@@ -67,7 +67,8 @@ def is_safe_path(path: str) -> bool:
 
 
 def encode_index(index: Index, algorithm: str) -> bytes:
-    parts, version = [], 2
+    parts: list[bytes] = []
+    version = 2
     for name, stage, entry in sorted([(path.encode(*_CODEC), stage, entry) for (path, stage), entry in index.items()]):
         flags, stat = entry.flags, entry.stat
         word = flags & ASSUME_UNCHANGED | stage << 12 | min(len(name), 0xFFF)
