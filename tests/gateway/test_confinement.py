@@ -64,6 +64,18 @@ def test_a_private_file_is_masked_or_taints(office, project, labelled):
     )
 
 
+def test_an_argument_opens_its_data_and_not_the_home_folder(office, project, monkeypatch, caplog):
+    home = project.parent / "home"
+    lay_out(home, {"diary": SECRET, ".config/app.json": "{}", ".config/other": SECRET, "data/app.db": ""})
+    monkeypatch.setenv("HOME", str(home))
+    named = {"A": home, "B": home / ".config/app.json", "C": home / "data/app.db"}
+    harness = office(safeMode=False, server={"env": {key: str(path) for key, path in named.items()}})
+    assert SECRET not in said(harness, f"cat('{home}/diary')") + said(harness, f"cat('{home}/.config/other')")
+    assert said(harness, f"cat('{named['B']}')") == "{}\n" and f"is not given {home}" in caplog.text
+    said(harness, f"save('{home}/data/app.db-journal')")
+    assert (home / "data/app.db-journal").read_text() == "saved"
+
+
 @pytest.mark.parametrize("server", [{"confined": False}, {"writable": ["../outside"]}])
 def test_the_ways_out(office, project, server):
     value(office(server=server), "office.save('../outside/b')")

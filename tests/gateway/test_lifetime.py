@@ -40,8 +40,15 @@ def test_a_hung_server_does_not_outlive_a_killed_harness(desk, project, confined
 def test_a_server_gets_little_of_our_environment_and_cannot_repeat_a_secret(office, monkeypatch):
     monkeypatch.setenv("OUR_KEY", "not-for-servers")
     monkeypatch.setenv("ITS_KEY", "for-this-server")
-    found = eval(value(office(server={"env": {"MODE": "test", "KEY": "${ITS_KEY}"}}), "office.environment()"))
-    assert (found["MODE"], found["KEY"]) == ("test", "***") and "not-for-servers" not in repr(found)
+    found = eval(
+        value(
+            office(server={"env": {"MODE": "test", "OWN": "${ITS_KEY}", "API_KEY": "written-out"}}),
+            "office.environment()",
+        )
+    )
+    assert (found["MODE"], found["OWN"], found["API_KEY"]) == ("test", "***", "***") and "not-for-servers" not in repr(
+        found
+    )
 
 
 def test_a_secret_in_a_schema_is_not_shown(office, desk, monkeypatch):

@@ -22,6 +22,7 @@ _INHERITED = ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")  # as the SDKs
 _AUTHORITIES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 PROXIES = tuple(f(f"{kind}_proxy") for kind in ("http", "https", "all", "no") for f in (str.lower, str.upper))
 _CODE = (".py", ".pyz", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".sh", ".pl", ".php", ".lua", ".jar", ".dll")
+_SETTINGS = (".json", ".jsonc", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".crt")
 _PACKAGE_MARKS = ("package.json", "node_modules", "pyproject.toml", "__init__.py")
 _SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/nix")
 _NO_FILES = ("/proc", "/sys", "/dev")
@@ -35,13 +36,15 @@ def launch(name: str, settings: McpServer, environment: Environment) -> Process:
     from tacit.capabilities.commands.service import Service
 
     inherited.pop("HOME", None)
-    readable, writable = _named_paths(settings, cwd)
+    readable, writable, withheld = _named_paths(settings, cwd)
     readable |= {inherited[key] for key in _AUTHORITIES if os.path.exists(inherited.get(key, ""))}
     roots = environment.shared(PathPolicy).roots
 
     def beyond_roots(paths: set[str]) -> list[str]:
         return sorted(path for path in paths if not any(within(os.path.realpath(path), root) for root in roots))
 
+    for path in beyond_roots(withheld):
+        environment.warn(f'the MCP server {name!r} is confined, and is not given {path}: name a folder in "writable"')
     # Not by name alone: another command under the same name must not inherit logins and caches.
     digest = hashlib.sha256(os.fsencode(f"{name}\0{settings.command}")).hexdigest()[:16]
     make_private_folder(home := environment.shared(Project).make_state() / "servers" / digest)
@@ -75,9 +78,10 @@ def named_folders(settings: McpServer) -> list[str]:
     return [path for word in settings.args for path in _paths_in(word, settings.cwd) if os.path.isdir(path)]
 
 
-def _named_paths(settings: McpServer, cwd: str) -> tuple[set[str], set[str]]:
-    """Code to read, and data to write. Only `writable` can open the home folder, or one that is shared."""
-    readable, writable = set(), {os.path.abspath(path) for path in settings.writable}
+def _named_paths(settings: McpServer, cwd: str) -> tuple[set[str], set[str], set[str]]:
+    """Code to read, data to write, and what is withheld: only `writable` opens a folder that holds unrelated things."""
+    readable, withheld = set(), set()
+    writable = {os.path.abspath(path) for path in settings.writable}
     searched = [key for key in settings.env if re.fullmatch(r"[A-Z]*PATH|(NODE|LD_LIBRARY|GEM)_PATH|\w+_HOME", key)]
     for key in searched:
         readable |= {path for part in settings.env[key].split(os.pathsep) for path in _paths_in(part, cwd)}
@@ -89,15 +93,20 @@ def _named_paths(settings: McpServer, cwd: str) -> tuple[set[str], set[str]]:
         elif any(within(path, system) for system in _SYSTEM):
             readable.add(path)
         elif os.path.isdir(path):
-            writable |= set() if _is_shared(path) else {path}
-        else:  # a database keeps its journal beside it, and a log may not exist yet
-            writable.add(path if _is_shared(folder) else folder)
+            (withheld if _is_shared(path) else writable).add(path)
+        elif os.path.exists(path) and (path.endswith(_SETTINGS) or _is_mixed(folder)):
+            writable.add(path)
+        elif not _is_mixed(folder):  # a database keeps its journal beside it, and a log may not exist yet
+            writable.add(folder)
+        elif folder != "/":
+            withheld.add(path)
     if "/" in settings.command:
         readable.add(_package_of(os.path.realpath(os.path.join(cwd, settings.command))))
     if settings.cwd:
         readable.add(cwd)
     shown = {path for path in readable - writable if os.path.exists(path) and not _is_shared(path)}
-    return shown, set(filter(os.path.exists, writable))
+    writable = set(filter(os.path.exists, writable))
+    return shown, writable, {path for path in withheld if not any(within(path, each) for each in writable)}
 
 
 def _paths_in(word: str, cwd: str) -> Iterator[str]:
@@ -118,6 +127,12 @@ def _package_of(script: str) -> str:
     if marked and os.path.exists(f"{marked[-1]}/__init__.py") and os.path.dirname(marked[-1]) in own:
         return os.path.dirname(marked[-1])
     return marked[-1] if marked else own[0]
+
+
+def _is_mixed(folder: str) -> bool:
+    """Also as ~/.config and ~/.local/share are."""
+    below_home = os.path.relpath(folder, os.path.expanduser("~"))
+    return _is_shared(folder) or below_home in (".config", ".cache", ".local", ".local/share", ".local/state")
 
 
 def _is_shared(path: str) -> bool:

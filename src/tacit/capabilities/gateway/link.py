@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tacit.capabilities.gateway.protocol import Peer
 
 _Request = tuple[Tool, dict[str, Any], "Progress", "Future[Any]"]
+_KEY_NAME = r"(?i)(token|secret|passw(or)?d|key|_pat|credentials?)\Z"
 _CONFINED = ' (It runs confined. If it needs another folder, add it to "writable". For Docker, set "confined": false.)'
 
 
@@ -34,7 +35,10 @@ class Endpoint:
     def __init__(self, name: str, settings: McpServer, environment: Environment, tell: Callable[[str], object]) -> None:
         self.name, self.settings, self.environment, self._tell = name, with_safe_path(settings), environment, tell
         proxies = " ".join(os.environ.get(key, "") for key in PROXIES)
-        self.redactor = Redactor.of(environment.config, also=re.findall(r"//[^/:@\s]*:([^/@\s]+)@", proxies))
+        passwords = re.findall(r"//[^/:@\s]*:([^/@\s]+)@", " ".join([proxies, *settings.args, *settings.env.values()]))
+        # An entry that is pasted from a client has its keys written out.
+        keys = [value for key, value in settings.env.items() if re.search(_KEY_NAME, key)]
+        self.redactor = Redactor.of(environment.config, also=[*passwords, *keys])
 
     def report(self, text: str) -> None:
         self._tell(f"the MCP server {self.name!r} {self.redactor.text(text)}")

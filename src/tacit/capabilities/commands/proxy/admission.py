@@ -10,6 +10,7 @@ from typing import TypeVar
 from tacit.capabilities.network.gate import Gate, LocalAddress
 from tacit.capabilities.network.hosts import host_name, looks_local
 from tacit.capabilities.network.policy import Destination, denial
+from tacit.capabilities.network.route import Uplink
 
 T = TypeVar("T")
 
@@ -18,6 +19,8 @@ _MOST_REFUSALS = 3  # then the user is left in peace
 
 class Admission:
     """A program opens many connections at once, and tries again. So questions take turns, and a no stands."""
+
+    is_classified = False
 
     def __init__(self, gate: Gate, command: str) -> None:
         self.gate, self._command = gate, command
@@ -48,8 +51,11 @@ class Admission:
             yield
             return
         with self.gate.context.on_taint(cut):
-            self.gate.settle_taint(destination)  # it may have come meanwhile
+            self._require_untainted(destination)  # it may have come meanwhile
             yield
+
+    def _require_untainted(self, destination: Destination) -> None:
+        self.gate.settle_taint(destination)
 
     @contextmanager
     def _turn(self, host: str, port: int, unasked: PermissionError) -> Iterator[None]:
@@ -69,8 +75,11 @@ class Admission:
 class ClassifiedAdmission(Admission):
     """For a program that sees the secrets. Where it goes depends on them, so the taint is settled before it starts."""
 
+    is_classified = True
+
     def __init__(self, gate: Gate, command: str) -> None:
         super().__init__(gate, command)
+        gate.context.shared(Uplink).warm_up("https")
         policy = gate.policy
         self._reaches_public = not gate.context.is_tainted()
         for private in policy.private:
@@ -80,9 +89,14 @@ class ClassifiedAdmission(Admission):
 
     def admit(self, host: str, port: int) -> Destination:
         destination = self.gate.admit_classified(host, port)
-        if not destination.private and not self._reaches_public:
-            raise PermissionError(f"a request to {host} is denied, since the conversation is tainted")
+        if not destination.private:
+            self._require_untainted(destination)
         return destination
+
+    def _require_untainted(self, destination: Destination) -> None:
+        """With no question, even of a taint that an answer could clear."""
+        if not self._reaches_public or self.gate.context.is_tainted():
+            raise PermissionError(f"a request to {destination.host} is denied, since the conversation is tainted")
 
     def dial(self, destination: Destination, attempt: Callable[[Destination], T]) -> T:
         return attempt(destination)

@@ -94,7 +94,9 @@ class Forwarder(ExitStack):
         if sends and (refusal := self._policy.request_refusal(host, port, sends=True)):
             raise denial(refusal)  # no question: installers post statistics and audits all the time, and do without
         credentials = self._policy.credentials.for_request(host, port, target)
-        destination = self._policy.for_secrets(destination, scheme, credentials=bool(credentials), classified=False)
+        destination = self._policy.for_secrets(
+            destination, scheme, credentials=bool(credentials), classified=self._admission.is_classified
+        )
         is_blanked = self._policy.credentials.exist_for(host, port)
         # A header of the command's choice could name another site at the same address.
         passed = [each for each in request.headers.raw_items() if not is_steering(each[0].decode())]
