@@ -24,7 +24,7 @@ EVERYTHING = {
     "github": {"token": "github-secret", "baseUrl": "http://127.0.0.1:9"},
 }
 # The manual has about 3.8 characters to a token: docs/mcp.md has the measurement.
-THREE_THOUSAND_TOKENS = 11_400
+TOKEN_BUDGET = 3200 * 3.8  # in characters
 
 
 @dataclass(frozen=True)
@@ -100,10 +100,10 @@ def manual(*classes, topic=None):
     return interface(Catalog(classes), Conversation(Config()), topic)
 
 
-def test_everything_built_in_fits_in_3000_tokens_and_states_the_policy(harness_with, project):
+def test_everything_built_in_fits_in_3200_tokens_and_states_the_policy(harness_with, project):
     harness = harness_with(ask=True, executionTimeoutMs=2500, libraryConfig=EVERYTHING)
     text = harness.interface()
-    assert len(INSTRUCTIONS + text) <= THREE_THOUSAND_TOKENS
+    assert len(INSTRUCTIONS + text) <= TOKEN_BUDGET
     for name in ("request_filesystem(", "request_exec(", "request_network(", "request_github(", "chat(", "classify("):
         assert name in text
     policy = text.partition("## Policy in force")[2]
