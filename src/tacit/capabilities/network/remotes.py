@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from tacit.capabilities.network.route import Route, Uplink
 if TYPE_CHECKING:
     from tacit.contracts.context import Context
 
+_AUTHORITIES = {"http.sslCAInfo": "SSL_CERT_FILE", "http.sslCAPath": "SSL_CERT_DIR"}  # git itself reads neither
 _PORTS = {"http": 80, "https": 443, "ssh": 22, "git": 9418}
 
 
@@ -38,6 +40,7 @@ def admit_remote(context: Context, url: str, argv: Sequence[str], *, pushes: boo
 
     addresses = ",".join(f"[{each}]" if ":" in each else each for each in gate.dial(destination, look_up, command))
     settings = [("http.followRedirects", "false")]
+    settings += [(key, os.environ[name]) for key, name in _AUTHORITIES.items() if os.environ.get(name)]
     if addresses and not address_of(host):
         settings.append(("http.curloptResolve", f"{host}:{port}:{addresses}"))
     origin = f"{scheme}://{authority(host, port)}/"
