@@ -169,7 +169,7 @@ def test_what_is_computed_is_asked_about_and_what_is_approved_runs(harness_with,
     assert run("['pytest']", "['.venv/bin/pytest', '-q']") == "ran -q"
     assert run("['pytest']", "['tools/pytest', '-x'.strip()]") == "ran -x"
     assert run("['pytest']", "['echo', 'b']") == "rejected"
-    lines = ["echo b c", "printf with any arguments", ".venv/bin/pytest -q", "tools/pytest -x"]
+    lines = ["echo b c", "printf d", ".venv/bin/pytest -q", "tools/pytest -x"]
     assert [item.partition(", in the sandbox")[0] for item in asked] == [f"run {line}" for line in lines]
 
 

@@ -34,10 +34,11 @@ _STRICT = {
         openssl gh
         """,
     "version control": "git hg svn",
+    "a tool for processes": "printenv kill pkill killall",
     "a command runner": """
         env xargs parallel nohup nice ionice chrt taskset timeout time watch setsid stdbuf flock script strace ltrace
         sudo su doas pkexec runuser setpriv chroot unshare nsenter bwrap docker podman systemd-run at crontab screen
-        tmux command exec eval npx uvx pipx ld.so
+        tmux command exec eval npx uvx pipx ld.so open
         """,
 }
 _PROJECT_FOLDERS = (".venv/bin", "venv/bin", "node_modules/.bin")
@@ -81,11 +82,13 @@ def strict_kind(program: str) -> str | None:
 def refuse_program(environment: Environment, program: str) -> Refusal | None:
     """Why no command line that starts with this program can run."""
     library = environment.config.library_config
-    if _any_arguments(program) in environment.granted(GRANT):
+    granted = environment.granted(GRANT)
+    if _any_arguments(program) in granted:
         return None
     grant = Grant(GRANT, _any_arguments(program), f"run {shlex.quote(program)} with any arguments{_where(environment)}")
     if library.command_permissions is not None:
-        if any(_may_start(pattern, program) for pattern in library.command_permissions):
+        has_line = any(f"{line} ".startswith(f"{shlex.quote(program)} ") for line in granted)
+        if has_line or any(_may_start(pattern, program) for pattern in library.command_permissions):
             return None
         return Refusal(f"commandPermissions does not allow {program!r}", _allowed(library.command_permissions), grant)
     if library.strict_mode and (kind := strict_kind(program)):
