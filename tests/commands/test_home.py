@@ -40,7 +40,7 @@ def test_the_users_settings_come_without_their_tokens_and_their_caches_are_not_w
     tools = ["npm", "pip", "cargo", "mvn"]
     seen = agent.sh("cat $npm_config_globalconfig $PIP_CONFIG_FILE /.cargo/config.toml ~/.m2/settings.xml", also=tools)
     assert all(f"https://{name}.test/" in seen for name in ("npm", "pip", "cargo", "maven")) and SECRET not in seen
-    agent.sh("cd ~/.cargo/registry; mkdir -p cache; touch cache/own.crate", also=tools)
+    agent.sh("cd ~/.cargo/registry; mkdir -p cache; touch cache/own.crate", also=tools, hosts=[])
     shown = ["users.crate"] * bubblewrap.has_overlays(bubblewrap.find([]))
     assert agent.sh("ls ~/.cargo/registry/cache", also=tools).split() == ["own.crate", *shown]
     assert [path.name for path in (home / ".cargo/registry/cache").iterdir()] == ["users.crate"]

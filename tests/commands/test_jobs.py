@@ -105,6 +105,11 @@ def test_a_port_needs_leave_serves_no_secret_and_closes_with_the_taint(agent_wit
     assert f"http://127.0.0.1:{port}" in asked[0]
     assert [urllib.request.urlopen(f"http://127.0.0.1:{port}/{name}").read() for name in ("a", ".env")] == [b"A", b""]
     assert "in use" in agent.error(body, **scope)
+    direct = (
+        f"import socket; s = socket.create_connection(('localhost', {port})); s.send(b'GET /a\\n\\n'); print(s.recv(9))"
+    )
+    assert agent.run([PYTHON, "-c", direct], root="site", hosts=[f"localhost:{port}"]) == "b'A'\n"
+    assert "ConnectionRefusedError" in agent.run([PYTHON, "-c", direct], root="site")
     agent.printed("fs.read_text('hr/pay')")
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", port))

@@ -163,11 +163,11 @@ class Exec(Capability, request="request_exec"):
         self, argv: list[str | FileEntry], **options: Unpack[ClassifiedOptions]
     ) -> Classified[ProcessResult]:
         """It sees classified files. Its writes are thrown away, and it reaches only classifiedHosts."""
-        from tacit.capabilities.commands.running import run_classified
+        from tacit.capabilities.commands.classified import ClassifiedRun
 
         secret = given if isinstance(given := options.get("input"), Classified) else None
         request = self._permitted(argv, {**options, "input": None} if secret else options)
-        return run_classified(self._runner, request, secret)
+        return self.context.later(ClassifiedRun(self._runner, request).work, *filter(None, [secret]))
 
     def _run(self, argv: list[str | FileEntry], options: Mapping[str, Any]) -> ProcessResult:
         from tacit.capabilities.commands.running import run

@@ -103,7 +103,9 @@ class Sandbox(ExitStack):
                     self.bind(path, path, writable=access is Access.WRITE)
             except FileNotFoundError:
                 continue  # it has been removed since the scan
-        self._shows_everything = "/" in mounts
+        if "/" in mounts:
+            self._shows_everything = True
+            self.scratch("/run")
         # Root would keep its right to write the kernel's settings in /proc, capabilities or not.
         self._options += ["--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc"]
         for path in figures.emptied():
@@ -134,6 +136,8 @@ class Sandbox(ExitStack):
 
     def overlay(self, layers: Sequence[str], target: str, upper: tuple[str, str] | None = None) -> None:
         """Writes go to `upper`, which is a folder and a work folder, or else are thrown away. Later layers win."""
+        for layer in layers:  # bubblewrap takes these by name
+            os.close(open_exactly(layer))
         self._options += [part for layer in layers for part in ("--overlay-src", layer)]
         self._options += ["--overlay", *upper, target] if upper else ["--tmp-overlay", target]
         self._is_lasting[target] = bool(upper)
@@ -169,10 +173,10 @@ class Sandbox(ExitStack):
             pipe.write(content)
         return self._pass(reading)
 
-    def start(self, launch: Launch, observer: Observer, *, freezable: bool = False, lockless: bool = False) -> Confined:
+    def start(self, launch: Launch, observer: Observer, *, freezable: bool = False, sealed: bool = False) -> Confined:
         """The caller must `release` and `close` what it gets."""
         options = [*self._options, *self._last, *(() if self._shows_everything else ("--remount-ro", "/"))]
-        if rules := refusing_filter(supervised=is_supervised(), freezable=freezable, lockless=lockless):
+        if rules := refusing_filter(supervised=is_supervised(), freezable=freezable, sealed=sealed):
             options += ["--seccomp", self._data(rules)]
         options += ["--chdir", launch.cwd]
         options += [part for name, value in launch.env.items() for part in ("--setenv", name, value)]

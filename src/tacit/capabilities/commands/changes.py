@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import errno
+import math
 import os
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from tacit.workspace.history.snapshots import Snapshot
 
 _REMEMBERED_FOLDERS = 16
+_STEPS_BETWEEN_LOOKS = 16
 
 
 class Changes:
@@ -32,6 +35,7 @@ class Changes:
         self._title, self._hidden = title, hidden
         self._lock = threading.RLock()
         self._snapshot: Snapshot | None = None
+        self._began_at, self._took, self._steps = 0.0, 0.0, 0
         self._named: dict[str, int] = {}  # by its calls, with the time of the last
         self._moved: set[str] = set()  # either end of a rename, which covers all below it
         self._left_out: set[str] = set()  # the dependency and build folders that it has changed
@@ -40,24 +44,37 @@ class Changes:
         self.ignore_files: dict[str, bytes] = {}  # those that it has named, as they were
         self.refusals: set[str] = set()
 
-    def begin(self, *, with_classified: bool = False, keep_time: Callable[[], None] = lambda: None) -> Snapshot:
+    def seconds_held(self) -> float:
+        return min(self._began_at + self._took, time.monotonic()) - self._began_at
+
+    def begin(self, *, with_classified: bool = False) -> Snapshot:
         with self._lock:
             if self._snapshot is None:
+                self._began_at, self._took = time.monotonic(), math.inf
                 self._snapshot = self._environment.shared(History).snapshot(
                     self._root,
                     title=self._title,
                     hidden=self._hidden,
-                    keep_time=keep_time,
+                    keep_time=self._keep_up,
                     with_classified=with_classified,
                 )
+                self._took = time.monotonic() - self._began_at
                 self._snapshot.may_be_commands = self._guard.may_have_changed
             return self._snapshot
+
+    def _keep_up(self) -> None:
+        """The snapshot opens every file, which would flood the watcher."""
+        self._steps += 1
+        if not self._steps % _STEPS_BETWEEN_LOOKS:
+            self._guard.catch_up()
+            if self._guard.process and self._guard.process.has_ended():
+                raise TimeoutError("the command was stopped while the history took its snapshot")
 
     def before(self, call: Call, context: Context | None) -> int | None:
         """The error that the call gets, if what it would destroy cannot be kept."""
         snapshot, moves = self.begin(), call.name.startswith("rename")
         for path in call.paths:
-            if path.startswith(self._skipped) or not within(path, self._root):
+            if path.startswith(self._skipped) or not within(path, self._root) or "/.git/" in path:
                 continue
             try:
                 self._keep(snapshot, path, moves, context)
@@ -78,7 +95,7 @@ class Changes:
     def _note(self, snapshot: Snapshot, path: str, moves: bool, context: Context | None) -> None:
         with self._lock:
             snapshot.refresh(path, context or self._environment, below=moves)
-            if folder := snapshot.left_out(path):
+            if (folder := snapshot.left_out(path)) and not folder.endswith("/.git"):  # git has its own record
                 self._left_out.add(folder)
                 self._skipped = (f"{folder}/", *self._skipped[:_REMEMBERED_FOLDERS])
             if path.endswith("/.gitignore") and not folder:
@@ -97,7 +114,7 @@ class Changes:
 
     def _holds_its_data(self, path: str) -> bool:
         status = status_of(path)
-        if status is None or path == self._root:
+        if status is None or path == self._root or path.endswith("/.git"):
             return False
         return path in self._left_out or (status.st_ctime_ns >= self._guard.started_ns and not os.path.isdir(path))
 
@@ -122,7 +139,7 @@ class Changes:
             )
             self._snapshot.take_back(list(filter(is_late, own)), context)
             for folder in self._left_out:
-                if os.path.isdir(folder) and not folder.endswith("/.git"):
+                if os.path.isdir(folder):
                     remove_changed(folder, since_ns, [(folder, identity_of(folder))])
 
     def record(self, context: Context, dependency_folders: Collection[str], still_open: Collection[str] = ()) -> None:
@@ -137,7 +154,7 @@ class Changes:
                     self.mark_private()
             finally:
                 if self._named or self._guard.is_blind or self._guard.saw_changes:
-                    self._snapshot.record(context, None if self._guard.is_blind else self._is_named)
+                    self._snapshot.record(context, None if self._guard.sees_no_calls else self._is_named)
             self._skipped = ()
             self._moved.clear()
             self._left_out = {folder for folder in self._left_out if any(within(path, folder) for path in still_open)}

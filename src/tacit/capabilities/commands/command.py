@@ -32,7 +32,6 @@ from tacit.workspace.trails import inside, upwards
 
 if TYPE_CHECKING:
     from tacit.capabilities.commands.git import Loan
-    from tacit.capabilities.commands.home import Home
 
 T = TypeVar("T")
 _ATTEMPTS = 5
@@ -68,8 +67,8 @@ class Command(Observer):
         self.guard = Guard(environment, self._roots, is_agents=is_agents)
         self.resources.callback(self.guard.close)
         self._context: Context | None = None
-        self.on_private: Callable[[str], object] = lambda path: None
-        self.home: Home | None = None
+        self.on_private: Callable[[], object] = lambda: None
+        self.take_back_home: Callable[[int], object] = lambda since_ns: None
         self.loan: Loan | None = None
         self.stand_ins: StandIns | None = None
         self.reports: list[str] = []  # for the model
@@ -165,8 +164,11 @@ class Command(Observer):
                 f"{self.guard.exposed} is classified, and was saved while the command ran, with no mask on it. The "
                 "command was stopped, its output withheld, and what it had written since taken back. Run it again."
             )
-        if self.guard.private:
-            self.on_private(self.guard.private)
+        self._notice_private()
+
+    def seconds_held(self) -> float:
+        """For how long it has waited for the history's snapshot, which is not its own time."""
+        return sum(changes.seconds_held() for changes in self._changes)
 
     def freeze(self, frozen: bool) -> None:
         """Calls nest."""
@@ -182,7 +184,7 @@ class Command(Observer):
             if self.guard.catch_up():
                 members = self.process.members if isinstance(self.process, Confined) else None
                 with self._snippet() as context:
-                    self._carry_back(context, members.open_files() if members else ())
+                    self._carry_back(context, {name for name, _, _ in members.open_files()} if members else ())
                 self.guard.forget_changes()
         finally:
             self.freeze(False)
@@ -227,13 +229,16 @@ class Command(Observer):
             if error := changes.before(call, self._context):
                 return error
         self._wait, self._has_written = _FIRST_LOOK, True
-        return None if self.guard.admit(call) else errno.EPERM
+        is_admitted = self.guard.admit(call)
+        self._notice_private()
+        return None if is_admitted else errno.EPERM
 
     def patience(self) -> float:
         return max(min(self._wait, self._next_measurement - time.monotonic()), 0)
 
     def tick(self) -> None:
         self.guard.retire_calls()
+        self._notice_private()
         self._wait = min(2 * self._wait, caps.INTERVAL) if self.guard.has_calls_under_way() else caps.INTERVAL
         if time.monotonic() < self._next_measurement:
             return
@@ -245,6 +250,10 @@ class Command(Observer):
             self._confined.kill()
         self._next_measurement = time.monotonic() + caps.INTERVAL
 
+    def _notice_private(self) -> None:
+        if self.guard.private and not self._environment.is_tainted():
+            self.on_private()
+
     def _before_secret(self, path: str) -> None:
         with self._environment.shared(Watcher).lock:
             self.guard.catch_up()
@@ -252,7 +261,7 @@ class Command(Observer):
                 self.guard.expose(path)
 
     def _expect_any_change(self, *, with_classified: bool = False) -> None:
-        self.guard.is_blind = self._has_written = self.follows_changes
+        self.guard.is_blind = self.guard.sees_no_calls = self._has_written = self.follows_changes
         for changes in self._changes:
             changes.begin(with_classified=with_classified)
             if self._context:
@@ -266,12 +275,12 @@ class Command(Observer):
         if self.loan:
             loan, self.loan = self.loan, None
             loan.close(context, keep=False)
-        if self.home:
-            self.home.take_back_since(since)
+        self.take_back_home(since)
         for changes in self._changes:
             changes.take_back_since(since, self._is_users, context)
 
     def _carry_back(self, context: Context, still_open: Collection[str] = ()) -> None:
+        self._notice_private()
         with ExitStack() as stack:  # each step is taken even if the one before it fails
             for changes in self._changes:
                 stack.callback(changes.record, context, self.found.dependency_folders, still_open)

@@ -125,6 +125,8 @@ class Confined(Process):
         with suppress(ProcessLookupError, FileNotFoundError):  # it has failed already, and has said why
             self._first, self.first_pid = self._kept(open_process(pid)), pid
             self.members = Members(self._kept(os.open(f"/proc/{pid}", os.O_PATH)), in_memory)
+            with suppress(PermissionError):
+                self._resources.callback(_close_in_background, os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY))
             self._observer.attach(self)
 
     def release(self) -> None:
@@ -177,9 +179,17 @@ class Confined(Process):
                 is_readable(self._first, None)
 
     def drop_file_events(self) -> None:
-        with self._lock:
-            if self.members and not self._is_finished:
-                self.members.drop_file_events()
+        """Empty its inotify queues, which have gone on recording what classified work read and wrote."""
+        with self._lock, suppress(ProcessLookupError):
+            for name, pid, number in self.members.open_files() if self.members and not self._is_finished else ():
+                if name == "anon_inode:inotify":
+                    self._ask(f"drain {pid} {number}".encode())
+
+    def freeze_at_once(self, frozen: bool) -> None:
+        """For a sealed sandbox, whose processes are one group. It costs one system call, however many they are."""
+        with self._killing, suppress(ProcessLookupError):
+            if self._first >= 0 and not is_readable(self._first):
+                os.killpg(self.first_pid, signal.SIGSTOP if frozen else signal.SIGCONT)
 
     def new_socket(self, family: int = socket.AF_INET) -> socket.socket:
         """One of the sandbox's own network."""
@@ -304,6 +314,11 @@ class Confined(Process):
     def _kept(self, descriptor: int) -> int:
         self._resources.callback(os.close, descriptor)
         return descriptor
+
+
+def _close_in_background(namespace: int) -> None:
+    """Whoever lets go of the mounts last waits while they are taken down, and an overlay's disk is flushed."""
+    _on_new_thread(lambda: os.close(namespace))
 
 
 def _on_new_thread(work: Callable[[], T]) -> Future[T]:

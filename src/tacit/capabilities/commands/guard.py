@@ -37,7 +37,8 @@ class Guard:
         self._policy, self._watcher = environment.shared(PathPolicy), environment.shared(Watcher)
         self._roots, self.is_agents, self._made_list = roots, is_agents, MadeList(environment)
         self.process: Confined | None = None
-        self.is_blind = False  # whether any change may be the command's
+        self.sees_no_calls = False
+        self.is_blind = False  # whether any change may be the command's: for that reason, or as events were lost
         self.exposed: str | None = None  # the secret that came into sight
         self.private: str | None = None  # and a private path that did
         self.trouble: OSError | None = None
@@ -146,7 +147,7 @@ class Guard:
         with self._watcher.lock:
             self._made.clear()
             self._made_list.clear()
-            self.saw_changes = False
+            self.saw_changes, self.is_blind = False, self.sees_no_calls
             self.started_ns, self.has_left_something = file_clock(), False
 
     def is_unmasked(self, path: str) -> bool:
@@ -195,7 +196,7 @@ class Guard:
             path = min(self._to_cover)
             empty = self._to_cover.pop(path)
             try:
-                if not any(folder in self._mounted for folder in upwards(path)):
+                if not self._mount_at(path):
                     self.cover(path, empty=empty)
             except OSError as error:
                 self.lose_track(PermissionError(f"{path} is new, and could not be protected from it ({error})"))
@@ -221,7 +222,8 @@ class Guard:
             if moved and (kind == MOVED_IN or replaces):
                 self._mounted[path] = moved
             is_suspect = self.is_naming(cause) or (bool(self._under_way) and not replaces and not moved)
-            (self._made.add if is_suspect else self._made.discard)(path)
+            (self._made.add if is_suspect and not self._mount_at(folder) else self._made.discard)(path)
+        self._policy.notice_taint()
         labels = self._policy.labels(path)
         if labels & TOKENS and not labels & REPOSITORY and kind != CREATED and self._policy.holds_token(path):
             labels |= CLASSIFIED
@@ -229,9 +231,11 @@ class Guard:
             self._notice_leftover(path, cause)
         if not labels & (CLASSIFIED | PROTECTED | PRIVATE) or self._is_masked(path):
             return
+        if labels & CLASSIFIED and os.path.islink(path) and self._is_masked(os.path.realpath(path)):
+            labels &= ~CLASSIFIED
         if labels & CLASSIFIED or (labels & PRIVATE and self._view and self._view.hides_private):
             self._notice_secret(path, kind, cause)
-        if labels & PRIVATE and kind != WRITTEN and not self.is_naming(cause):
+        if labels & PRIVATE and not self.is_naming(cause):
             self.private = self.private or path
         if labels & PROTECTED and kind != WRITTEN and path not in self._mounted:
             self.is_outdated = True
@@ -260,7 +264,11 @@ class Guard:
         return any((each is self or each.is_agents) and each.is_naming(path, names) for each in guards)
 
     def _is_masked(self, path: str) -> bool:
-        return next((self._mounted[each] for each in upwards(path) if each in self._mounted), None) is Access.MASKED
+        return self._mount_at(path) is Access.MASKED
+
+    def _mount_at(self, path: str) -> Access | None:
+        access = next((self._mounted[each] for each in upwards(path) if each in self._mounted), None)
+        return None if access is Access.WRITE else access
 
     def _remember(self, path: str, access: Access) -> None:
         with suppress(OSError):

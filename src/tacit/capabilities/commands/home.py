@@ -28,7 +28,7 @@ def commands_folder(environment: Environment) -> str | None:
     """In the project's state. None if that cannot be written: commands then run with nothing that lasts."""
     try:
         folder = environment.shared(Project).make_state() / "commands"
-        for name in ("home", "tainted", "masks", "work"):
+        for name in ("home", "caches", "tainted", "masks", "work"):
             if not os.path.isdir(folder / name):
                 os.makedirs(folder / name, 0o700, exist_ok=True)
     except OSError:
@@ -56,21 +56,25 @@ class Home(ExitStack):
             sandbox.scratch(HOME)
         self._is_readable = is_readable
 
-    def show_caches(self, caches: Sequence[Cache]) -> None:
-        """Each is read where the project has no copy of its own. What is written goes to the project's home."""
+    def show_caches(self, caches: Sequence[Cache], *, downloads: bool) -> None:
+        """Each is read where the project has no copy of its own, and is never written."""
         for users, place in caches:
-            own = f"{self._folder}/{place}"
+            target = f"{HOME}/{place}"
             if self._is_readable:
                 make_below(self._folder, place)
             if users is None or not bubblewrap.has_overlays(self._sandbox.program):
-                self._sandbox.make_folder(f"{HOME}/{place}")
+                self._sandbox.make_folder(target)
                 continue
-            if not self.is_lasting:
-                self._sandbox.overlay([users, own] if self._is_readable else [users], f"{HOME}/{place}")
-                continue
-            work = tempfile.mkdtemp(dir=f"{self._state}/work")
-            self.callback(remove, work)
-            self._sandbox.overlay([users], f"{HOME}/{place}", (own, work))
+            # Not in the home, where a running command could swap it for a link to any folder of the user's.
+            own = f"{self._state}/caches/{place.replace('/', '-')}"
+            if self._is_readable:
+                os.makedirs(own, exist_ok=True)
+            # An overlay that lasts has its disk flushed at the end. Maven keeps what it builds among its downloads.
+            if self.is_lasting and (downloads or place.startswith(".m2/")):
+                self.callback(remove, work := tempfile.mkdtemp(dir=f"{self._state}/work"))
+                self._sandbox.overlay([users], target, (own, work))
+            else:
+                self._sandbox.overlay([users, own] if self._is_readable else [users], target)
 
     def show_file(self, place: str, content: bytes) -> None:
         if self._is_readable:
@@ -79,7 +83,7 @@ class Home(ExitStack):
 
     def take_back_since(self, since_ns: int) -> None:
         if self.is_lasting:
-            remove_changed(self._folder, since_ns, self._known)
+            self._remove_changed(since_ns)
 
     def notice_taint(self) -> None:
         """What the command writes from now on is thrown away when it ends, or by the next one if we are killed."""
@@ -91,6 +95,10 @@ class Home(ExitStack):
             self.callback(remove, path)
             self.callback(self.take_back_since, since)
 
+    def _remove_changed(self, since_ns: int) -> None:
+        for top in (self._folder, *_top_folders(f"{self._state}/caches", 1)):
+            remove_changed(top, since_ns, self._known)
+
     def _clear_taints(self) -> bool:
         """False while a tainted command can write the home."""
         is_clear = True
@@ -101,7 +109,7 @@ class Home(ExitStack):
                 except BlockingIOError:
                     is_clear = False
                     continue
-                remove_changed(self._folder, int(name.partition("-")[0]))
+                self._remove_changed(int(name.partition("-")[0]))
                 os.unlink(mark.name)
         return is_clear
 

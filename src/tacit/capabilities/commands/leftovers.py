@@ -75,13 +75,12 @@ class Leftovers:
         made = {folder: "cannot be searched" for folder in self._unsearched(after) if self._is_commands(folder)}
         for folder in after.git_folders:
             made |= self._of_git_folder(folder)
-        if made:  # the rest may have its labels only from these
-            return made
+        doomed = [folder for folder in after.git_folders if folder in map(os.path.dirname, made)]
         old_links = before.idle_links | before.links
         for spelling, (labels, trail) in after.labelled.items():
-            if not labels & (CLASSIFIED | PROTECTED):
+            if not labels & (CLASSIFIED | PROTECTED) or inside(spelling, doomed):  # those labels may go with HEAD
                 continue
-            reason = "is protected" if labels & PROTECTED else "is classified"
+            reason = "is protected (a write with fs asks the user)" if labels & PROTECTED else "is classified"
             new_links = (link for link, text in trail.links.items() if old_links.get(link) != text)
             if link := next(filter(self._is_commands, new_links), None):
                 made[link] = reason if link == spelling else f"leads to {spelling}, which {reason}"

@@ -9,7 +9,7 @@ import select
 import struct
 import time
 
-_PIDFD_SEND_SIGNAL, _PIDFD_OPEN, _OPENAT2, _PIDFD_GETFD = 424, 434, 437, 438  # the same on every processor
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN, _OPENAT2 = 424, 434, 437  # the same on every processor
 _RESOLVE_IN_ROOT = 0x10
 _CLOCK_REALTIME_COARSE = 5
 PATH_MAX = 4096
@@ -43,10 +43,6 @@ def open_process(pid: int) -> int:
 def send_signal(process: int, number: int) -> None:
     """`process` is from `open_process`, or its folder in /proc. Nothing happens if it has ended."""
     libc.syscall(_PIDFD_SEND_SIGNAL, process, number, None, 0)
-
-
-def copy_descriptor(process: int, descriptor: int) -> int:
-    return checked(libc.syscall(_PIDFD_GETFD, process, descriptor, 0))
 
 
 def open_in_root(root: int, path: bytes, *, follow: bool = True) -> int:

@@ -5,16 +5,14 @@ Control groups would do both, but most users have none that they may write.
 
 from __future__ import annotations
 
-import fcntl
 import os
 import signal
-import termios
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from tacit.capabilities.commands.linux import copy_descriptor, open_process, send_signal
+from tacit.capabilities.commands.linux import send_signal
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _AT_REST = (b"T", b"t", b"Z", b"X", b"D")  # one in D has the signal waiting for it
@@ -56,13 +54,14 @@ class Members:
                 memory += sum(int(line.split()[1]) << 10 for line in lines if line.startswith(b"Pss_Anon:"))
         return memory + self._files_in_memory()
 
-    def open_files(self) -> set[str]:
-        found = set()
-        for _, member in self._each():
+    def open_files(self) -> list[tuple[str, str, str]]:
+        """Each with the process that has it, and its descriptor."""
+        found = []
+        for pid, member in self._each():
             with suppress(OSError):
                 for number in os.listdir(f"/proc/self/fd/{member}/fd"):
                     with suppress(OSError):
-                        found.add(os.readlink(f"fd/{number}", dir_fd=member))
+                        found.append((os.readlink(f"fd/{number}", dir_fd=member), pid, number))
         return found
 
     def freeze(self) -> bool:
@@ -91,15 +90,6 @@ class Members:
         for pid, member in self._each():
             if pid != "1":
                 send_signal(member, signal.SIGTERM)
-
-    def drop_file_events(self) -> None:
-        """Empty their inotify queues, which have gone on recording what classified work read and wrote."""
-        with suppress(OSError):
-            own = os.stat("ns/pid", dir_fd=self._first)
-            for pid in filter(str.isdecimal, os.listdir("/proc")):  # pidfd_getfd takes the host's numbers
-                with suppress(OSError):
-                    if os.path.samestat(os.stat(f"/proc/{pid}/ns/pid"), own):
-                        _drop_file_events(int(pid))
 
     def _files_in_memory(self) -> int:
         used = 0
@@ -158,15 +148,3 @@ def _states(member: int) -> list[bytes]:
             with suppress(OSError, IndexError):
                 states.append(_status(member, f"task/{thread}/stat")[0])
     return states
-
-
-def _drop_file_events(pid: int) -> None:
-    process = open_process(pid)
-    try:
-        for number in os.listdir(f"/proc/{pid}/fd"):
-            if os.readlink(f"/proc/{pid}/fd/{number}") == "anon_inode:inotify":
-                with open(copy_descriptor(process, int(number)), "rb", buffering=0) as queue:
-                    if waiting := int.from_bytes(fcntl.ioctl(queue, termios.FIONREAD, bytes(4)), "little"):
-                        queue.read(waiting)
-    finally:
-        os.close(process)

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
+from tacit.capabilities.network.gate import Gate
 from tacit.capabilities.network.ports import ADDRESS, HeldPorts
 from tacit.contracts.context import Environment
 
@@ -16,56 +17,74 @@ _CHUNK = 2**16
 
 
 class Port:
+    """Bound when it is made, so that a job does not start for a port that it cannot have."""
+
     def __init__(self, environment: Environment, number: int) -> None:
-        self.number = number
-        self._lock, self._slots = threading.Lock(), threading.Semaphore(_MAX_CONNECTIONS)
-        self._connections: set[socket.socket] = set()
-        self._held: ExitStack | None = ExitStack()
+        self._number, self._lock, self._held = number, threading.Lock(), ExitStack()
         try:
-            self._listener = socket.create_server((ADDRESS, number))
+            self._listener = self._held.enter_context(socket.create_server((ADDRESS, number)))
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise
             cause = f"port {number} is in use on the user's machine. Stop the job that has it, or take another port"
             raise OSError(error.errno, cause) from None
-        self._held.enter_context(self._listener)
-        self._held.callback(_cut, self._listener)
-        self._held.enter_context(environment.shared(HeldPorts).holding(number))
+        self._holding = environment.shared(HeldPorts).holding(number)
 
     def serve(self, connect: Callable[[int], socket.socket | None], before_passing: Callable[[], object]) -> None:
-        """`before_passing` is called between reading from the job and writing to the user. OSError cuts that off."""
-        self._connect, self._before_passing = connect, before_passing
+        with self._lock:
+            self._held.callback(Relay(self._listener, lambda: connect(self._number), before_passing).close)
+            self._held.enter_context(self._holding)
+
+    def close(self) -> None:
+        with self._lock:
+            self._held.close()
+
+
+def connect_to_job(gate: Gate, host: str, port: int) -> socket.socket | None:
+    gate.admit(host, port)
+    return socket.create_connection((ADDRESS, port)) if port in gate.context.shared(HeldPorts).ports else None
+
+
+class Relay:
+    """Joins each connection to a new one. `before_passing` is called between a read and its write, and may raise."""
+
+    def __init__(
+        self, listener: socket.socket, connect: Callable[[], socket.socket | None], before_passing: Callable[[], object]
+    ) -> None:
+        self._listener, self._connect, self._before_passing = listener, connect, before_passing
+        self._lock, self._slots = threading.Lock(), threading.Semaphore(_MAX_CONNECTIONS)
+        self._connections: set[socket.socket] = set()
+        self._is_closed = False
         _in_background(self._accept)
 
     def close(self) -> None:
         with self._lock:
-            held, self._held = self._held, None
-            for connection in self._connections:
+            self._is_closed = True
+            for connection in (self._listener, *self._connections):
                 _cut(connection)
-            if held:
-                held.close()
+            self._listener.close()
 
     def _accept(self) -> None:
         with suppress(OSError):
             while self._slots.acquire():
                 _in_background(self._carry, self._listener.accept()[0])
 
-    def _carry(self, user: socket.socket) -> None:
+    def _carry(self, client: socket.socket) -> None:
         with ExitStack() as stack, suppress(OSError):
             stack.callback(self._slots.release)
-            stack.enter_context(user)
-            if not (job := self._connect(self.number)):
+            stack.enter_context(client)
+            if not (server := self._connect()):
                 return
-            stack.enter_context(job)
+            stack.enter_context(server)
             with self._lock:
-                if not self._held:
+                if self._is_closed:
                     return
-                self._connections |= {user, job}
-            stack.callback(self._forget, user, job)
-            for end in (user, job):
+                self._connections |= {client, server}
+            stack.callback(self._forget, client, server)
+            for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-            inward = _in_background(_copy, user, job, lambda: None)
-            _copy(job, user, self._before_passing)
+            inward = _in_background(_copy, client, server, self._before_passing)
+            _copy(server, client, self._before_passing)
             inward.join()
 
     def _forget(self, *ends: socket.socket) -> None:

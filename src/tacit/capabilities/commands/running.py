@@ -1,25 +1,22 @@
-"""`run` and `run_classified`: a command that is waited for."""
+"""`run`: a command that is waited for."""
 
 from __future__ import annotations
 
 import shlex
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from operator import attrgetter
 
-from tacit.capabilities.commands import bubblewrap, caps, streams
+from tacit.capabilities.commands import streams
 from tacit.capabilities.commands.command import Command
-from tacit.capabilities.commands.confined import Confined, Observer, SetupError
-from tacit.capabilities.commands.home import Home
+from tacit.capabilities.commands.confined import Confined
 from tacit.capabilities.commands.process import Process
 from tacit.capabilities.commands.request import Request
-from tacit.capabilities.commands.runner import PROXY_PORT, Runner
+from tacit.capabilities.commands.runner import Runner
 from tacit.capabilities.commands.streams import Stream
-from tacit.capabilities.commands.view import Access, View
-from tacit.contracts.context import Classified, Context
+from tacit.contracts.context import Context
 from tacit.guest.processes import ProcessResult
-from tacit.workspace.scan import Tree
 
 _MAX_REPORTS = 10
 _LAST_WORDS = 2000  # of each stream, to show where a command hung
@@ -33,7 +30,12 @@ def run(runner: Runner, request: Request) -> ProcessResult:
         progress = Progress(
             context, command, request.argv, lambda: max(output, key=attrgetter("written_at")).last_line()
         )
-        is_in_time = _wait(context, command.process, request, output, progress)
+
+        def meanwhile() -> float:
+            progress()
+            return command.seconds_held()
+
+        is_in_time = wait(context, command.process, request, output, meanwhile)
         try:
             command.finish()
         finally:
@@ -41,7 +43,7 @@ def run(runner: Runner, request: Request) -> ProcessResult:
             for report in reports[:_MAX_REPORTS]:
                 context.tell(f"About a command: {report.rstrip('.')}.")
         command.check()
-        result = _result(context, command.process, request, output, reports, is_in_time)
+        result = result_of(context, command.process, request, output, reports, is_in_time)
         if result.returncode and command.stand_ins:
             said = result.stdout[-_LAST_WORDS:] + result.stderr[-_LAST_WORDS:]
             if note := command.stand_ins.explain(command.guard.masks_opened, said):
@@ -49,69 +51,18 @@ def run(runner: Runner, request: Request) -> ProcessResult:
         return result
 
 
-def run_classified(
-    runner: Runner, request: Request, given: Classified[str | bytes] | None
-) -> Classified[ProcessResult]:
-    """All that can be refused is settled now. What happens later, the model must not learn."""
-    context, program, cwd = runner.context, runner.bubblewrap, runner.directory(request.cwd)
-    if program is None:
-        raise PermissionError("run_classified needs bubblewrap to hold the secrets in, and unconfinedCommands is set")
-    equipment = runner.equip(request, cwd)
-    installed = sorted(equipment.toolchain.folders)
-    found = context.shared(Tree).scan(installed, runner.keep_time)
-    accesses = [Access.SCRATCH] * bubblewrap.has_overlays(program) + [Access.READ]
-    views = [View(runner.policy, found, runner.roots, installed, each, shows_secrets=True) for each in accesses]
-    if views[0].private:
-        runner.taint(request)
-    proxy = None
-    if runner.net:
-        from tacit.capabilities.commands.proxy import Proxy
-
-        proxy = Proxy(runner.net.gate, request.argv, classified=True)
-
-    def attempt(view: View, request: Request) -> ProcessResult:
-        limits, output = _Capped(caps.Caps(context.config)), (Stream(), Stream())
-        with ExitStack() as stack:
-            sandbox = stack.enter_context(bubblewrap.Sandbox(program, memory=limits.caps.memory))
-            sandbox.lay_out(view.mounts, [], equipment.toolchain.links | equipment.tools.links)
-            launch = equipment.furnish(sandbox, Home(context, sandbox, lasting=False), proxy, request, cwd, {}, None)
-            process = stack.enter_context(closing(sandbox.start(launch, limits, freezable=True, lockless=True)))
-            listener = stack.enter_context(process.listen(PROXY_PORT)) if proxy else None
-            process.release()
-            if proxy and listener:
-                stack.callback(proxy.close)
-                proxy.serve(listener, process.connect)
-            with context.on_freeze(process.freeze):
-                is_in_time = _wait(context, process, request, output)
-            process.finish()
-            reports = [*limits.reports, *(proxy.take_denials() if proxy else ())]
-            return _result(context, process, request, output, reports, is_in_time)
-
-    def work(data: str | bytes = request.input) -> ProcessResult:
-        whole = request._replace(
-            input=data.encode(request.encoding, "surrogateescape") if isinstance(data, str) else data
-        )
-        for view in views[:-1]:
-            with suppress(SetupError):  # no overlay can be laid over a folder with a mount in it
-                return attempt(view, whole)
-        return attempt(views[-1], whole)
-
-    return context.later(work, *filter(None, [given]))
-
-
-def _wait(
+def wait(
     context: Context,
     process: Process,
     request: Request,
     output: tuple[Stream, Stream],
-    meanwhile: Callable[[], None] = lambda: None,
+    meanwhile: Callable[[], float] = lambda: 0,
 ) -> bool:
-    """By the snippet's clock, which stops while the user is asked."""
+    """By the snippet's clock, which stops while the user is asked. `meanwhile` gives the seconds not to count."""
     last_moment, stopped = max(context.time_left() - request.timeout, 0), []
 
     def seconds_left() -> float:
-        meanwhile()
-        return context.time_left() - last_moment
+        return context.time_left() - max(last_moment - meanwhile(), 0)
 
     def stop() -> None:
         stopped.append(True)
@@ -121,7 +72,7 @@ def _wait(
         return streams.pump(process, output, request.input, seconds_left) and not stopped
 
 
-def _result(
+def result_of(
     context: Context,
     process: Process,
     request: Request,
@@ -159,21 +110,3 @@ class Progress:
             with suppress(OSError):  # it is being stopped
                 self._command.check()
                 self._context.progress(f"{self._name} ({now - self._started:.0f} s){line and ': '}{line}")
-
-
-class _Capped(Observer):
-    def __init__(self, limits: caps.Caps) -> None:
-        self.caps = limits
-        self.reports: list[str] = []
-
-    def attach(self, process: Confined) -> None:
-        self._process = process
-        self.caps.prepare(process.first_pid)
-
-    def patience(self) -> float:
-        return caps.INTERVAL
-
-    def tick(self) -> None:
-        if not self.reports and self._process.members and (report := self.caps.exceeded(self._process.members)):
-            self.reports.append(report)
-            self._process.kill()

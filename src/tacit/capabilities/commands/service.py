@@ -7,11 +7,13 @@ import shlex
 import threading
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 from tacit.capabilities.commands import bubblewrap
 from tacit.capabilities.commands.command import Command, with_retries
 from tacit.capabilities.commands.confined import Confined
 from tacit.capabilities.commands.home import HOME, show_home_to_programs
+from tacit.capabilities.commands.paths import remove_changed
 from tacit.capabilities.commands.process import Launch
 from tacit.capabilities.commands.tool_settings import ToolSettings
 from tacit.capabilities.commands.toolchain import SYSTEM, Toolchain
@@ -124,6 +126,7 @@ class Service:
                 ):
                     sandbox.empty(path)
             sandbox.bind(self._home, HOME, writable=True)
+            command.take_back_home = partial(remove_changed, self._home)
             show_home_to_programs(sandbox)
             for path, content in (tools.files | toolchain.files).items():
                 sandbox.replace(path, content)

@@ -36,6 +36,9 @@ class Stream:
         self._data += chunk[:room]
         self._is_cut |= len(chunk) > room
 
+    def __len__(self) -> int:
+        return len(self._data)
+
     def last_line(self) -> str:
         return last_line(self._data[-4 * _LINE :].decode(errors="ignore"))
 

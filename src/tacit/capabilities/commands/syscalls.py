@@ -28,6 +28,7 @@ _MISSING_BY_NUMBER: tuple[str | int, ...] = (
     451,
 )  # quotactl_fd and cachestat, which an older libseccomp cannot name
 _TIMERS = ("timer_create", "mq_notify")
+_SIGNALS = {"kill": 1, "tkill": 1, "tgkill": 2, "rt_sigqueueinfo": 1, "rt_tgsigqueueinfo": 2, "pidfd_send_signal": 1}
 _LOCK_COMMANDS = (fcntl.F_SETLK, fcntl.F_SETLKW, 37, 38)  # and F_OFD_SETLK, F_OFD_SETLKW
 WRITING_FLAGS = (os.O_WRONLY, os.O_RDWR, os.O_CREAT, os.O_TRUNC)
 
@@ -76,7 +77,7 @@ def number_of(name: str) -> int:
 
 
 @functools.cache
-def refusing_filter(*, supervised: bool = True, freezable: bool = False, lockless: bool = False) -> bytes | None:
+def refusing_filter(*, supervised: bool = True, freezable: bool = False, sealed: bool = False) -> bytes | None:
     """The filter that bubblewrap installs, or None where the system has no seccomp."""
     if not (seccomp := _library()):
         return None
@@ -103,8 +104,13 @@ def refusing_filter(*, supervised: bool = True, freezable: bool = False, lockles
             refuse(name, errno.ENOSYS)
         refuse("fcntl", errno.EINVAL, (1, _INT, fcntl.F_SETSIG), (2, _INT, signal.SIGCONT))
         refuse("prctl", errno.EINVAL, (0, _INT, _PR_SET_PDEATHSIG), (1, _INT, signal.SIGCONT))
-    if lockless:  # a lock on a system file would show to other commands, so it succeeds and does nothing
-        refuse("flock", 0)
+    if sealed:  # for classified work. Each of these succeeds, and does nothing
+        # It stays one process group, which one signal stops and none of its own wakes.
+        for name in ("setsid", "setpgid"):
+            refuse(name, 0)
+        for name, index in _SIGNALS.items():
+            refuse(name, 0, (index, _INT, signal.SIGCONT))
+        refuse("flock", 0)  # a lock on a system file would show to other commands
         for command in _LOCK_COMMANDS:
             refuse("fcntl", 0, (1, _INT, command))
     return _compiled(rules)

@@ -94,7 +94,8 @@ class ToolSettings:
         users = os.environ.get("NPM_CONFIG_USERCONFIG") or f"{self._home}/.npmrc"
         self.files[path := f"{_FOLDER}/npmrc"] = npm_settings(self._read(users)).encode()
         self.env["npm_config_globalconfig"] = path
-        self._cache(f"{self._home}/.npm/_cacache", ".npm/_cacache")
+        for place in (".npm/_cacache", ".cache/node/corepack", ".cache/ms-playwright", ".cache/yarn"):
+            self._cache(f"{self._home}/{place}", place)
 
     def _pnpm(self) -> None:
         self._npm()
@@ -102,7 +103,7 @@ class ToolSettings:
         data = os.environ.get("XDG_DATA_HOME") or f"{self._home}/.local/share"
         users, place = f"{os.environ.get('PNPM_HOME') or f'{data}/pnpm'}/store", ".local/share/pnpm/store"
         self.env["npm_config_store_dir"] = self.env["pnpm_config_store_dir"] = users
-        self.links[os.path.dirname(users)] = os.path.dirname(f"{HOME}/{place}")
+        self.links[users] = f"{HOME}/{place}"
         self.caches.append(Cache(None, place))
         self._cache(users, place)
 
