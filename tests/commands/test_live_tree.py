@@ -175,3 +175,13 @@ def test_no_secret_is_let_into_the_users_next_commit(agent, project):
     assert "taken back" in agent.sh("echo '!.env' >> .gitignore")
     assert agent.sh("echo build > .gitignore; echo > new.key") == ""
     assert subprocess.check_output(["git", "status", "--short"], text=True) == "?? .gitignore\n"
+
+
+@needs("git")
+def test_the_users_git_settings_are_never_taken_for_the_commands(agent, project):
+    subprocess.run(["git", "init", "-q"], check=True)
+    with agent.meanwhile(project, "echo > a") as running:
+        subprocess.run(["git", "config", "user.name", "Sam"], check=True)
+        (project / ".git/hooks/pre-push").symlink_to("../../a.sh")
+    assert running.result() == ""
+    assert "Sam" in (project / ".git/config").read_text() and (project / ".git/hooks/pre-push").is_symlink()

@@ -102,6 +102,8 @@ class Command(Observer):
         given = Access.WRITE if self.follows_changes else Access.READ
         self.view = self._environment.shared(Views).of(self.found, roots, self._installed, given, hides_private)
         self.masked = [path for path, access in self.view.mounts.items() if access is Access.MASKED]
+        if not sees_all:  # a tracked secret can lie in a folder that the scan does not enter
+            watcher.watch(os.path.dirname(path) for path in self.masked if inside(path, roots) and "/.git/" not in path)
         self.guard.arm(self.view)
         known = self._policy.known_roots()
         for root in (root for root in self._roots if self.follows_changes and inside(root, known)):
@@ -316,7 +318,8 @@ class Command(Observer):
             kept.update(filter(os.path.lexists, made))
             made = self._made(leftovers)
         if not self._is_finished:
-            for path in (*leftovers.spared, *kept):
+            lent = [mount.target for mount in loan.mounts] if loan else []
+            for path in (each for each in (*leftovers.spared, *kept) if not inside(each, lent)):
                 self.guard.cover(path, empty=path.endswith("/.git"))
             self.found = self._scan()
 

@@ -120,7 +120,7 @@ class Guard:
 
     def may_have_made(self, path: str) -> bool:
         """Or removed. What was under a mount, it cannot have moved."""
-        if identity_of(path) in self._covered:
+        if identity_of(path) in self._covered or (self._mount_at(path) and path not in self._made):
             return False
         if self.is_blind or path in self._made:
             return True
