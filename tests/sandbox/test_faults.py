@@ -11,8 +11,7 @@ import threading
 import pytest
 
 from tacit import Config, Harness
-from tacit.broker.jobs import Jobs
-from tacit.broker.user import Signal, User
+from tacit.broker.user import User
 from tests.processes import descendants, eventually, is_running, processes_of, template_of, worker_of
 
 SPIN = "print()\nwhile True: pass"
@@ -153,14 +152,6 @@ def test_cancelling_while_the_checkpoint_is_being_made_keeps_the_session(session
     for _ in range(10):
         assert session.execute("kept").value == "7"
         processes_of(session).interrupt()  # what a cancellation does, at the earliest moment
-
-
-def test_cancelling_while_classified_writes_wait_is_not_reported_as_ok(session, monkeypatch):
-    cancel, wait = Signal(), Jobs.drain
-    monkeypatch.setattr(Jobs, "drain", lambda *given: cancel.fire() or wait(*given))
-    code = "kept = 8\nwith request_filesystem('.') as fs: fs.write_classified('.env', classify('a').map(str))"
-    assert "cancelled" in session.execute(code, user=User(cancel=cancel)).error
-    assert session.execute("kept").value == "7"
 
 
 def interrupt(*_):

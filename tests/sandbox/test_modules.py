@@ -45,6 +45,7 @@ def test_a_name_that_reflects_or_reaches_out_stays_out(shared, name):
     [
         ("import yaml\nyaml.full_load('!!python/name:os.system')", "could not determine a constructor"),
         ("import timeit\ntimeit.timeit('1')", "give timeit a function"),
+        ("import unittest\nunittest.main('os')", "loads no test by name"),
         ("import sqlite3\nwith request_filesystem('.'): sqlite3.connect('a.db')", "deserialize"),
         ("import sys\nsys.stdin.read()", "no standard input"),
         ("import sys\nsys.exit(3)", "SystemExit: 3"),

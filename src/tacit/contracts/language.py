@@ -42,6 +42,7 @@ FRAME_ATTRIBUTES = frozenset(
 # Public, though they come from another module and no `__all__` says so.
 _ALSO_EXPORTED = {
     "hmac": "compare_digest",
+    "sqlite3": "Binary Date Time Timestamp",
     "xml.parsers.expat": "ErrorString ParserCreate XMLParserType",
     "xml.sax": "ContentHandler ErrorHandler InputSource",
 }
@@ -90,6 +91,8 @@ def public_names(module: str) -> frozenset[str]:
     """The names that agent code may take from one of MODULES or PARENTS."""
     if module in PARENTS:
         return submodules(module)
+    if module.startswith("compression.") and (older := module.partition(".")[2]) in MODULES:
+        return public_names(older) & vars(importlib.import_module(module)).keys()
     try:
         real = importlib.import_module(module)
     except ImportError:  # a build of Python may lack an optional one

@@ -24,7 +24,7 @@ _OTHERS = """
     email.mime.audio email.mime.base email.mime.image email.mime.message email.mime.multipart email.mime.nonmultipart
     email.mime.text email.parser email.policy email.utils encodings.aliases encodings.idna errno filecmp fileinput
     getopt gettext gzip html.entities http http.cookies json.decoder json.encoder linecache locale logging lzma mailbox
-    mimetypes netrc ntpath optparse platform plistlib posixpath queue quopri reprlib sched sqlite3 stat stringprep
+    mimetypes netrc ntpath platform plistlib posixpath queue quopri reprlib sched sqlite3 stat stringprep
     tarfile timeit token tokenize traceback types unittest urllib.error warnings wave weakref xml.dom xml.dom.minidom
     xml.dom.pulldom xml.parsers.expat xml.sax xml.sax.handler xml.sax.saxutils xml.sax.xmlreader yaml zipfile
 """
@@ -85,13 +85,13 @@ WITHOUT = {
     "calendar": "main",
     "codecs": "register unregister",
     "enum": "global_enum",
-    "gettext": "install",
+    "gettext": "c2py install",
     "gzip": "main",
     "io": "FileIO open_code",
     "linecache": "cache lazycache",
     "logging": "currentframe",
     "quopri": "main",
-    "shutil": "chown disk_usage which",
+    "shutil": "chown disk_usage nt which",
     "tarfile": "main",
     "time": "clock_settime clock_settime_ns pthread_getcpuclockid tzset",
     "tokenize": "main",
@@ -105,8 +105,8 @@ WITHOUT = {
 
 _REFUSED = {
     "runs text or data as code": """
-        annotationlib bdb code codeop compileall dbm doctest logging.config marshal pdb pickle pickletools py_compile
-        rlcompleter runpy shelve trace
+        annotationlib bdb code codeop compileall dbm doctest logging.config marshal optparse pdb pickle pickletools
+        py_compile rlcompleter runpy shelve trace
     """,
     "imports modules by name": "imp importlib modulefinder pkgutil pyclbr pydoc site zipimport",
     "reflects on the interpreter": """

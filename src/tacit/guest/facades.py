@@ -10,7 +10,8 @@ from types import ModuleType
 from typing import Any
 
 from tacit.contracts import language, modules
-from tacit.guest import pickling, standins
+from tacit.guest import pickling
+from tacit.guest.standins import RENAMED, STAND_INS
 
 _CHANGING = {("sys", "stdout"), ("sys", "stderr"), ("sys", "stdin")}  # looked up each time, for redirect_stdout
 _facades: dict[str, ModuleType] = {}
@@ -38,7 +39,7 @@ def importer(api: ModuleType, packages: tuple[str, ...], *, safe_mode: bool) -> 
         _facades.update(
             {name: _empty(name) for name in sorted(modules.OFFERED | modules.PARENTS) if not is_allowed_whole(name)}
         )
-        pickling.inherit(*_facades.values())
+        pickling.inherit(*_facades.values(), *STAND_INS.values())
         for name in sorted(modules.COMMON & _facades.keys() & sys.modules.keys()):
             _fill(name)
         _teach_dataclasses()
@@ -74,7 +75,7 @@ def _fill(name: str) -> None:
         if path in modules.OFFERED or path in modules.PARENTS:
             names[public] = _facades.get(path) or importlib.import_module(path)
         elif (name, public) not in _CHANGING:
-            names[public] = standins.instead_of(name, public, getattr(real, public))
+            names[public] = STAND_INS.get(path) or getattr(real, RENAMED.get(path, public))
     exported = getattr(real, "__all__", None) or sorted(names)
     names["__all__"] = [each for each in exported if each in names and not each.startswith("_")]
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 import io
 import os
-import sys
+import types
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -30,17 +31,15 @@ def is_success(leaving: SystemExit) -> bool:
     return bool(vars(leaving).get("is_success"))
 
 
-class _Guarded:
-    """A library's function, whose arguments pass through `check` first. It is copied into a vault by its name."""
+def _guarded(path: str, check: Callable[..., Any]) -> Callable[..., Any]:
+    """A library's function, whose arguments pass through `check` first. No attribute of it leads to the real one."""
+    module, _, name = path.rpartition(".")
 
-    def __init__(self, module: str, name: str, real: Any, check: Callable[..., Any]) -> None:
-        self._module, self.__name__, self._real, self._check = module, name, real, check
+    def function(*arguments: Any, **keywords: Any) -> Any:
+        return check(getattr(importlib.import_module(module), name), *arguments, **keywords)
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        return self._check(self._real, *arguments, **keywords)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return instead_of, (self._module, self.__name__, self._real)
+    function.__name__ = function.__qualname__ = name
+    return function
 
 
 def _in_memory(connect: Any, database: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -68,21 +67,31 @@ def _reachable(function: Any, *arguments: Any, **keywords: Any) -> Any:
     return function(*arguments, **keywords)
 
 
+def _own_tests(main: Any, module: str = "__main__", *, argv: list[str] | None = None, **options: Any) -> Any:
+    """The real one imports and calls whatever it is given the name of."""
+    if module != "__main__" or "defaultTest" in options or not all(word.startswith("-") for word in (argv or [])[1:]):
+        raise TypeError("safe mode loads no test by name: call unittest.main() with none")
+    return types.SimpleNamespace(result=main(argv=argv, **options).result)
+
+
+class TestLoader:
+    def loadTestsFromTestCase(self, cls: type) -> Any:
+        return importlib.import_module("unittest").defaultTestLoader.loadTestsFromTestCase(cls)
+
+
 _CHECKS: dict[str, Callable[..., Any]] = {
     "sqlite3.connect": _in_memory,
+    "unittest.main": _own_tests,
     **dict.fromkeys(("timeit.timeit", "timeit.repeat"), _of_functions),
     **dict.fromkeys(("glob.glob", "glob.iglob", "os.access", "os.walk"), _reachable),
     **{f"os.path.{name}": _reachable for name in ("exists", "isdir", "isfile", "islink", "lexists")},
 }
+STAND_INS: dict[str, Any] = {
+    "sys.exit": exit,
+    "unittest.TestLoader": TestLoader,
+    "unittest.defaultTestLoader": TestLoader(),
+    **{f"operator.{name}": function for name, function in attributes.OPERATOR.items()},
+    **{path: _guarded(path, check) for path, check in _CHECKS.items()},
+}
 # The full loader reaches any name of any module. On plain data it gives what the safe one does.
-_SAFE_YAML = {"FullLoader": "SafeLoader", "full_load": "safe_load", "full_load_all": "safe_load_all"}
-
-
-def instead_of(module: str, name: str, real: Any) -> Any:
-    if check := _CHECKS.get(f"{module}.{name}"):
-        return _Guarded(module, name, real, check)
-    if module == "yaml" and name in _SAFE_YAML:
-        return getattr(sys.modules[module], _SAFE_YAML[name])
-    if module == "operator":
-        return attributes.OPERATOR.get(name, real)
-    return exit if (module, name) == ("sys", "exit") else real
+RENAMED = {"yaml.FullLoader": "SafeLoader", "yaml.full_load": "safe_load", "yaml.full_load_all": "safe_load_all"}

@@ -41,6 +41,16 @@ def check(result: int, what: str) -> None:
         raise OSError(ctypes.get_errno(), f"{what}: {os.strerror(ctypes.get_errno())}")
 
 
+def fork_plainly() -> int:
+    """Of all that os.fork does in the child, at the cost of many pages, the standard library needs only this."""
+    pid = _fork_exactly()
+    if pid < 0:
+        raise OSError("fork failed")
+    if pid == 0:
+        random.seed()
+    return pid
+
+
 def fork_checkpoint() -> int:
     """os.fork would reseed `random` in the copy, and touch many pages to mend threads that seldom exist.
 

@@ -39,3 +39,4 @@ class Fork(_Message):
     """Comes with the new process's socket and lifeline."""
 
     checkpoints: bool
+    scratch: bool

@@ -21,6 +21,7 @@ from tacit.sandbox.source import SPARES, Source
 from tacit.sandbox.source import SandboxError as SandboxError
 
 _ATTEMPTS = SPARES + 6
+_WANTS_SCRATCH = re.compile("mailbox|sqlite3|tempfile")
 _NO_GATE = (
     "seccomp notification is not available (it needs Linux 5.5, and no other listener above this process), so nothing "
     "but the checker caps the number of a session's processes"
@@ -67,7 +68,7 @@ class Pool:
                 if self._wants_packages(source, code, lasting=checkpoints or vault, vault=vault):
                     source = self.start(preloading=True)
                 ready = source.await_ready()
-                group = self._next(source, checkpoints, vault)
+                group = self._next(source, checkpoints, vault, scratch=code is None or bool(_WANTS_SCRATCH.search(code)))
                 group.await_start()
             except LOST as error:
                 cause = f": {error}" if isinstance(error, OSError) else ""
@@ -115,11 +116,11 @@ class Pool:
         # What a session or a vault will import is not known yet.
         return lasting and (self.start(preloading=True).is_usable or not plain.await_ready().sees_installation)
 
-    def _next(self, source: Source, checkpoints: bool, vault: bool) -> Group:
+    def _next(self, source: Source, checkpoints: bool, vault: bool, *, scratch: bool) -> Group:
         with self._lock:
             if self._closed:
                 raise SandboxError("the harness is closed")
-            group = source.next(checkpoints=checkpoints, vault=vault)
+            group = source.next(checkpoints=checkpoints, vault=vault, scratch=scratch)
             self._taken.add(group)
             return group
 

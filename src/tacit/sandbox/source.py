@@ -35,7 +35,7 @@ class Source:
         self._channels = [wire.Channel(each, _FROM_TEMPLATE) for each in (connection, ours)]
         self.spares: tuple[deque[Group], deque[Group]] = deque(), deque()
         self.ready: Ready | None = None
-        self._stopping = False
+        self._preloads, self._stopping = setup.preload, False
         self._starting = threading.Thread(target=self._start, args=(setup, lifeline, theirs, started), daemon=True)
         self._starting.start()
 
@@ -69,19 +69,22 @@ class Source:
             raise SandboxError(self.ready.failure)
         return self.ready
 
-    def next(self, *, checkpoints: bool, vault: bool) -> Group:
+    def next(self, *, checkpoints: bool, vault: bool, scratch: bool) -> Group:
+        """A temporary folder adds a sixth to the cost of a sandbox, so the spares for plain snippets have none."""
+        spare = Fork(checkpoints=False, scratch=vault or self._preloads)
+        special = checkpoints or (scratch and not spare.scratch)
         spares = self.spares[vault]
-        while len(spares) < (SPARES if checkpoints else SPARES + 1):
-            spares.append(self._fork(checkpoints=False, vault=vault))
-        return self._fork(checkpoints=True, vault=False) if checkpoints else spares.popleft()
+        while len(spares) < (SPARES if special else SPARES + 1):
+            spares.append(self._fork(spare, vault))
+        return self._fork(Fork(checkpoints, scratch=True), vault) if special else spares.popleft()
 
-    def _fork(self, *, checkpoints: bool, vault: bool) -> Group:
+    def _fork(self, request: Fork, vault: bool) -> Group:
         ours, theirs = linux_parent.socket_pair()
         lifeline = Lifeline()
         group = Group(ours, lifeline)
         try:
             with theirs:
-                self._channels[vault].send(Fork(checkpoints), [theirs.fileno(), lifeline.end])
+                self._channels[vault].send(request, [theirs.fileno(), lifeline.end])
         except BaseException:
             group.close()
             raise

@@ -116,13 +116,14 @@ class _Template:
             if not apart and not self._setup.safe_mode:
                 self._lack(f"{_NO_PIDS}. {_ALLOW_NAMESPACES}, or keep safe mode on")
             control.send(self._ready)
+        fork = os.fork if self._setup.preload else linux.fork_plainly
         while True:
             request = control.receive(with_descriptors=True)
             connection, lifeline = control.descriptors[:2]
             del control.descriptors[:2]
             # If this fails, the template ends, and the broker starts another.
-            if os.fork() == 0:
-                self._become_sandbox(control, connection, lifeline, request.checkpoints)
+            if fork() == 0:
+                self._become_sandbox(control, connection, lifeline, request)
             os.close(connection)
             os.close(lifeline)
 
@@ -171,7 +172,8 @@ class _Template:
             if name not in ours and "." not in name and name not in sys.stdlib_module_names:
                 self._ready.packages[name] = list(getattr(module, "__path__", ()))
 
-    def _become_sandbox(self, control: wire.Channel, connection: int, lifeline: int, checkpoints: bool) -> NoReturn:
+    def _become_sandbox(self, control: wire.Channel, connection: int, lifeline: int, request: Fork) -> NoReturn:
+        checkpoints = request.checkpoints
         try:
             control.socket.detach()
             linux.hold_lifeline(lifeline)
@@ -180,7 +182,7 @@ class _Template:
             os.closerange(connection + 1, LIFELINE)
             os.closerange(LIFELINE + 1, _LAST_DESCRIPTOR)
             worker.connect(connection)
-            if self._view:
+            if self._view and request.scratch:
                 self._view.make_scratch()
             self._limits.apply(dumpable=checkpoints)
             gate = self._filters.load_gate() if self._filters and checkpoints else None
