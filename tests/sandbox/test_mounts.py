@@ -89,10 +89,11 @@ def test_a_sandbox_can_hold_no_lock_on_an_installed_file(unchecked):
     assert int.from_bytes(answer[:2], sys.byteorder) == fcntl.F_UNLCK
 
 
-def test_a_workers_pid_does_not_count_vaults(unchecked, in_vault):
-    def pid():
-        return int(unchecked.execute("import os\nos.getpid()").value)
+def test_a_workers_pid_does_not_count_vaults(unchecked, root):
+    def pids():
+        return [int(unchecked.execute("import os\nos.getpid()").value) for _ in range(4)]
 
-    first = [pid() for _ in range(4)][-1]
-    assert in_vault("return 'done'") == "done"
-    assert [pid() for _ in range(4)] == [first + n for n in range(2, 6)]
+    last = pids()[-1]
+    unchecked.execute("with request_filesystem() as fs: fs.write_classified('.env', classify(-1).map(abs).map(str))")
+    assert (root / ".env").read_text() == "1"
+    assert pids() == [last + step for step in range(2, 6)]

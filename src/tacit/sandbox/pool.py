@@ -62,13 +62,14 @@ class Pool:
 
         A worker for `code` that names no allowed package does not wait for them to load.
         """
+        scratch = code is None or bool(_WANTS_SCRATCH.search(code))
         for _ in range(_ATTEMPTS):
             source, group = self.start(), None
             try:
                 if self._wants_packages(source, code, lasting=checkpoints or vault, vault=vault):
                     source = self.start(preloading=True)
                 ready = source.await_ready()
-                group = self._next(source, checkpoints, vault, scratch=code is None or bool(_WANTS_SCRATCH.search(code)))
+                group = self._next(source, checkpoints, vault, scratch=scratch)
                 group.await_start()
             except LOST as error:
                 cause = f": {error}" if isinstance(error, OSError) else ""
