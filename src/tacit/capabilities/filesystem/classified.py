@@ -178,7 +178,7 @@ def _keep_out_of_commits(scope: Boundary, path: str, real: str, *, is_new: bool)
             (f"{name}, which {reason}",),
             covers="`once` lets this snippet write that file.",
         )
-        scope.context.confirm(question, f"{name!r} {reason}, so a classified write to it needs the user's approval.")
+        scope.context.confirm(question, f"{name!r} {reason}, so a commit could publish what is written there.")
 
 
 @asking

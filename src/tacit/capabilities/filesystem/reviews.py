@@ -70,9 +70,9 @@ def require_review(scope: Boundary, place: Place, edits: Sequence[Edit]) -> None
     if not shown:
         return
     name = scope.relative(shown[0][1].path)
-    denial = f"{name!r} is protected (protectedPaths), so it changes only if the user approves the change."
+    denial = f"{name!r} is protected (protectedPaths)."
     if not shown[0][1].is_protected:
-        denial = f"{name!r} keeps a classified file out of commits, so this change needs the user's approval."
+        denial = f"{name!r} keeps a classified file out of commits."
     if sum(len(edit.old) + len(edit.new) for _, edit in shown) > 2 * MAX_REVIEWED_BYTES:
         raise PermissionError(f"{denial} This one is too long to review. Show the user the change, for them to make.")
     question = Question(
