@@ -73,7 +73,7 @@ def test_a_tracked_file_is_never_exempt_even_once_the_agent_untracks_it(project,
         *('{"env": {"A": "b"}}', '{"terminal.integrated.env.linux": {"A": "b"}}', '{"x.apiKey": "abc"}', "[a.env]"),
         *("url = https://sam:pw@example.com/a", "extraheader = AUTHORIZATION: basic abc", '<env name="A" value="b"/>'),
         *("\"Bash(curl -H 'X: Bearer abc')\"", '["--token", "abc"]', '"https://a/b?api_key=c"', "npmAuthToken: abc"),
-        *('{"a": "0f3c9a7e51b24d68a0f3c9a7e51b"}', '{"mcpServers": {}}'),
+        *('{"a": "0f3c9a7e51b24d68a0f3c9a7e51b"}', '{"mcpServers": {}}', '["sk-Ab3-cD4_efgh-ijkl-mnop"]'),
     ],
 )
 def test_settings_that_could_hold_a_token(text):

@@ -17,6 +17,7 @@ _SIGNS = rb"""
   | \b(?:env(?:\.\w+)?|environment|headers)["']?\s*+[:=]\s*+[{\[]\s*+[^\s}\]]     # variables go by any name
   | <env\s | \.env\] | \bmcp_?servers["'.:\]] | "mcp" | "servers" | context_servers
   | (?<![a-z0-9])(?=[a-z]*+[0-9])(?=[0-9]*+[a-z])[a-z0-9]{24}   # as long and as mixed as no word is
+  | (?<![\w-])(?-i:(?=[\w-]*[A-Z])(?=[\w-]*[a-z]))(?=[\w-]*[0-9])[\w-]{20}
 """
 
 

@@ -74,6 +74,7 @@ def _taint_for(scope: Boundary, top: str, secrets: list[str]) -> None:
 
 
 def _open_secrets(scope: Boundary, targets: list[tuple[str, Target]], wanted: Glob) -> Iterator[tuple[str, int]]:
+    barred = CLOSED if scope.context.is_tainted() else CLOSED | PRIVATE  # it is too late to taint
     for start, target in targets:
         waiting = [(start, "")]
         while waiting:
@@ -84,7 +85,7 @@ def _open_secrets(scope: Boundary, targets: list[tuple[str, Target]], wanted: Gl
                 is_link = place.is_link
             if is_link:
                 real, labels = scope.policy.resolve(real)
-                if not within(real, scope.root) or labels & CLOSED or not os.path.isfile(real):
+                if not within(real, scope.root) or labels & barred or not os.path.isfile(real):
                     continue
             with Place.from_top(real) as place:
                 if place.is_folder and (not relative or wanted.reaches_into(relative)):
