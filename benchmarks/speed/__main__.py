@@ -11,6 +11,7 @@ from benchmarks.speed import calls, processes, scaling
 GROUPS = {
     "fresh": calls.fresh,
     "session": calls.session,
+    "typical": calls.typical,
     "host": calls.host_calls,
     "compute": calls.compute,
     "classified": calls.classified,
@@ -30,7 +31,8 @@ def main():
     print(f"Monty {version('pydantic-monty')}, load {os.getloadavg()[0]:.1f}\n")
     print("| Work | Tacit | Beside | Ratio | Target |\n|---|---|---|---|---|")
     for name in chosen:
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as state:
+            os.environ["XDG_STATE_HOME"] = state  # the history of these runs is not the user's
             os.chdir(scratch)
             for row in GROUPS[name]():
                 print(row, flush=True)

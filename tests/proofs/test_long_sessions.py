@@ -52,7 +52,7 @@ def test_what_is_kept_does_not_grow(harness, short_memory):
         for _ in range(30):
             session.execute("def helper(): return 1\nvalue = helper()")
         backlog = session._facts.proofs.backlog
-    assert (len(backlog.whole), len(backlog.lasting)) == (8, 2)
+    assert (len(backlog.whole), len(backlog.binders)) == (8, 2)
 
 
 def test_small_snippets_are_not_abridged(harness):

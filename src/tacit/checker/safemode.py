@@ -38,20 +38,18 @@ class SafeMode:
             if type(node) is ast.Attribute and (owner := self._path(node.value, scope)):
                 self._paths[node] = f"{owner}.{node.attr}"
         for node, scope, around in self._scopes.notable:
-            self._report(node, _RULES[type(node)](self, node, scope), around)
-            if self._findings.is_full():
+            if (problem := _RULES[type(node)](self, node, scope)) and self._report(node, problem, around):
                 return
         for node, scope, around in self._scopes.global_uses:
-            self._report(node, self._global(node, scope, around), around)
-            if self._findings.is_full():
+            if (problem := self._global(node, scope, around)) and self._report(node, problem, around):
                 return
 
-    def _report(self, node: Any, problem: Problem | None, around: int) -> None:
-        if not problem or (problem[0] == "unknown-name" and around & (EXPECTS_MISSING | UNEVALUATED)):
-            return
-        if type(node) in (ast.Import, ast.ImportFrom) and self._is_optional(node, around):
-            return
-        self._findings.add(problem[0], node, problem[1], problem[2])
+    def _report(self, node: Any, problem: Problem, around: int) -> bool:
+        """True once no more can be shown."""
+        is_expected = problem[0] == "unknown-name" and around & (EXPECTS_MISSING | UNEVALUATED)
+        if not is_expected and not (type(node) in (ast.Import, ast.ImportFrom) and self._is_optional(node, around)):
+            self._findings.add(problem[0], node, problem[1], problem[2])
+        return self._findings.is_full()
 
     def _is_optional(self, node: ast.Import | ast.ImportFrom, around: int) -> bool:
         """Whether the code does without what it imports: it catches ImportError, or only type checkers read it."""

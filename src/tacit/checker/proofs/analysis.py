@@ -48,7 +48,7 @@ def _catch_up(history: History, world: World) -> Session:
     session, snippets = backlog.session or Session(), list(backlog.whole)
     if backlog.is_abridged:
         tree = backlog.definitions(session.rebindable | backlog.rebindable)
-        abridged = Snippet(tree, CallMap(), MOST_NODES, backlog.lasting, backlog.rebindable, backlog.stored_attributes)
+        abridged = Snippet(tree, CallMap(), MOST_NODES, backlog.binders, backlog.rebindable, backlog.stored_attributes)
         session = _forget(session, abridged)
         snippets.insert(0, abridged)
     for age, snippet in zip(reversed(range(len(snippets))), snippets, strict=True):

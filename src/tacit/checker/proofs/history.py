@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 FEWEST_WHOLE, MOST_NODES = 8, 10_000
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 _IN_A_CONSTANT = (ast.Constant, ast.Tuple, ast.UnaryOp, ast.BinOp, ast.expr_context, ast.operator, ast.unaryop)
+_MAY_LAST = (*_DEFINITIONS, *_IN_A_CONSTANT)
 
 
 class Snippet(NamedTuple):
@@ -33,7 +34,7 @@ class Backlog(NamedTuple):
     """What has run since `session`: first what is left of the abridged snippets, then the whole ones."""
 
     session: Session | None = None
-    lasting: dict[str, ast.stmt | None] = {}  # noqa: RUF012  # in order, the statement that gave each name its value
+    binders: dict[str, ast.Module | None] = {}  # noqa: RUF012  # in order, the snippet that last bound each name
     rebindable: frozenset[str] = frozenset()
     stored_attributes: frozenset[str] = frozenset()
     is_abridged: bool = False
@@ -47,26 +48,30 @@ class Backlog(NamedTuple):
         return backlog
 
     def _abridged(self) -> Backlog:
+        """This runs at every snippet of a long session, so all that can wait is left to `definitions`."""
         oldest = self.whole[0]
-        bindings = Counter(name for statement in oldest.tree.body for name in _globals_bound(statement))
-        lasting = {name: statement for name, statement in self.lasting.items() if name not in oldest.bound}
-        for statement in filter(_is_lasting, oldest.tree.body):
-            lasting |= {name: statement for name in _globals_bound(statement) if bindings[name] == 1}
-        lasting |= {name: None for name in oldest.bound if name not in lasting}
+        binders = {name: tree for name, tree in self.binders.items() if name not in oldest.bound}
+        kept = (
+            oldest.tree
+            if any(isinstance(getattr(each, "value", each), _MAY_LAST) for each in oldest.tree.body)
+            else None
+        )
+        binders |= dict.fromkeys(oldest.bound, kept)
         rebindable, stored = (
             self.rebindable.union(oldest.rebindable),
             self.stored_attributes.union(oldest.stored_attributes),
         )
-        return Backlog(self.session, lasting, rebindable, stored, True, self.whole[1:], self.size - oldest.size)
+        return Backlog(self.session, binders, rebindable, stored, True, self.whole[1:], self.size - oldest.size)
 
     def definitions(self, rebindable: Collection[str]) -> ast.Module:
-        """The lasting statements that still stand: nothing since has bound their names, or can have."""
-
-        def stands(statement: ast.stmt) -> bool:
-            names = _globals_bound(statement)
-            return all(self.lasting.get(name) is statement and name not in rebindable for name in names)
-
-        return ast.Module([each for each in dict.fromkeys(self.lasting.values()) if each and stands(each)], [])
+        """The lasting statements that still stand: nothing else has bound their names, or can have."""
+        body = []
+        for tree in filter(None, dict.fromkeys(self.binders.values())):
+            bindings = Counter(name for statement in tree.body for name in _globals_bound(statement))
+            own = {name for name, count in bindings.items() if count == 1 and self.binders.get(name) is tree}
+            own.difference_update(rebindable)
+            body += [each for each in tree.body if _is_lasting(each) and own.issuperset(_globals_bound(each))]
+        return ast.Module(body, [])
 
 
 def _is_lasting(statement: ast.stmt) -> bool:

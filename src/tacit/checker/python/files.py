@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Literal
 
 from msgspec import Struct
@@ -102,6 +103,12 @@ PATH_METHODS: dict[str, Depth] = {
 # The methods of a package's objects, and of an archive, whose first argument may be a path.
 PACKAGE_METHODS = frozenset({"save", "savefig", "to_csv", "to_excel", "to_feather", "to_json", "to_parquet", "tofile"})
 ARCHIVE_METHODS = frozenset({"add", "extract", "extractall", "write"})
+
+
+@functools.lru_cache(maxsize=1024)
+def has_to_do_with_files(path: str) -> bool:
+    owner = path.rpartition(".")[0]
+    return bool(access_of(path)) or path in (*KEEP_THE_FILE, *PATH_CLASSES, "os.path.join") or owner in PATH_CLASSES
 
 
 def access_of(path: str) -> Access | None:

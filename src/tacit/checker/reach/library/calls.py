@@ -6,6 +6,7 @@ from typing import Any
 
 from tacit.checker import vocabulary
 from tacit.checker.python import library, mutation
+from tacit.checker.python.files import has_to_do_with_files
 from tacit.checker.reach.api import handles
 from tacit.checker.reach.library import basics, by_name, decorators, files, sequences, unknown  # noqa: F401 - each fills the table
 from tacit.checker.reach.library.table import TABLE
@@ -36,7 +37,7 @@ def call(m: Machine, path: str, args: Args, node: Any) -> Value:
     m.note_open(node, args)
     if m.vaults:
         mistakes.check_call(m, path.removeprefix("builtins."), [library.signature(path)], args, node)
-    if (on_disk := files.call(m, path, args, node)) is not None:
+    if has_to_do_with_files(path) and (on_disk := files.call(m, path, args, node)) is not None:
         return on_disk
     if model := TABLE.get(path):
         return model(m, args, node)

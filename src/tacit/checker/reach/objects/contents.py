@@ -37,13 +37,17 @@ from tacit.checker.reach.state.values import (
 )
 
 MOST_SLOTS = 32
+_POSITIONS = [Item(index) for index in range(MOST_SLOTS)]
+_LENGTHS = [constant(length) for length in range(MOST_SLOTS + 1)]
 _MOST_DISPLAYS = 300
 
 
 def sequence_slots(parts: list[Value]) -> Slots:
     if len(parts) > MOST_SLOTS:
         return {ITEMS: union(parts)}
-    return {Item(index): part for index, part in enumerate(parts)} | {LENGTH: constant(len(parts))}
+    slots: Slots = dict(zip(_POSITIONS, parts, strict=False))
+    slots[LENGTH] = _LENGTHS[len(parts)]
+    return slots
 
 
 def sequence(m: Machine, kind: Kind, node: Any, *parts: Value) -> Value:

@@ -15,6 +15,8 @@ from tacit.checker.reach.state.values import EMPTY, GLOBALS, PLAIN, Lib, Slots, 
 
 def _frame_of(frame: Frame, name: str) -> Frame | None:
     """The frame that has a variable, or None if it is global."""
+    if frame.scope.parent is None:
+        return None
     found = frame
     while found.parent:
         if found is frame or found.namespace is None:

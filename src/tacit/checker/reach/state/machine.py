@@ -147,10 +147,12 @@ class Machine(Reentry):
         return frozenset((cell,))
 
     def fill(self, cell: Cell, slots: Slots) -> None:
-        store = self.store
+        store, named = self.store, []
         for slot, value in slots.items():
             store.add((cell, slot), value)
-        if named := slots.keys() - (ITEMS, KEYS):
+            if slot is not ITEMS and slot is not KEYS:
+                named.append(slot)
+        if named:
             store.extend_shape(cell, named)
 
     def write(self, cell: Cell, slot: Slot, value: Value) -> None:

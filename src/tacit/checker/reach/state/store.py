@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, cast
 
 from tacit.checker.reach.state.slots import COUNT, SHAPE, Slot
@@ -42,7 +42,7 @@ class Store:
         """The slots that an owner has. They are kept as if they were a value, so that branches join them alike."""
         return cast("frozenset[Slot]", self.get(owner, SHAPE))
 
-    def extend_shape(self, owner: Owner, slots: Set[Slot]) -> None:
+    def extend_shape(self, owner: Owner, slots: Iterable[Slot]) -> None:
         self.set((owner, SHAPE), self.peek((owner, SHAPE)).union(cast("Value", slots)))
 
     def set(self, key: Key, value: Value) -> None:
@@ -68,10 +68,17 @@ class Store:
         return self.get(*key)
 
     def add(self, key: Key, value: Value) -> None:
-        both = join(self.peek(key), value)
+        # `peek` and `set`, written out, as no other call is made as often.
+        old = self._slots.get(key)
+        if old is None:
+            old = self._settled.get(key, EMPTY)
+        both = join(old, value) if old else value
         if len(both) > CROWD:
             self.crowding += len(both)
-        self.set(key, both)
+        self.trail.append((key, old))
+        self._slots[key] = both
+        if self.watchers:
+            self.log.append((key, both))
 
     def apply(self, delta: Delta) -> None:
         for key, value in delta.items():
