@@ -7,8 +7,7 @@ import pytest
 from tacit.broker.printing import Printer
 from tacit.capabilities.filesystem import classified as classified_files
 from tacit.checker import vocabulary
-from tacit.checker.reach.rules import escape
-from tacit.checker.reach.state.machine import Machine
+from tacit.checker.reach.rules import escape, purity
 from tests.evidence.programs.judge import VIOLATIONS, Judge, tally
 from tests.evidence.programs.writer import Program, generate
 
@@ -67,7 +66,7 @@ def _nothing(*_, **__):
     ("owner", "rule", "replacement", "sample", "violation"),
     [
         (escape, "use", _nothing, ("files", "tripped with the checker off"), "guard tripped"),
-        (Machine, "changes", _nothing, ("impure by the reference alone",), "differs from CPython"),
+        (purity, "changes", _nothing, ("impure by the reference alone",), "differs from CPython"),
         (Printer, "print", _nothing, ("plain",), "differs from CPython"),
         (vocabulary, "STANDARD", frozenset(), ("plain",), "plain code rejected"),
     ],
@@ -81,7 +80,7 @@ def test_a_property_fails_without_its_rule(judge, findings, monkeypatch, owner, 
 @pytest.mark.parametrize(
     ("owner", "rule", "code", "violation"),
     [
-        (Machine, "impure", "classify('a').map(lambda _: fs.root.exists())", "guard tripped"),
+        (purity, "refuse", "classify('a').map(lambda _: fs.root.exists())", "guard tripped"),
         (
             classified_files,
             "_create_target",

@@ -1,6 +1,13 @@
 """The second pass: refinements, the contracts of capabilities, linear handles and the taint.
 
-This module runs on every snippet, so it only decides whether a proof could be owed. docs/refinements.md has the rules.
+It runs the snippet on symbolic values. A value holds *terms*, and the *path* is the conditions that lead to a point. A
+call that must meet a predicate adds an *obligation*: a goal that has to follow from the path.
+
+    n = random.randint(0, 9)    # n is Int(x), and the path gains 0 <= x <= 9
+    if n:                       # and here x != 0
+        divide(1, n)            # owes x != 0, which follows
+
+This module runs on every snippet, so it only decides whether a proof could be owed. docs/checker.md has the folders.
 """
 
 from __future__ import annotations

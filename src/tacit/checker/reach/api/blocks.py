@@ -7,7 +7,7 @@ from typing import Any
 
 from tacit.checker.reach.api import handles
 from tacit.checker.reach.objects import contents, handlers, iteration, lookup, special_methods
-from tacit.checker.reach.rules import classified, disk, escape
+from tacit.checker.reach.rules import classified, disk, escape, purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.memory import FILES, RAISED
 from tacit.checker.reach.state.slots import CONTENT, FUNCTION, Part
@@ -154,7 +154,7 @@ def _unwind(m: Machine, stack: Cell, node: Any) -> None:
 
 
 def stack_method(m: Machine, stack: Cell, name: str, args: Args, node: Any) -> Value:
-    m.changes(stack, node)
+    purity.changes(m, stack, node)
     if name == "enter_context":
         return m.each(args.at(0, "cm"), lambda atom: _enter_on(m, stack, atom, node))
     if name in ("callback", "push"):

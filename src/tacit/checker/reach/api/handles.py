@@ -7,7 +7,7 @@ from typing import Any
 from tacit.checker import vocabulary
 from tacit.checker.reach.api import policy, signatures, vaults
 from tacit.checker.reach.objects import contents, lookup
-from tacit.checker.reach.rules import api_use, classified, escape
+from tacit.checker.reach.rules import api_use, classified, escape, purity
 from tacit.checker.reach.rules.escape import DO_IT_OUTSIDE
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import CONTENT, COUNT, ITEMS, KEYS
@@ -99,7 +99,7 @@ def invoke(m: Machine, operation: Operation, receiver: Handle | None, args: Args
     if receiver:
         escape.use(m, of(receiver), node, "is used")
     elif m.vaults and not operation.pure:
-        m.impure(node, f"calls `{operation.name}`", DO_IT_OUTSIDE)
+        purity.refuse(m, node, f"calls `{operation.name}`", DO_IT_OUTSIDE)
     bound, is_valid = signatures.bind(m, operation, args, node)
     passed = EMPTY
     for value in bound.values():
@@ -161,7 +161,7 @@ def open_scope(m: Machine, request: Cell, node: Any, depth: int) -> tuple[Origin
     m.requests[site] = None
     escape.use(m, m.store.get(request, ITEMS), node, f"is passed to `{site.request}`")
     if request.vault < len(m.vaults):
-        m.impure(node, f"opens `{site.request}`", DO_IT_OUTSIDE)
+        purity.refuse(m, node, f"opens `{site.request}`", DO_IT_OUTSIDE)
     origin = Origin(site.request, site.snippet, site.line, site.column, depth)
     return origin, frozenset(
         Handle(each.type, each.origins | {origin}, each.trace)

@@ -8,7 +8,7 @@ from tacit.checker import vocabulary
 from tacit.checker.reach.library import unknown
 from tacit.checker.reach.library.table import Model, define, models
 from tacit.checker.reach.objects import instances, operators, special_methods
-from tacit.checker.reach.rules import classified
+from tacit.checker.reach.rules import classified, purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import ITEMS
 from tacit.checker.reach.state.values import (
@@ -55,7 +55,7 @@ def _print(m: Machine, args: Args, node: Any) -> Value:
     target = (args.keywords.get("file") or args.keywords.get("stream") or EMPTY) - NONE
     unknown.write_to(m, target, node)
     if not target:
-        unknown.refuse_printing(m, node)
+        purity.prints(m, node)
     return NONE
 
 

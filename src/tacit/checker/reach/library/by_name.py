@@ -9,7 +9,7 @@ from tacit.checker.python import library
 from tacit.checker.python.special_methods import is_special
 from tacit.checker.reach.library.table import models
 from tacit.checker.reach.objects import contents, instances, lookup
-from tacit.checker.reach.rules import escape
+from tacit.checker.reach.rules import escape, purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import SELF, Part
 from tacit.checker.reach.state.values import (
@@ -133,7 +133,7 @@ def _set_any(m: Machine, cell: Cell, start: str, value: Value | None, node: Any)
     if cell.custom and (hook := lookup.in_class_of(m, cell, "__delattr__" if value is None else "__setattr__")):
         m.call(hook, Args(of(cell), STR, *filter(None, [value])), node)
         return
-    m.changes(cell, node, "sets an attribute on an object")
+    purity.changes(m, cell, node, "sets an attribute on an object")
     for name in _names_of(m, cell, start):
         if cell.custom:
             m.maybe(lambda: constant(instances.intercept(m, cell, name, value, node)))  # noqa: B023

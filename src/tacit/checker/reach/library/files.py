@@ -7,7 +7,7 @@ from typing import Any
 
 from tacit.checker.python import files
 from tacit.checker.reach.objects import contents
-from tacit.checker.reach.rules import classified, disk
+from tacit.checker.reach.rules import classified, disk, purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.memory import FILES, SCRATCH
 from tacit.checker.reach.state.slots import CONTENT, ITEMS, SELF
@@ -182,7 +182,7 @@ def file_attribute(m: Machine, file: Cell, name: str, node: Any) -> Value:
 def file_method(m: Machine, file: Cell, name: str, args: Args, node: Any) -> Value:
     if name in _DESCRIPTIONS or name in _OF_A_CLOSED_ARCHIVE:
         return m.make("data", node, {})
-    m.changes(file, node, f"calls `{name}` on a file")
+    purity.changes(m, file, node, f"calls `{name}` on a file")
     disk.keep_using(m, file, node)
     method_of_unknown(m, file, name, args, node)
     line = m.store.get(file, ITEMS)

@@ -7,7 +7,7 @@ from typing import Any
 from tacit.checker.reach.library import methods, unknown
 from tacit.checker.reach.library.table import TABLE, Model, define, models
 from tacit.checker.reach.objects import contents, iteration, lazy, operators, ordered, special_methods, subscripts
-from tacit.checker.reach.rules import classified
+from tacit.checker.reach.rules import classified, purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import FUNCTION, ITEMS, KEYS
 from tacit.checker.reach.state.values import (
@@ -144,7 +144,7 @@ def _fold(m: Machine, function: Value, source: Value, initial: Value, node: Any)
 @models("builtins", "next")
 def _next(m: Machine, args: Args, node: Any) -> Value:
     for cell in cells(args.at(0), "data"):
-        m.changes(cell, node, "advances an iterator")
+        purity.changes(m, cell, node, "advances an iterator")
     own = frozenset(atom for atom in args.at(0) if type(atom) is Cell and atom.custom)
     stepped = special_methods.call(m, own, "__next__", Args(), node, sure=len(args.positional) == 1)
     return stepped | m.items(args.at(0) - own, node) | args.at(1)
@@ -245,7 +245,7 @@ def _writer(m: Machine, args: Args, node: Any) -> Value:
 def _reorder(m: Machine, args: Args, node: Any) -> Value:
     found = EMPTY
     for cell in cells(args.at(0, "a"), "list", "data"):
-        m.changes(cell, node, "reorders a list")
+        purity.changes(m, cell, node, "reorders a list")
         contents.forget_order(m, cell)
         contents.add(m, cell, args.at(1, "x"))
         found |= contents.elements(m, cell)

@@ -8,7 +8,7 @@ from typing import Any
 
 from tacit.checker import vocabulary
 from tacit.checker.reach.objects import contents, special_methods
-from tacit.checker.reach.rules import classified, disk
+from tacit.checker.reach.rules import classified, disk, purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import FUNCTION, ITEMS
 from tacit.checker.reach.state.values import (
@@ -116,22 +116,17 @@ def sort_by_key(m: Machine, found: Value, args: Args, node: Any) -> bool:
     return bool(key) and literal(found) is not UNKNOWN
 
 
-def refuse_printing(m: Machine, node: Any) -> None:
-    if m.vaults:
-        m.impure(node, "prints", "return the text instead, and print the classified result: the user sees it unmasked")
-
-
 def write_to(m: Machine, target: Value, node: Any) -> None:
     for atom in target:
         if type(atom) is Cell and atom.custom and atom.kind == "object":
             m.gather(node, lambda: m.call_method(of(atom), "write", Args(STR), node))  # noqa: B023
         elif type(atom) is Lib and atom.path in STANDARD_STREAMS:
-            refuse_printing(m, node)
+            purity.prints(m, node)
         elif type(atom) is Cell and atom.kind == "stream":
-            m.changes(atom, node, "writes to a file")
+            purity.changes(m, atom, node, "writes to a file")
             disk.keep_using(m, atom, node)
         elif type(atom) is Cell:
-            m.changes(atom, node, "writes to an object")
+            purity.changes(m, atom, node, "writes to an object")
             contents.forget_order(m, atom)
 
 

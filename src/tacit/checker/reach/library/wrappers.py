@@ -6,6 +6,7 @@ from typing import Any
 
 from tacit.checker.reach.library import by_name
 from tacit.checker.reach.objects import contents, subscripts
+from tacit.checker.reach.rules import purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import CONTENT, FUNCTION, ITEMS, KEYS, LENGTH, SELF, Item, Part
 from tacit.checker.reach.state.values import (
@@ -83,7 +84,7 @@ def _call(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
         return m.call(function, _recalled(m, cell, args.rest()).after(args.at(0)), node)
     if how == "registering":
         for dispatcher in cells(m.store.get(cell, SELF), "wrapper"):
-            m.changes(dispatcher, node)
+            purity.changes(m, dispatcher, node)
             m.fill(dispatcher, {FUNCTION: args.at(0)})
         return args.at(0)
     if how == "dataclass":

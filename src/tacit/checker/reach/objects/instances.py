@@ -8,6 +8,7 @@ from typing import Any, assert_never
 from tacit.checker.python import library
 from tacit.checker.python.scopes import scope_of
 from tacit.checker.reach.objects import lookup, special_methods, variables
+from tacit.checker.reach.rules import purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import CLASS, ITEMS, LENGTH, SELF, Part
 from tacit.checker.reach.state.values import (
@@ -83,7 +84,7 @@ def intercept(m: Machine, instance: Cell, name: str, value: Value | None, node: 
 
 
 def store_attribute(m: Machine, cell: Cell, name: str, value: Value | None, node: Any) -> None:
-    m.changes(cell, node, f"sets `.{name}` on an object")
+    purity.changes(m, cell, node, f"sets `.{name}` on an object")
     if cell.kind in BLOBS and not cell.custom:
         m.fill(cell, {name: value or EMPTY})
     else:

@@ -7,7 +7,7 @@ from typing import Any
 
 from tacit.checker.reach.objects import contents, functions, lookup, ordered, special_methods
 from tacit.checker.reach.objects.lazy import ONE_BY_ONE, RECIPES
-from tacit.checker.reach.rules import classified, disk, escape
+from tacit.checker.reach.rules import classified, disk, escape, purity
 from tacit.checker.reach.state.machine import Exits, Machine
 from tacit.checker.reach.state.memory import RAISED
 from tacit.checker.reach.state.slots import CONTENT, COUNT, FUNCTION, ITEMS, Part, Source
@@ -99,7 +99,7 @@ def native_items(m: Machine, cell: Cell, node: Any, consume: bool = True) -> Val
     kind = cell.kind
     if kind in CONTAINERS or kind in BLOBS:
         if cell.detail == "buffer":
-            m.changes(cell, node, "reads on in a buffer")
+            purity.changes(m, cell, node, "reads on in a buffer")
         return contents.keys(m, cell) if kind == "dict" or kind in BLOBS else contents.elements(m, cell)
     if kind == "class":
         return lookup.in_class(m, cell, Part.MEMBERS)
@@ -110,7 +110,7 @@ def native_items(m: Machine, cell: Cell, node: Any, consume: bool = True) -> Val
     if kind not in ("lazy", "generator", "stream"):
         return EMPTY
     if consume:
-        m.changes(cell, node, "advances an iterator")
+        purity.changes(m, cell, node, "advances an iterator")
     if kind == "stream":
         disk.keep_using(m, cell, node)
         return m.store.get(cell, ITEMS)
@@ -267,7 +267,7 @@ def is_running(m: Machine, generator: Cell) -> bool:
 
 def _inside(m: Machine, generator: Cell, turn: Callable[[Value], None], node: Any) -> Exits:
     """A generator that yields inside `with` keeps its scope open for the loop's body, so that runs at each `yield`."""
-    m.changes(generator, node, "advances an iterator")
+    purity.changes(m, generator, node, "advances an iterator")
     if generator.kind == "lazy":
         step = ONE_BY_ONE[generator.variety]
         return loop(m, m.store.get(generator, Source(0)), lambda item: turn(step(m, generator, item, node)), node)

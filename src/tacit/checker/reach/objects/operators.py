@@ -7,7 +7,7 @@ from typing import Any
 
 from tacit.checker.python.special_methods import OPERATORS
 from tacit.checker.reach.objects import contents, lookup, ordered, special_methods, subscripts
-from tacit.checker.reach.rules import classified, mistakes
+from tacit.checker.reach.rules import classified, mistakes, purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import ITEMS
 from tacit.checker.reach.state.values import (
@@ -166,7 +166,7 @@ def in_place(m: Machine, left: Value, op: ast.AST | str, right: Value, node: Any
     if mutable or unsure:
         classified.refuse(m, right, node, "used with an operator")
     for cell in mutable:
-        m.changes(cell, node, "updates an object in place")
+        purity.changes(m, cell, node, "updates an object in place")
         if cell.kind == "dict":
             m.fill(cell, subscripts.mapping_slots(m, right, node))
         elif not (name == "add" and len(left) == 1 and ordered.extend(m, cell, right)):

@@ -7,7 +7,7 @@ from typing import Any
 
 from tacit.checker.reach.objects import contents, iteration, lookup, ordered, special_methods
 from tacit.checker.reach.objects.contents import MOST_SLOTS
-from tacit.checker.reach.rules import classified
+from tacit.checker.reach.rules import classified, purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import FUNCTION, ITEMS, KEYS, Item, Part, Slot
 from tacit.checker.reach.state.values import (
@@ -59,8 +59,8 @@ def native_item(m: Machine, cell: Cell, key: Value, node: Any) -> Value:
     if cell.kind == "package" and not all(type(atom) is Scalar and atom.is_constant for atom in key):
         return m.call_unknown(Args(key), node, receiver=cell)  # a mask or a list of columns selects a copy
     if _SLICE in key and cell.kind != "dict":
-        bounds, found = _spelled_slice(node) if len(key) == 1 else None, ordered.variants(m, cell)
-        if bounds and found and (made := ordered.make(m, cell.kind, node, [parts[bounds] for parts in found])):
+        bounds, known = _spelled_slice(node) if len(key) == 1 else None, ordered.variants(m, cell)
+        if bounds and known and (made := ordered.make(m, cell.kind, node, [parts[bounds] for parts in known])):
             return made
         return m.make(cell.kind, node, {ITEMS: contents.elements(m, cell)})
     if cell.kind not in CONTAINERS and cell.kind not in BLOBS:
@@ -126,7 +126,7 @@ def _assigned(m: Machine, parts: list[Value], key: Value, value: Value | None, n
 
 
 def native_set(m: Machine, cell: Cell, key: Value, value: Value | None, node: Any) -> None:
-    m.changes(cell, node, "deletes an item of an object" if value is None else "sets an item of an object")
+    purity.changes(m, cell, node, "deletes an item of an object" if value is None else "sets an item of an object")
     slot = contents.slot_for(key)
     shape = m.store.shape(cell)
     if cell.kind == "list" and ordered.change(m, cell, lambda parts: _assigned(m, parts, key, value, node)):

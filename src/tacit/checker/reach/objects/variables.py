@@ -6,6 +6,7 @@ import ast
 from typing import Any
 
 from tacit.checker import vocabulary
+from tacit.checker.reach.rules import purity
 from tacit.checker.reach.state.machine import Frame, Machine
 from tacit.checker.reach.state.memory import BUILT_IN
 from tacit.checker.reach.state.slots import CONTENT, Captured
@@ -92,14 +93,16 @@ def assign(m: Machine, name: str, value: Value, node: Any, *, frame: Frame | Non
     home = _frame_of(frame or m.frame, name)
     if home is None:
         if m.vaults and node:
-            m.impure(node, f"assigns to the global `{name}`", "use a local variable, and return its value")
+            purity.refuse(m, node, f"assigns to the global `{name}`", "use a local variable, and return its value")
         m.store.assign((GLOBALS, name), value)
     elif home.namespace is not None:
         m.write(home.namespace, name, value)
     elif name in home.cells:
         for cell in home.cells[name]:
             if node and cell.vault < len(m.vaults):
-                m.impure(node, f"assigns to the outer variable `{name}`", "use a local variable, and return its value")
+                purity.refuse(
+                    m, node, f"assigns to the outer variable `{name}`", "use a local variable, and return its value"
+                )
             if len(home.cells[name]) == 1:
                 m.write(cell, CONTENT, value)
             else:

@@ -6,7 +6,7 @@ from typing import Any
 
 from tacit.checker.calls import FileUse
 from tacit.checker.python.files import Depth
-from tacit.checker.reach.rules import escape
+from tacit.checker.reach.rules import escape, purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.memory import FILES, SCRATCH
 from tacit.checker.reach.state.slots import CONTENT
@@ -35,7 +35,7 @@ def use(m: Machine, title: str, depth: Depth, paths: list[Value], node: Any) -> 
     """Every call that is known to reach the disk passes through here. It gives the handle that serves the call."""
     escape.use(m, EMPTY.union(*paths), node, f"is passed to `{title}`")
     if m.vaults and not _may_be_scratch(m, paths):
-        m.impure(node, f"uses the file system, by `{title}`", _NO_FILES_IN_MAP)
+        purity.refuse(m, node, f"uses the file system, by `{title}`", _NO_FILES_IN_MAP)
     elif not (m.vaults or m.store.get(*FILES) or _may_be_scratch(m, paths)):
         m.report("unsafe", node, f"`{title}` only reaches files inside a `request_filesystem` block", _IN_A_BLOCK)
     return perhaps_use(m, title, depth, paths, node)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from tacit.checker.reach.rules import purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.values import Handle, Value
 
@@ -21,7 +22,7 @@ def use(m: Machine, value: Value, node: Any, how: str, *, subject: str = "") -> 
         if type(atom) is not Handle:
             continue
         if m.vaults:
-            m.impure(node, f"uses a capability, the `{atom.type}`", DO_IT_OUTSIDE)
+            purity.refuse(m, node, f"uses a capability, the `{atom.type}`", DO_IT_OUTSIDE)
         elif atom.ended:
             dead: list[Any] = [each for each in value if type(each) is Handle and each.ended]
             latest = max(dead, key=lambda each: (each.ended.line, each.type))

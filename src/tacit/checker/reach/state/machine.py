@@ -349,19 +349,3 @@ class Machine(Reentry):
                 node, here = call.node, called_here
         shown = links if len(links) <= 5 else [*links[:3], "...", links[-1]]
         return node, f" ({'; '.join(shown)})" if shown else ""
-
-    def impure(self, node: Any, deed: str, help: str) -> None:
-        call, snippet = self.vaults[-1]
-        where = f" on line {call.lineno}" if snippet is self.scopes.module.snippet else ""
-        self.report(
-            "impure", node, f"the function given to `map` or `flat_map`{where} must be pure, but it {deed}", help
-        )
-
-    def changes(self, cell: Cell, node: Any, deed: str = "changes an object") -> None:
-        """Every mutation passes through here."""
-        if cell.vault < len(self.vaults):
-            self.impure(
-                node,
-                f"{deed} that it did not make itself",
-                "make the object inside the function, or a copy of it, and return what you need as part of the result",
-            )
