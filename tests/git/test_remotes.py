@@ -85,11 +85,28 @@ def test_gitea_with_the_users_login(user, agent_with, hosted):
     shown = agent.sh("git push -u origin main 2>&1; git commit -q --allow-empty -m two; git push -q", hosts=[host])
     assert PASSWORD not in shown and [each.title for each in agent.questions] == [f"Push to {url}?"] * 2
     assert SECRET not in agent.sh(f"git clone -q {url} /tmp/c; cd /tmp/c; cat .env; {EVERY_OBJECT}", hosts=[host])
+    by_id = f"id=$(git rev-parse :.env); git init -q /tmp/d; git -C /tmp/d fetch {url} $id"
+    assert "tacit:" in agent.error(by_id, hosts=[host])
     agent.sh(f"git clone -q --depth 1 {url} copy", hosts=[host])
     assert user.sh("cd copy; git fsck; git log --format=%s; git show HEAD:.env; git status --short") == f"two\n{SECRET}"
     assert agent.sh("cd copy; git fetch -q --unshallow; git log --format=%s", hosts=[host]) == "two\nuser\n"
     agent.answer = "no"
     assert "needs a login" in agent.error(f"git ls-remote {url.replace('pushed', 'other')}", hosts=[host])
+
+
+def test_the_question_about_a_push_covers_the_login_for_a_commands_own_remote(user, agent_with, hosted):
+    host, url = hosted
+    used = user.home / "used"
+    user.commit({"a": "1"})
+    user.sh(
+        f"git config --global credential.helper '!f() {{ touch {used}; echo username=me; echo password={PASSWORD}; }}; f'"
+    )
+    agent = agent_with(networkPermissions=[host])
+    agent.error(f"git remote add origin {url}; git push -qu origin main", hosts=[host])
+    assert not used.exists()
+    agent.answer = "once"
+    agent.sh("git push -qu origin main", hosts=[host])
+    assert len(agent.questions) == 2 and user.sh("git fetch -q; git status -sb") == "## main...origin/main\n"
 
 
 @needs("git-lfs")

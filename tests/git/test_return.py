@@ -98,13 +98,13 @@ def test_the_users_pushes_are_redirected_only_with_a_yes(user, agent):
     user.commit({"a": "1"})
     user.sh("git remote add origin https://example.invalid/mine; git config branch.main.remote origin")
     agent.sh(
-        "git remote add other https://example.invalid/theirs; git branch topic; git config branch.topic.remote other"
+        "git remote add other https://example.invalid/theirs; git branch topic; git config branch.topic.remote origin"
     )
     assert agent.questions == []
     for line in (
         "git remote set-url origin https://example.invalid/theirs",
         "git remote set-url --push origin https://example.invalid/theirs",
-        "git config branch.main.remote other",
+        "git config branch.topic.remote other",
         "git config remote.pushDefault other",
     ):
         agent.sh(line)

@@ -67,10 +67,9 @@ def _redirects(key: str, values: list[str], users: settings.Values, kept: settin
         return is_users and list(map(settings.without_login, values)) != list(
             map(settings.without_login, earlier or ())
         )
-    if not earlier and not key.endswith(("pushdefault", "pushremote")):
-        return False  # the upstream of a new branch
+    known = set(way.settings.urls()) - way.ledger.added_urls
     urls = {**users, **kept}.get(f"remote.{values[-1]}.url", [values[-1]])
-    return values != ["."] and not set(urls) <= set(way.settings.urls()) - way.ledger.added_urls
+    return bool(known) and values != ["."] and not set(urls) <= known | way.ledger.pushed_urls
 
 
 def _is_allowed(way: Return, lines: list[str]) -> bool:

@@ -45,10 +45,16 @@ class Intake:
         for name in names:
             disk.copy(f"{source}/{name}", f"{raw}/{name}")
         if names and (ids := (git := self._git.with_objects(raw)).all_objects()):
-            self.take_pack(git.run("pack-objects", "-q", "--window=0", "--stdout", stdin=as_lines(ids)))
+            self.take_pack(_packed(git, ids))
 
-    def take_pack(self, pack: bytes | int) -> None:
-        self.seen.run("index-pack", "--stdin", _STRICT, stdin=pack)
+    def take_pack(self, pack: bytes) -> None:
+        try:
+            self.seen.run("index-pack", "--stdin", _STRICT, stdin=pack)
+        except GitError:
+            # The command may have written what a masked blob holds, and git takes the stand-in for a collision.
+            self._git.run("index-pack", "--stdin", stdin=pack)
+            rest = [each for each in self._git.all_objects() if not self.hides(each)]
+            self.seen.run("index-pack", "--stdin", _STRICT, stdin=_packed(self._git, rest))
         listed = self._git.ask("cat-file", "--batch-all-objects", "--batch-check=%(objectname) %(objecttype)")
         self.made = dict(line.split(" ") for line in listed)
 
@@ -65,6 +71,10 @@ class Intake:
         missing |= wanted & self._empty_tree  # git has it built in, and still wants it on disk
         sources = [each for each in (*self.true_folders, *self.real_folders) if each != target]
         objects.transfer(self._git, missing, target, *sources)
+
+
+def _packed(git: Git, ids: Collection[str]) -> bytes:
+    return git.run("pack-objects", "-q", "--window=0", "--stdout", stdin=as_lines(ids))
 
 
 def take_large_files(source: str, target: str) -> None:

@@ -21,6 +21,7 @@ class Ledger(Struct):
     approved: list[str] = field(default_factory=list)  # changes to guarded paths
     withheld: set[str] = field(default_factory=set)  # changes that the index has, and the working tree must not
     added_urls: set[str] = field(default_factory=set)  # remotes that a command named, which get no login of the user's
+    pushed_urls: set[str] = field(default_factory=set)  # to which the user has allowed a push
     removed: dict[str, list[str]] = field(default_factory=dict)  # settings that once said where a push goes
     settings: dict[str, list[str]] = field(default_factory=dict)  # a command's, which hold only for commands
 

@@ -137,7 +137,7 @@ class Loan:
             copy.expire()  # the job keeps the view that it had
 
     def _serve(self, call: Call) -> None:
-        from tacit.capabilities.commands.git import pushing
+        from tacit.capabilities.commands.git.pushing import Push
         from tacit.capabilities.commands.git.remotes import Remotes
 
         if (context := self.context) is None:
@@ -157,7 +157,7 @@ class Loan:
             if kind.startswith("list"):
                 remotes.list_refs(context, call)
             elif kind == "push":
-                pushing.push(remotes, context, call)
+                Push(remotes, context, call).serve()
             elif remotes.copy_for(call) and not self._writable and kind == "fetch":
                 raise PermissionError("the repository is read-only here: hand request_exec an fs that can write")
             elif kind == "fetch":

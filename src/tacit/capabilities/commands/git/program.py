@@ -67,13 +67,11 @@ class Git:
         }
         return {name: value for name, value in env.items() if value is not None}
 
-    def run(self, *arguments: str, stdin: bytes | int = b"") -> bytes:
-        """`stdin` is the input, or its descriptor."""
+    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
         try:
             done = subprocess.run(
                 [self.program, *arguments],
-                input=stdin if isinstance(stdin, bytes) else None,
-                stdin=stdin if isinstance(stdin, int) else None,
+                input=stdin,
                 capture_output=True,
                 env=self.environment(),
                 cwd=self.env.get("GIT_WORK_TREE") or "/",

@@ -12,11 +12,12 @@ from tacit.capabilities.commands.git.contents import is_id, is_ref_name
 from tacit.capabilities.commands.git.index import SUBMODULE
 from tacit.capabilities.commands.git.intake import Intake, take_large_files
 from tacit.capabilities.commands.git.labels import GUARDED, Labels, Sight
-from tacit.capabilities.commands.git.ledger import Ledger, spelled
+from tacit.capabilities.commands.git.ledger import Ledger, read_ledger, spelled, write_ledger
 from tacit.capabilities.commands.git.objects import Change
 from tacit.capabilities.commands.git.program import Git, GitError, as_lines
 from tacit.capabilities.commands.git.remotes import Remotes
-from tacit.capabilities.commands.git.transport import REMOTE, Transport
+from tacit.capabilities.commands.git.settings import without_login
+from tacit.capabilities.commands.git.transport import REMOTE, NeedsLogin, Transport
 from tacit.contracts.context import Context
 from tacit.contracts.questions import Question
 from tacit.workspace.policy import PathPolicy
@@ -28,127 +29,129 @@ _MAX_DIFFS = 50
 
 class _Update(NamedTuple):
     ref: str
-    old: str  # empty for a new ref
     new: str  # empty for a deletion
-    is_forced: bool
+    old: str | None = None  # empty for a new ref. None if the remote says only to a login that the user must allow
+    is_forced: bool = False
 
 
-def push(remotes: Remotes, context: Context, call: Call) -> None:
-    wanted = [re.fullmatch(r"(\+?)([0-9a-f]*):(.+)", each) for each in call.all("push")]
-    specs = [each for each in wanted if each and is_ref_name(each[3]) and (not each[2] or is_id(each[2]))]
-    if not specs or len(specs) != len(wanted):
-        raise ValueError("that is no ref to push")
-    copy, policy = remotes.copy_for(call), context.shared(PathPolicy)
-    remote = remotes.connect(context, call.one("url"), copy, pushes=True)
-    remote.has_login = True
-    theirs = {name: value for name, value in remotes.refs_of(remote) if is_id(value)}
-    algorithm = "sha256" if any(len(each) == 64 for each in (*theirs.values(), *(s[2] for s in specs))) else "sha1"
-    stores = [copy.store] if copy else [*(e.store for e in remotes.copies), *(e.store for e in remotes.downloads)]
-    folder = remotes.empty_repository(algorithm).git_dir
-    intake = Intake(remotes.git, algorithm, [each for each in stores if each.algorithm == algorithm], folder)
-    with disk.reading(f"{call.folder}/objects") as pack:
-        disk.write(f"{folder}/pack", pack)
-    with disk.reading(f"{folder}/pack") as pack:
-        intake.take_pack(pack.fileno())
-    known = intake.seen.kinds(set(theirs.values()))
-    leases = dict(each.partition(":")[::2] for each in call.options("cas"))
-    answers, updates = {}, []
-    for spec in specs:
-        old, new, ref = theirs.get(spec[3], ""), spec[2], spec[3]
-        is_forced = bool(old and new) and (old not in known or bool(objects.commits(intake.seen, [old], [new])))
-        is_forced |= bool(old and new) and ref.startswith("refs/tags/")
+class Push:
+    def __init__(self, remotes: Remotes, context: Context, call: Call) -> None:
+        self._remotes, self._context, self._call = remotes, context, call
+        self._wanted = [_parsed(each) for each in call.all("push")]
+        self._copy = copy = remotes.copy_for(call)
+        self._remote = remotes.connect(context, call.one("url"), copy, pushes=True)
+        try:
+            self._theirs: dict[str, str] | None = {name: id for name, id in remotes.refs_of(self._remote) if is_id(id)}
+        except NeedsLogin:
+            self._theirs = None
+        ids = [*(self._theirs or {}).values(), *(each.new for each in self._wanted)]
+        self._algorithm = algorithm = "sha256" if any(len(each) == 64 for each in ids) else "sha1"
+        lent = [copy] if copy else remotes.copies
+        stores = [*(each.store for each in lent), *(each.store for each in ([] if copy else remotes.downloads))]
+        self._folder = remotes.empty_repository(algorithm).git_dir
+        self._intake = Intake(
+            remotes.git, algorithm, [each for each in stores if each.algorithm == algorithm], self._folder
+        )
+        self._intake.take_pack(disk.read(f"{call.folder}/objects") or b"")
+        self._known = set(self._intake.seen.kinds(set((self._theirs or {}).values())))
+        policy = context.shared(PathPolicy)
+        self._labels = copy.labels if copy else Labels(policy, Sight(("/",)), [f"{policy.start}/clone"])
+        self._answers: dict[str, str] = {}
+
+    def serve(self) -> None:
+        call, updates = self._call, list(filter(None, map(self._update, self._wanted)))
+        is_atomic = "true" in call.options("atomic")
+        if "true" in call.options("dry-run"):
+            self._answers |= {each.ref: f"ok {each.ref}" for each in updates}
+        elif updates and not (is_atomic and any(each.startswith("error") for each in self._answers.values())):
+            changes = self._vet(updates)
+            self._context.confirm(
+                self._question(updates, changes), f"the push to {self._remote.name} needs the user's yes"
+            )
+            self._remote.has_login = True
+            self._send(updates, changes, ["--atomic"] if is_atomic else [])
+        call.answer(as_lines(self._answers.get(each.ref, f"error {each.ref} not pushed") for each in self._wanted))
+        disk.remove(self._folder)
+
+    def _update(self, wanted: _Update) -> _Update | None:
+        """None if it is answered already."""
+        ref, new = wanted.ref, wanted.new
+        if self._theirs is None:
+            return wanted
+        old = self._theirs.get(ref, "")
+        is_forced = bool(old and new) and (
+            ref.startswith("refs/tags/")
+            or old not in self._known
+            or bool(objects.commits(self._intake.seen, [old], [new]))
+        )
         if old == new:
-            answers[ref] = f"ok {ref}"
-        elif is_forced and not spec[1] and leases.get(ref) != old:
-            answers[ref] = f"error {ref} {'non-fast forward' if old in known else 'fetch first'}"
+            self._answers[ref] = f"ok {ref}"
+        elif is_forced and not wanted.is_forced and f"{ref}:{old}" not in self._call.options("cas"):
+            self._answers[ref] = f"error {ref} {'non-fast forward' if old in self._known else 'fetch first'}"
         else:
-            updates.append(_Update(ref, old, new, is_forced))
-    if (
-        updates
-        and "true" not in call.options("dry-run")
-        and not ("true" in call.options("atomic") and _failed(answers))
-    ):
-        labels = copy.labels if copy else Labels(policy, Sight(("/",)), [f"{policy.start}/clone"])
-        own = copy.baseline.real.tips() if copy else {tip for each in remotes.downloads for tip in each.tips}
-        changes = _vet(intake, labels, updates, set(known), own, algorithm)
-        options = call.options("push-option")
-        _ask(context, remote, intake, labels, updates, set(known), changes, options)
-        git = remotes.git.at(folder).with_objects(*intake.true_folders, *intake.real_folders)
-        if copy:
-            _send_large_files(remote, git, copy.folder, copy.repository.path, changes)
-        flags = [*(f"--push-option={each}" for each in options), *(["--atomic"] * ("true" in call.options("atomic")))]
-        answers |= _send(remote, git, updates, flags)
-        call.messages += "".join(f"{line}\n" for line in remote.said.splitlines() if line.startswith("remote:"))
-    elif "true" in call.options("dry-run"):
-        answers |= {each.ref: f"ok {each.ref}" for each in updates}
-    call.answer(as_lines(answers.get(spec[3], f"error {spec[3]} not pushed") for spec in specs))
-    disk.remove(folder)
+            return _Update(ref, new, old, is_forced)
+        return None
 
+    def _vet(self, updates: list[_Update]) -> set[Change]:
+        """All that the push changes. The real store is about to supply whatever these commits name."""
+        intake, tips = self._intake, {each.new for each in updates if each.new}
+        intake.reached(tips, self._known)
+        if any(kind != "commit" for kind in objects.peeled(intake.seen, tips).values()):
+            raise GitError("only commits, and tags of commits, can be pushed")
+        downloaded = {tip for each in self._remotes.downloads for tip in each.tips}
+        own = self._copy.baseline.real.own_tips() if self._copy else downloaded
+        review.Review(intake, self._labels, Ledger(), own, (), self._algorithm).doubtful(tips, (), ())
+        return set(objects.changes(intake.seen, objects.commits(intake.seen, tips, self._known)))
 
-def _failed(answers: dict[str, str]) -> bool:
-    return any(each.startswith("error") for each in answers.values())
+    def _question(self, updates: list[_Update], changes: set[Change]) -> Question:
+        git, labels, known = self._intake.seen, self._labels, self._known
+        hidden = {each for each in changes if each[1] and self._intake.hides(each[1].id)}
+        guarded = sorted(hidden.union(each for each in changes if labels.in_history(each[0]) & GUARDED), key=spelled)
+        tips = [each.new for each in updates if each.new]
+        log = ("log", "--ignore-missing", "--stdin", "--max-count=30", "--format=%h %s")
+        detail = git.ask(*log, lines=objects.revisions(tips, known)) if tips else []
+        bases = (*(each.old for each in updates), (self._theirs or {}).get("HEAD"))
+        base = next((each for each in bases if each in known), None)
+        detail.append(
+            review.as_diff(git, guarded[:_MAX_DIFFS], objects.files_of(git, base) if base and guarded else {})
+        )
+        options = (f"with the option {each}" for each in self._call.options("push-option"))
+        items = (*map(self._described, updates), *options, *review.listed(guarded, labels))
+        return Question(f"Push to {self._remote.name}?", items, ("once", "no"), "\n".join(detail).strip())
 
-
-def _vet(
-    intake: Intake, labels: Labels, updates: list[_Update], known: set[str], own: set[str], algorithm: str
-) -> set[Change]:
-    """All that the push changes. The real store is about to supply whatever these commits name."""
-    tips = {each.new for each in updates if each.new}
-    intake.reached(tips, known)
-    if any(kind != "commit" for kind in objects.peeled(intake.seen, tips).values()):
-        raise GitError("only commits, and tags of commits, can be pushed")
-    review.Review(intake, labels, Ledger(), own, (), algorithm).doubtful(tips, (), ())
-    return set(objects.changes(intake.seen, objects.commits(intake.seen, tips, known)))
-
-
-def _ask(
-    context: Context,
-    remote: Transport,
-    intake: Intake,
-    labels: Labels,
-    updates: list[_Update],
-    known: set[str],
-    changes: set[Change],
-    options: list[str],
-) -> None:
-    git, lines = intake.seen, []
-    for ref, old, new, is_forced in updates:
-        count = len(objects.commits(git, [new], [old] if old in known else known)) if new else 0
-        commits = f"{count} commit{'s' * (count != 1)}"
+    def _described(self, update: _Update) -> str:
+        ref, new, old, is_forced = update
         if not new:
-            lines.append(f"DELETE {ref}, which is at {old[:10]}")
-        elif is_forced:
-            lines.append(f"FORCE {ref} from {old[:10]} to {new[:10]}, losing what only it holds: {commits}")
-        else:
-            lines.append(f"{'update' if old else 'create'} {ref} at {new[:10]}: {commits}")
-    guarded = sorted(
-        (each for each in changes if labels.in_history(each[0]) & GUARDED or (each[1] and intake.hides(each[1].id))),
-        key=spelled,
-    )
-    tips = [each.new for each in updates if each.new]
-    log = ("log", "--ignore-missing", "--stdin", "--max-count=30", "--format=%h %s")
-    detail = git.ask(*log, lines=objects.revisions(tips, known)) if tips else []
-    base = next((each.old for each in updates if each.old in known), next(iter(known), None))
-    before = objects.files_of(git, base) if base and guarded else {}
-    detail.append(review.as_diff(git, guarded[:_MAX_DIFFS], before))
-    items = (
-        *review.shortened(lines),
-        *(f"with the option {each}" for each in options),
-        *review.listed(guarded, labels),
-    )
-    question = Question(f"Push to {remote.name}?", items, ("once", "no"), "\n".join(detail).strip())
-    context.confirm(question, f"the push to {remote.name} needs the user's yes")
+            return f"DELETE {ref}"
+        count = len(objects.commits(self._intake.seen, [new], [old] if old and old in self._known else self._known))
+        commits = f"{count} commit{'s' * (count != 1)}"
+        if is_forced:
+            return f"FORCE {ref} to {new[:10]}, which drops what only the remote has there: {commits}"
+        return f"{'set' if old is None else 'update' if old else 'create'} {ref} at {new[:10]}: {commits}"
+
+    def _send(self, updates: list[_Update], changes: set[Change], flags: list[str]) -> None:
+        """With a lease on each ref, so that what happens is what the user has read."""
+        remote, intake = self._remote, self._intake
+        git = self._remotes.git.at(self._folder).with_objects(*intake.true_folders, *intake.real_folders)
+        if self._copy:
+            ledger = read_ledger(real := self._copy.repository.path)
+            ledger.pushed_urls.add(without_login(self._call.one("url")))
+            write_ledger(real, ledger)
+            _send_large_files(remote, git, self._copy.folder, real, changes)
+        flags += (f"--push-option={each}" for each in self._call.options("push-option"))
+        flags += (f"--force-with-lease={each.ref}:{each.old}" for each in updates if each.old is not None)
+        refspecs = (f"{'+' * (each.is_forced and each.old is None)}{each.new}:{each.ref}" for each in updates)
+        output = remote.run(git, "push", "--porcelain", "--no-verify", *flags, REMOTE, *refspecs, may_fail=True)
+        for mark, ref, summary in re.findall(r"^(.)\t[^:\t]*:(\S+)\t(.*)$", output, re.MULTILINE):
+            self._answers[ref] = f"error {ref} {summary.rpartition('(')[2].rstrip(')')}" if mark == "!" else f"ok {ref}"
+        self._call.messages += "".join(f"{line}\n" for line in remote.said.splitlines() if line.startswith("remote:"))
 
 
-def _send(remote: Transport, git: Git, updates: list[_Update], flags: list[str]) -> dict[str, str]:
-    """With a lease on each ref, so that what happens is what the user has read."""
-    leases = (f"--force-with-lease={each.ref}:{each.old}" for each in updates)
-    refspecs = (f"{each.new}:{each.ref}" for each in updates)
-    output = remote.run(git, "push", "--porcelain", "--no-verify", *flags, *leases, REMOTE, *refspecs, may_fail=True)
-    answers = {}
-    for mark, ref, summary in re.findall(r"^(.)\t[^:\t]*:(\S+)\t(.*)$", output, re.MULTILINE):
-        answers[ref] = f"error {ref} {summary.rpartition('(')[2].rstrip(')')}" if mark == "!" else f"ok {ref}"
-    return answers
+def _parsed(refspec: str) -> _Update:
+    match = re.fullmatch(r"(\+?)([0-9a-f]{40}|[0-9a-f]{64}|):(.+)", refspec)
+    if not match or not is_ref_name(match[3]):
+        raise ValueError("that is no ref to push")
+    return _Update(match[3], match[2], is_forced=bool(match[1]))
 
 
 def _send_large_files(remote: Transport, git: Git, source: str, repository: str, changes: set[Change]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection
 
@@ -60,6 +61,6 @@ def move(git: Git, repository: str, moves: Moves) -> None:
 
 def write_logs(repository: str, real: Contents, added: dict[str, bytes], heads: Collection[str]) -> None:
     """`real` is from before the move, whose own entries give way to the command's. A reflog only grows."""
-    for name in {*added, *heads}:
+    for name in {*added, *heads} if not os.path.isdir(f"{repository}/reftable") else ():
         if text := real.files.get(name, b"") + added.get(name, b""):
             disk.write(f"{repository}/{name}", text)

@@ -136,6 +136,10 @@ class Remotes:
         git = git.with_settings([] if is_direct else [("fetch.unpacklimit", "1")])
         self.logging_in(remote, lambda: remote.run(git, *arguments, "--stdin", REMOTE, stdin=refspecs))
         tips = set(git.ask("for-each-ref", "--format=%(objectname)", "refs/fetched"))
+        # A tree or a blob has no path to be masked by. A partial clone's blobs have had theirs from its history.
+        by_id = objects.peeled(git, {id for name, id in wants.items() if name == id})
+        if not {"commit", *(["blob"] if is_direct else [])}.issuperset(by_id.values()):
+            raise PermissionError("only a commit can be fetched by its id")
         shallow = disk.read(f"{git.git_dir}/shallow")
         if copy is None:
             self._hand_over(context, call, remote, git, tips, algorithm)

@@ -21,12 +21,13 @@ _HARMLESS = (
     r"|pull\.(rebase|ff)|fetch\.(prune|prunetags)|push\.autosetupremote|merge\.(conflictstyle|ff|log|renames)"
     r"|rebase\.(autostash|autosquash|updaterefs)|diff\.(algorithm|renames|colormoved|context|noprefix|mnemonicprefix)"
     r"|branch\.(autosetupmerge|autosetuprebase|sort|.+\.(merge|rebase|description))|log\.(date|decorate|follow)"
-    r"|remote\..+\.(tagopt|prune|promisor|partialclonefilter)|submodule\.(.+\.)?(active|branch)"
+    r"|remote\..+\.(tagopt|prune)|submodule\.(.+\.)?(active|branch)"
     r"|lfs\.repositoryformatversion|tag\.sort"
 )
 _DESTINATION = r"remote\..+\.(url|pushurl)|remote\.pushdefault|branch\..+\.(remote|pushremote)|submodule\..+\.url"
 _SHOWN = re.compile(
-    rf"{_HARMLESS}|{_DESTINATION}|remote\..+\.(fetch|push|mirror)|(status|grep|blame|apply|stash|pretty|notes)\..+"
+    rf"{_HARMLESS}|{_DESTINATION}|remote\..+\.(fetch|push|mirror|promisor|partialclonefilter)"
+    r"|(status|grep|blame|apply|stash|pretty|notes)\..+"
     r"|core\.(bare|logallrefupdates|hookspath|commentchar|trustctime|checkstat|sparsecheckout)|alias\..+"
     r"|(merge|diff)\..+\.(name|driver|recursive|textconv|xfuncname|binary)|filter\..+\.(clean|smudge|process|required)"
     r"|push\.(default|followtags)|commit\.cleanup|submodule\.(recurse|.+\.(update|ignore))|extensions\.partialclone"

@@ -55,6 +55,7 @@ class Store:
         self.paths: set[str] = set()
         self._state, self._stamp = _State(), disk.stamp("")
         self._labels: Labels | None = None
+        self._found_private_by: Labels | None = None
         self._staged: set[Change] = set()
         self._mentioned: set[str] = set()
 
@@ -80,6 +81,8 @@ class Store:
         `mentioned` are ids from reflogs and messages. A command can write any id there, so only commits count.
         """
         os.makedirs(self.folder, exist_ok=True)
+        if labels is self._found_private_by and not self.may_be_private:
+            raise PrivateHistory
         with self._locked():
             self._load(labels)
             state = self._state
@@ -137,7 +140,7 @@ class Store:
         is_valid = self._state.version == _VERSION and self._state.shallow == shallow
         if is_valid and labels is not self._labels:
             now = {path: labels.in_history(os.fsdecode(path)) for path in self._state.paths}
-            self._refuse_private(now.values())
+            self._refuse_private(labels, now.values())
             is_valid = all(now[path] & MASKED == then for path, then in self._state.paths.items())
         if not is_valid:
             self._start_again(shallow)
@@ -155,8 +158,9 @@ class Store:
         self._state, self.paths, self._staged, self._mentioned = _State(shallow=shallow), set(), set(), set()
         self._save()
 
-    def _refuse_private(self, labels: Iterable[int]) -> None:
-        if not self.may_be_private and any(each & PRIVATE for each in labels):
+    def _refuse_private(self, labels: Labels, found: Iterable[int]) -> None:
+        if not self.may_be_private and any(each & PRIVATE for each in found):
+            self._found_private_by = labels
             raise PrivateHistory
 
     def _add(self, labels: Labels, tips: set[str], staged: set[Change], secret: set[str]) -> None:
@@ -166,8 +170,8 @@ class Store:
         for tree in (each for each, kind in ends.items() if kind == "tree"):
             met.update(objects.files_of(git, tree).items())
         paths = {path: labels.in_history(path) for path, _ in met}
-        self._refuse_private(paths.values())
-        plain = {each for each, kind in ends.items() if kind == "blob"}
+        self._refuse_private(labels, paths.values())
+        plain = {each for each, kind in ends.items() if kind == "blob"} - state.outside
         outside: set[str] = set()
         settings: dict[str, str] = {}
         for path, version in met:

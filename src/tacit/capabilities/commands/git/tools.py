@@ -18,6 +18,7 @@ _IDENTITY = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_C
 _FIXED = [
     *(("gc.auto", "0"), ("maintenance.auto", "false"), ("safe.directory", "*")),
     ("core.editor", "true"),  # there is no terminal, so a proposed message stands
+    ("init.defaultrefformat", "files"),
     ("advice.updatesparsepath", "false"),
     ("merge.tacit.driver", f"{INSIDE}/tools/libexec/tacit-merge %O %A %B %P"),
     ("protocol.tacit.allow", "always"),

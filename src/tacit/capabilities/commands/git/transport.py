@@ -53,7 +53,7 @@ class Transport:
         on_end: Callable[[Callable[[], object]], AbstractContextManager[object]],
     ) -> None:
         self._context, self._users, self._roots, self._on_end = context, users, roots, on_end
-        self._url = _rewritten(url, users, pushes)
+        self._url, self._is_users = _rewritten(url, users, pushes), is_users
         self.name = without_login(self._url)
         self.has_login = is_users or self.name in context.granted(_LOGIN_GRANT)
         self._anonymous_url = self._url if self._url == url else self.name  # a rewriting may have put a token in
@@ -123,6 +123,8 @@ class Transport:
         kept = [
             each for each in entries if _CONNECTION.fullmatch(each[0]) or (self.has_login and _LOGIN.fullmatch(each[0]))
         ]
+        if not self._is_users:  # these name no host, and are meant for the user's own remotes
+            kept = [each for each in kept if each[0] not in ("http.extraheader", "http.cookiefile")]
         if any(key.lower().endswith("extraheader") for key, _ in self._admitted):
             kept = [each for each in kept if not each[0].endswith("extraheader")]
         schemes = ("file",) if self.is_local else ("http", "https", "ssh", "git")
