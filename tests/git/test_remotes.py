@@ -98,9 +98,7 @@ def test_the_question_about_a_push_covers_the_login_for_a_commands_own_remote(us
     host, url = hosted
     used = user.home / "used"
     user.commit({"a": "1"})
-    user.sh(
-        f"git config --global credential.helper '!f() {{ touch {used}; echo username=me; echo password={PASSWORD}; }}; f'"
-    )
+    user.sh(f"git config credential.helper '!touch {used}; echo username=me; echo password={PASSWORD}; true'")
     agent = agent_with(networkPermissions=[host])
     agent.error(f"git remote add origin {url}; git push -qu origin main", hosts=[host])
     assert not used.exists()

@@ -146,11 +146,11 @@ def test_a_root_below_the_top_sees_nothing_outside_it(user, agent_with):
     assert SECRET not in shown and "+same" in shown
     agent.sh("git merge -q topic")
     assert user.sh("git status --short; git show --name-only --format= HEAD^; cat api/b") == "web/a\n2"
-    agent.sh("printf 2 > like; git add like; git commit -qm like")
-    assert user.sh("git show HEAD:web/like") == "2"
     assert "masked" in agent.sh("git clone -q .. copy; cat copy/api/b") and SECRET not in agent.sh(
         "cd copy; git log -p"
     )
+    agent.sh("printf 2 > like; git add like; git commit -qm like")
+    assert user.sh("git show HEAD:web/like") == "2"
 
 
 def test_linked_worktrees(user, agent, agent_with):
