@@ -6,6 +6,7 @@ The other imports them all meanwhile, so that its sandboxes start with them.
 
 from __future__ import annotations
 
+import contextlib
 import re
 import threading
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from tacit.sandbox.source import SPARES, Source
 from tacit.sandbox.source import SandboxError as SandboxError
 
 _ATTEMPTS = SPARES + 6
+_HEAD_START = 0.3  # seconds in which start-up has the processor to itself
 _WANTS_SCRATCH = re.compile("mailbox|sqlite3|tempfile")
 _NO_GATE = (
     "seccomp notification is not available (it needs Linux 5.5, and no other listener above this process), so nothing "
@@ -36,6 +38,7 @@ class Pool:
         self._sources: dict[bool, Source] = {}  # by whether it preloads the packages
         self._taken: set[Group] = set()
         self._lifeline: Lifeline | None = None  # it outlasts a template, as sessions do
+        self._delay: threading.Timer | None = None
         self._closed = False
         self.library = Library()
         self.missing: list[str] = []
@@ -53,8 +56,10 @@ class Pool:
                 self._lifeline = self._lifeline or Lifeline()
                 setup = structs.replace(self._setup, preload=preloading)
                 self._sources[preloading] = Source(setup, self._lifeline.end, self._started)
-            if self._package_names and True not in self._sources:
-                self.start(preloading=True)
+            if self._package_names and not self._delay:
+                self._delay = threading.Timer(_HEAD_START, self._start_preloading)
+                self._delay.daemon = True
+                self._delay.start()
             return self._sources[preloading]
 
     def take(self, *, checkpoints: bool = False, vault: bool = False, code: str | None = None) -> Group:
@@ -97,10 +102,16 @@ class Pool:
                 group.interrupt()
                 group.close()
             sources, self._sources = self._sources, {}
+        if self._delay:
+            self._delay.cancel()
         if self._lifeline:
             self._lifeline.cut()
         for source in sources.values():
             source.stop(gently=True)
+
+    def _start_preloading(self) -> None:
+        with contextlib.suppress(SandboxError):
+            self.start(preloading=True)
 
     def _started(self, ready: Ready) -> None:
         if not ready.failure and not ready.sees_installation:
@@ -115,7 +126,8 @@ class Pool:
         if not vault and (code is None or not self._package_names.isdisjoint(re.findall(r"\w+", code))):
             return True
         # What a session or a vault will import is not known yet.
-        return lasting and (self.start(preloading=True).is_usable or not plain.await_ready().sees_installation)
+        loaded = self._sources.get(True)
+        return lasting and (bool(loaded and loaded.is_usable) or not plain.await_ready().sees_installation)
 
     def _next(self, source: Source, checkpoints: bool, vault: bool, *, scratch: bool) -> Group:
         with self._lock:
