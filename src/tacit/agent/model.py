@@ -155,6 +155,7 @@ class Model:
         sent, counted = transcript.size(messages), reply.usage.input if reply.usage else 0
         # It cuts to its context or to half of that, give or take a few tokens. No tokenizer is as thrifty as this.
         looks_cut = sent > 5 * counted and any(abs(counted - 2**power) <= 8 for power in range(11, 18))
+        looks_cut &= self._endpoint.base_url.startswith("http:") or reply.fingerprint == "fp_ollama"  # or it is chance
         is_ollama = reply.fingerprint == "fp_ollama" or self._host.endswith(":11434")
         if (is_ollama or looks_cut) and not self._has_asked_ollama:
             self._has_asked_ollama = True
