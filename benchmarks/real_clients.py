@@ -138,7 +138,7 @@ def watch(trial):
         with Terminal("watch", env={"HOME": str(trial.home), "XDG_STATE_HOME": ""}) as terminal:
             terminal.expect("Watching")
             conversation = pool.submit(converse, runs(plan, tool="tacit_execute_python"), "Done.")
-            terminal.expect(str(outside), "Answer ", patience=600)
+            terminal.expect(str(outside), "Allow?", patience=600)
             terminal.type("o\n")
             terminal.expect(f"KEY={SECRET}")
             conversation.result()

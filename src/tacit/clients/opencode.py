@@ -72,6 +72,9 @@ class OpenCode(Client):
             steps.append(f"See that no plugin or custom tool gives the model files or a shell: {', '.join(code)}.")
         return steps
 
+    def reminders(self, project: Project) -> list[str]:
+        return ["Keep `tacit watch` open in a second terminal: OpenCode cannot put Tacit's questions to you."]
+
 
 def _deny(project: Project, document: Document, keys: Keys) -> None:
     """Add rules to the project's own file until the merged rules at `keys` deny every tool."""
