@@ -75,9 +75,9 @@ def snapshot(files):
     time.sleep(0.1)  # a file that has only just changed is read again
 
     def timed(conversation):
-        start = time.perf_counter()
+        start = time.process_time()
         conversation.shared(History).snapshot(os.getcwd()).close()
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     first, second = Conversation(Config()), Conversation(Config())
     first.shared(History).is_classified("/")
@@ -131,7 +131,9 @@ def main():
         in_scratch_folder(writes, arguments.earlier)
     if arguments.files:
         print(
-            "\n| Files | First snapshot | Memory | Disk | The next | The first after a restart |\n" + "|---" * 6 + "|"
+            "\n| Files | First snapshot (CPU) | Memory | Disk | The next | The first after a restart |\n"
+            + "|---" * 6
+            + "|"
         )
     for files in arguments.files:
         in_scratch_folder(snapshot, files)

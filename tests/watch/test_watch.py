@@ -45,7 +45,10 @@ def test_a_conversation_is_shown_escaped_and_behind_a_bar(agent, watch, terminal
     terminal.expect("[1] plan\n  | print(1)\n  | 12:00:00 [1] ok\\x1b[2J\n  uses files: . (read and write)\n")
     watch.output("total: ")
     watch.output("  name  pay\n  Ann   100\n", True)
-    terminal.expect("[1] output\n  | total:   name  pay\n  |   Ann   100\n")
+    terminal.expect("[1] output\nclassified | total:   name  pay\nclassified |   Ann   100\n")
+    for line in ("1 s", "2 s"):
+        watch.progress(line)
+    assert "\n" not in terminal.expect("... 2 s")
     agent.write("a\x1b]0;b", b"new\n")
     terminal.expect("changed 1 path (`tacit undo 1`)")
     terminal.expect("  | +++ b/a\\x1b]0;b\n  | @@ -0,0 +1 @@\n  | +new\n")

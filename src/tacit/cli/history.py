@@ -62,10 +62,13 @@ def path_lines(history: Log, entry: Entry) -> Iterator[str]:
         )
         for change in entry.changes
     }
-    for path in entry.paths[:_SHOWN_PATHS]:
+    # Git's index and its other files say little beside a ref.
+    refs = {history.project.relative(change.path) for change in entry.changes if change.before.kind == "ref"}
+    paths = [path for path in entry.paths if not refs or path in refs or "/.git/" not in "/" + path]
+    for path in paths[:_SHOWN_PATHS]:
         yield f"     {verbs.get(path, 'moved'):<9} {one_line(path)}"
-    if len(entry.paths) > _SHOWN_PATHS:
-        yield f"     and {len(entry.paths) - _SHOWN_PATHS:,} more"
+    if len(paths) > _SHOWN_PATHS:
+        yield f"     and {len(paths) - _SHOWN_PATHS:,} more"
 
 
 def _as_json(entry: Entry) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import shutil
 import sys
 import time
 from base64 import b64decode
@@ -31,7 +32,8 @@ class Screen:
         self._limit = sys.maxsize if is_full else _SHOWN_LINES
         self._is_terminal, self._has_colour = sys.stdout.isatty(), wants_colour(sys.stdout)
         self._printing: int | None = None  # the conversation whose output is under the last heading
-        self._is_mid_line = False
+        self._line, self._line_is_classified = "", False  # output that waits for its line's end
+        self._has_progress, self._next_progress = False, 0.0
         self._plain_lines: dict[int, int] = {}
 
     def begin(self, *, answers: bool) -> None:
@@ -61,7 +63,7 @@ class Screen:
             case Message(kind="output"):
                 self._output(who, message.text, is_classified=message.is_classified)
             case Message(kind="progress"):
-                self._heading(who, f"... {message.text[:200]}", _DIM)
+                self._progress(who, message.text)
             case Message(kind="result"):
                 self._heading(who, message.text, _GREEN if message.text == "ok" else _RED)
                 self._quote(_lines(message.more), self._limit, "--full shows them")
@@ -107,9 +109,25 @@ class Screen:
                 self._heading(who, "output", _BOLD)
                 self._printing = who
             body = line.removesuffix("\n")
-            start = "" if self._is_mid_line else self._bar()
-            self._is_mid_line = body == line
-            print(start + (self._paint(body, _MAGENTA) if is_classified else body), end=line[len(body) :])
+            self._line += self._paint(body, _MAGENTA) if is_classified else body
+            self._line_is_classified |= is_classified
+            if body != line:
+                self._end_line()
+
+    def _end_line(self) -> None:
+        margin = self._paint("classified | ", _MAGENTA) if self._line_is_classified else self._bar()
+        print(margin + self._line)
+        self._line, self._line_is_classified = "", False
+
+    def _progress(self, who: int, text: str) -> None:
+        """One line, which the next replaces. A pipe gets one every ten seconds."""
+        if self._has_colour:
+            room = max(shutil.get_terminal_size().columns - 20, 10)
+            self._heading(who, "... " + one_line(text).encode("ascii", "replace").decode()[:room], _DIM, end="")
+            self._has_progress = True
+        elif time.monotonic() > self._next_progress:
+            self._heading(who, f"... {text[:200]}", _DIM)
+            self._next_progress = time.monotonic() + 10
 
     def _changes(self, who: int, number: int) -> None:
         try:
@@ -138,11 +156,12 @@ class Screen:
         else:
             self._heading(who, f"image: {file}", _BOLD)
 
-    def _heading(self, who: int, text: str, colour: str) -> None:
-        if self._is_mid_line:
-            print()
-        self._printing, self._is_mid_line = None, False
-        print(self._paint(f"{time.strftime('%H:%M:%S')} [{who}]", _DIM), self._paint(one_line(text), colour))
+    def _heading(self, who: int, text: str, colour: str, end: str = "\n") -> None:
+        if self._line:
+            self._end_line()
+        print("\r\x1b[K" * self._has_progress, end="")
+        self._printing, self._has_progress = None, False
+        print(self._paint(f"{time.strftime('%H:%M:%S')} [{who}]", _DIM), self._paint(one_line(text), colour), end=end)
 
     def _quote(self, escaped: Iterable[str], limit: int = sys.maxsize, way: str = "") -> None:
         lines = iter(escaped)

@@ -49,7 +49,7 @@ class Recording:
         self._history = history = context.shared(History)
         self._store = history.store
         self.entry: int | None = None
-        self._titles: list[str] = []
+        self._title = ""
         self._steps: dict[str, _Step] = {}
         self._unsettled: dict[str, _Step] = {}
         self._expected: dict[str, list[int]] = {}  # rows of the classified writes to come
@@ -99,6 +99,11 @@ class Recording:
                     entries.add_change(self._store, entry, f"{git_folder}/{name}", old, new)
 
         self._try(add)
+
+    def ran(self, command: str) -> None:
+        """Name a command in the entry's title, if the snippet turns out to have an entry."""
+        if command not in self._title.split("; "):
+            self._title = entries.storable(f"{self._title}; {command}".removeprefix("; ")[:_TITLE_LENGTH])
 
     def expect_write(self, path: str) -> None:
         """A classified write has joined the queue. If the server is killed first, it is listed as cut off."""
@@ -177,6 +182,8 @@ class Recording:
             try:
                 with self._store.transaction():
                     self._write_afters()
+                    if self._title:
+                        self._store.run("UPDATE entries SET title = ? WHERE id = ?", self._title, entry)
                     for rows in self._expected.values():
                         for row in rows:  # whatever stopped it has been reported
                             self._store.run("DELETE FROM problems WHERE id = ?", row)
@@ -193,20 +200,16 @@ class Recording:
                 history.lease.forget_notes()
 
     @contextmanager
-    def adding(self, title: str = "") -> Iterator[int]:
+    def adding(self) -> Iterator[int]:
         """A transaction that adds to the entry, whose id it gives."""
         store, lease = self._store, self._history.lease
         with store.lock:
             with store.transaction():
                 entry = self.entry
                 if entry is None or not store.run("SELECT 1 FROM entries WHERE id = ?", entry).fetchone():
-                    entry = entries.add_entry(store, "agent", "", lease.name)
+                    entry = entries.add_entry(store, "agent", self._title, lease.name)
                 elif not self._is_leased:
                     store.run("UPDATE entries SET lease = ? WHERE id = ?", lease.name, entry)
-                if title and title not in self._titles:
-                    self._titles.append(title)
-                    whole = entries.storable("; ".join(self._titles)[:_TITLE_LENGTH])
-                    store.run("UPDATE entries SET title = ? WHERE id = ?", whole, entry)
                 yield entry
             self.entry, self._is_leased, self._has_news = entry, True, True
             self._history.recordings.add(self)

@@ -145,6 +145,7 @@ class Snapshot:
         if self._failure:
             return []
         with self._store.lock, self._unless_broken(), self._recording(context) as recording:
+            recording.ran(self.title)
             self._history.settle()
             with self._store.transaction():
                 tree = self.scan()
@@ -156,7 +157,7 @@ class Snapshot:
                     is_own = is_commands is None or is_commands(change.path) or self._is_other_name(change.path)
                     (own if is_own else others).append(change)
                 if own:
-                    with recording.adding(self.title) as entry:
+                    with recording.adding() as entry:
                         self.add_to(entry, own)
                 self.set_aside(others)
                 self._go_on_from(tree)
@@ -191,7 +192,8 @@ class Snapshot:
                 tree = self._scan_only(path, below=False, is_frozen=None)
                 if found := self.compare(tree):
                     self._mark_private(found)
-                    with recording.adding(self.title) as entry:
+                    recording.ran(self.title)
+                    with recording.adding() as entry:
                         self.add_to(entry, found)
                 self._go_on_from(tree, is_whole=False)
             self._touched.pop(path, None)
