@@ -53,12 +53,12 @@ def from_npm(folder):
 def from_debian(package, folder):
     """With the machine's own mirror, and lists of our own, so that it needs no root."""
     lists = folder.parent / "apt"
-    apt = f"apt-get -qq -o Dir::Etc::SourceList={lists}/sources.list -o Dir::Etc::SourceParts={lists}/none"
+    apt = f"apt-get -qq -o Dir::Etc::SourceList={lists}.list -o Dir::Etc::SourceParts={lists}/none"
     apt += f" -o Dir::State::Lists={lists} -o Dir::Cache={lists} -o APT::Sandbox::User=$(id -un)"
     if not lists.exists():
         (lists / "partial").mkdir(parents=True)
         mirror = "apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Label: Debian' | head -1"
-        shell(f"{mirror} > {lists}/sources.list; {apt} update", folder)
+        shell(f"{mirror} > {lists}.list; {apt} update", folder)
     shell(f"{apt} source {package} 2>&1; rm -r */debian; rm -rf */.pc", folder)
     return next(each for each in folder.iterdir() if each.is_dir())
 
