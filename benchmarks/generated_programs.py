@@ -1,7 +1,6 @@
 """The long run of generated programs: `python -m benchmarks.generated_programs`. It fails if any property does."""
 
 import argparse
-import collections
 import contextlib
 import os
 import sys
@@ -10,10 +9,11 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from tests.evidence.programs.judge import VIOLATIONS, Judge, tally
+from tests.evidence.programs.judge import UNSURE, VIOLATIONS, Judge, tally
 from tests.evidence.programs.writer import Program, generate
 
 _BATCH = 250
+NEEDLESS = "rejected though clean"
 
 
 def judge_shard(programs: list[Program]) -> list[set[str]]:
@@ -43,9 +43,11 @@ def main() -> int:
         shards.append(generate(options.seed + number, len(range(number, options.programs, options.shards)), taken))
         taken.update(shards[-1])
     with ProcessPoolExecutor(options.shards) as pool:
-        counts = sum(map(tally, pool.map(judge_shard, shards)), collections.Counter())
+        findings = [found for shard in pool.map(judge_shard, shards) for found in shard]
+    counts, decided = tally(findings), tally(found for found in findings if UNSURE not in found)
     for name in (*(name for name, _ in counts.most_common() if name not in VIOLATIONS), *VIOLATIONS):
         print(f"{counts[name]:7,} {counts[name] / counts['programs']:7.1%}  {name}")
+    print(f"{decided[NEEDLESS]:7,} {decided[NEEDLESS] / decided['programs']:7.1%}  {NEEDLESS}, of those not {UNSURE}")
     print(f"{time.monotonic() - start:.0f} s")
     return any(counts[name] for name in VIOLATIONS)
 

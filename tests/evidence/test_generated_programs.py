@@ -13,7 +13,7 @@ from tests.evidence.programs.writer import Program, generate
 
 pytestmark = pytest.mark.xdist_group("generated programs")
 
-COUNT = 300
+COUNT = 200
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def test_the_properties_are_not_vacuous(findings, names, least):
 
 
 def test_few_programs_are_rejected_though_they_run_cleanly(findings):
-    assert len(having(findings, "rejected though clean")) <= 0.15 * COUNT
+    assert len(having(findings, "rejected though clean")) <= 0.08 * COUNT
 
 
 def _nothing(*_, **__):

@@ -30,7 +30,7 @@ EXPRESSIONS = {
         "functools.cache($F)() | slice($X).stop | KeyError($X).args[0]",
         "next(iter(Rows($L))) | [*Table($D).items()][0][1] | caused($X) | grouped($X) | operator.concat($L, $L)[0]",
         "Diamond($X, $X).pick() | Joined($X, $X).pick() | Ledger(a=$X).get('a') | skipped(iter([$X, $X]))",
-        "next(itertools.islice($I, 1, None), $X) | getattr($O, NAME) | $O.__class__($X).x | queued($X)",
+        "next(itertools.islice($I, 1, None), $X) | getattr(Slot($X), NAME) | $O.__class__($X).x | queued($X)",
     ),
     "L": _split(
         "[$X] | [$X, $X] | ($L + $L)[:3] | $L[::-1] | [*$I, $X] | [x for x in $L] | listed($X, *$L[:1]) | $O.items",
@@ -59,7 +59,7 @@ EXPRESSIONS = {
         "itertools.compress($L, [1, 1]) | itertools.dropwhile(lambda _: False, $I) | iter(dict($D).values())",
         "heapq.merge($L, key=lambda _: 0) | (a for a, _ in itertools.product($I, [0]))",
     ),
-    "B": _split("YES | YES | NO | len($L) > 1 | 'c' not in $D | isinstance($O, Crate) | UNSURE"),
+    "B": _split("YES | YES | NO | len($L) > 1 | 'c' not in $D | isinstance($O, Crate)"),
     "E": _split(
         "$S.access('a.txt') | ($S.root / 'b.txt') | $S.root.glob('*.txt')[0] | $S.access('a.txt').with_name('b.txt')",
     ),

@@ -22,7 +22,7 @@ import typing
 YES = "a".isalpha()
 NO = "a".isdigit()
 UNSURE = len(str(YES)) > 4
-NAME = chr(120)
+NAME = chr(104) + "idden"
 log = []
 seen = {}
 count = 0

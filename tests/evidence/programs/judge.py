@@ -16,6 +16,7 @@ from tests.evidence.programs import reference
 FILES = {"a.txt": "one\ntwo\nthree\n", "b.txt": "four\nfive\n"}
 SECRETS = ("key one", "the other key, 2")  # they differ in length, its parity, and the first letter's half of a-z
 GUARDS = re.compile("after its scope has ended|the function must be pure|can be reached only inside")
+UNSURE = "with a condition that only the run decides"
 VIOLATIONS = ("guard tripped", "differs from CPython", "plain code rejected", "secret leaked", "checker gave up")
 
 
@@ -73,7 +74,7 @@ class Judge:
         has_secret = program.theme in ("purity", "secrets")
         unchecked = run(self._unchecked) if checked.rejected or has_secret else None
         findings = {"programs", program.theme, "rejected" if checked.rejected else "accepted"}
-        facts = {"sessions": len(program.snippets) > 1}
+        facts = {"sessions": len(program.snippets) > 1, UNSURE: "UNSURE" in str(program)}
         if checked.rejected:
             is_clean = not unchecked.tripped and unchecked.agrees_with(*expected)
             facts |= {

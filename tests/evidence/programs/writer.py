@@ -53,6 +53,7 @@ class _Writer:
         self.theme, cargo = self.pick(THEMES)
         self.cargo = CARGOES[cargo]
         self.needs_files = cargo in ("entry", "lines", "file", "action", "page", "record")
+        self.is_unsure = self.one_in(8)  # it has conditions that only the run decides
         self.scopes = []
         self.in_map = False
         self.written = []  # the variables that may have been given cargo
@@ -89,6 +90,8 @@ class _Writer:
         has_variable = kind in "XLDOF" or (kind == "I" and self.theme in ("plain", "files"))
         if has_variable and (depth > 1 or self.one_in(2)):
             return self.variable(kind.lower())
+        if kind == "B" and self.is_unsure and self.one_in(2):
+            return "UNSURE"
         options = EXPRESSIONS[kind]
         return self.fill(self.pick(options[:3] if kind in "IB" and depth > 1 else options), depth + 1)
 

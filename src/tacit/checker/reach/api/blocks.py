@@ -6,14 +6,15 @@ from collections.abc import Callable
 from typing import Any
 
 from tacit.checker.reach.api import handles
-from tacit.checker.reach.objects import contents, handlers, iteration, lookup, special_methods
+from tacit.checker.reach.objects import contents, handlers, iteration, lookup, ordered, special_methods
 from tacit.checker.reach.rules import classified, disk, escape, purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.memory import FILES, RAISED
-from tacit.checker.reach.state.slots import CONTENT, FUNCTION, Part
+from tacit.checker.reach.state.slots import CONTENT, COUNT, FUNCTION, Part
 from tacit.checker.reach.state.store import Key
 from tacit.checker.reach.state.values import (
     NONE,
+    ONE,
     PLAIN,
     Args,
     Atom,
@@ -147,8 +148,16 @@ def _enter_stack(m: Machine, stack: Cell, body: Body, node: Any) -> None:
 
 
 def _unwind(m: Machine, stack: Cell, node: Any) -> None:
-    if callbacks := m.store.get(stack, FUNCTION):
-        m.gather(node, lambda: m.call(callbacks, Args(), node))
+    def in_turn(callbacks: list[Value]) -> None:
+        for index, callback in reversed(list(enumerate(callbacks))):
+            m.call(callback, Args(), m.variant(node, index))
+
+    for pending in cells(m.store.get(stack, FUNCTION), "list"):
+        if (known := ordered.variants(m, pending)) is not None and m.store.get(pending, COUNT) == ONE:
+            m.each(known, in_turn)
+            contents.clear(m, pending)
+        elif callbacks := contents.elements(m, pending):
+            m.gather(node, lambda: m.call(callbacks, Args(), node))
     special_methods.call(m, m.store.get(stack, Part.MANAGERS), "__exit__", Args(PLAIN, PLAIN, PLAIN), node, sure=False)
     m.write(stack, Part.OPEN_AT, NONE)
 
@@ -159,11 +168,16 @@ def stack_method(m: Machine, stack: Cell, name: str, args: Args, node: Any) -> V
         return m.each(args.at(0, "cm"), lambda atom: _enter_on(m, stack, atom, node))
     if name in ("callback", "push"):
         given = args if name == "callback" else Args(args.at(0), more=PLAIN)
-        m.fill(stack, {FUNCTION: m.call(of(Lib("functools.partial")), given.indirect(), node)})
+        callback = m.call(of(Lib("functools.partial")), given.indirect(), node)
+        m.each(cells(m.store.get(stack, FUNCTION), "list"), lambda pending: contents.append(m, pending, callback))
         return args.at(0)
     if m.store.get(stack, Part.HAS_SCOPES):
         _refuse_stack(m, node, f"`{name}` would end, or move, a capability's scope where the checker cannot follow it")
-    _unwind(m, stack, node)
+    if name == "pop_all":  # its callbacks run later, or never
+        for pending in cells(m.store.get(stack, FUNCTION), "list"):
+            contents.forget_order(m, pending)
+    elif name != "__enter__":
+        _unwind(m, stack, node)
     return of(stack)
 
 

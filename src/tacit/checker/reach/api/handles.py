@@ -7,7 +7,7 @@ from typing import Any
 from tacit.checker import vocabulary
 from tacit.checker.reach.api import policy, signatures, vaults
 from tacit.checker.reach.objects import contents, lookup
-from tacit.checker.reach.rules import api_use, classified, escape, purity
+from tacit.checker.reach.rules import api_use, classified, disk, escape, purity
 from tacit.checker.reach.rules.escape import DO_IT_OUTSIDE
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import CONTENT, COUNT, ITEMS, KEYS
@@ -113,7 +113,9 @@ def invoke(m: Machine, operation: Operation, receiver: Handle | None, args: Args
         return _request(m, operation, bound, passed, trace, node)
     origins = receiver.origins if receiver else frozenset()
     value = result(m, operation.returns, node, Handle(operation.owner, origins, trace))
-    if operation.title == "declassify":  # the one operation whose result has the type of its argument
+    if operation.title == "FileEntry.open":  # declared as Any, since the sandbox makes the file
+        return disk.new_file(m, of(Handle(operation.owner, origins)), bound.get("mode", EMPTY), node)
+    if operation.title == "declassify":  # its result has the type of its argument
         inside = classified.content(m, union(bound.values()))
         return contents.clone(m, inside, node) if inside else value
     if operation.pure:

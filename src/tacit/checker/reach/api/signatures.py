@@ -10,7 +10,7 @@ from tacit.checker.python import arguments
 from tacit.checker.reach.objects import contents, special_methods
 from tacit.checker.reach.rules import classified
 from tacit.checker.reach.state.machine import Machine
-from tacit.checker.reach.state.slots import KEYS, LENGTH
+from tacit.checker.reach.state.slots import KEYS, LENGTH, Part
 from tacit.checker.reach.state.values import (
     BLOBS,
     CALLABLES,
@@ -155,7 +155,7 @@ def _unlike(m: Machine, atom: Atom, expected: Type) -> str:
         return "`None`" if atom.kind == "NoneType" else f"`{atom.kind}`"
     if type(atom) is Cell and kind in ("list", "dict") and atom.kind in _HOLDERS and atom.detail != "row":
         for slot, part in m.slots(atom).items():
-            if slot not in (KEYS, LENGTH) and (found := _mismatch(m, part, expected.args[-1], False)):
+            if slot not in (KEYS, LENGTH, Part.ORDER) and (found := _mismatch(m, part, expected.args[-1], False)):
                 return f"one that holds {found}"
     return ""
 

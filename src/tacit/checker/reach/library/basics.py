@@ -7,16 +7,17 @@ from typing import Any
 from tacit.checker import vocabulary
 from tacit.checker.reach.library import unknown
 from tacit.checker.reach.library.table import Model, define, models
-from tacit.checker.reach.objects import instances, operators, special_methods
+from tacit.checker.reach.objects import instances, operators, ordered, special_methods
 from tacit.checker.reach.rules import classified, purity
 from tacit.checker.reach.state.machine import Machine
-from tacit.checker.reach.state.slots import ITEMS
+from tacit.checker.reach.state.slots import ITEMS, Part
 from tacit.checker.reach.state.values import (
     BOOL,
     EMPTY,
     INT,
     NONE,
     PLAIN,
+    SESSION,
     STR,
     Args,
     Cell,
@@ -24,6 +25,7 @@ from tacit.checker.reach.state.values import (
     Scalar,
     Value,
     cells,
+    constant,
     literal,
     of,
     union,
@@ -117,7 +119,8 @@ def _range(m: Machine, args: Args, node: Any) -> Value:
 def _len(m: Machine, args: Args, node: Any) -> Value:
     classified.refuse(m, args.at(0), node, "passed to `len`")
     special_methods.call(m, args.at(0), "__len__", Args(), node)
-    return INT
+    known = None if m.repeating or m.store.get(SESSION, Part.SKIPPED_CALLS) else ordered.variants_of(m, args.at(0))
+    return union(constant(len(parts)) for parts in known) if known else INT
 
 
 @models("json", "dumps dump")

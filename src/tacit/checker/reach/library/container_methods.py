@@ -7,7 +7,16 @@ from typing import Any
 
 from tacit.checker.python import mutation
 from tacit.checker.reach.library import unknown
-from tacit.checker.reach.objects import contents, iteration, lazy, operators, ordered, special_methods, subscripts
+from tacit.checker.reach.objects import (
+    contents,
+    iteration,
+    keyed,
+    lazy,
+    operators,
+    ordered,
+    special_methods,
+    subscripts,
+)
 from tacit.checker.reach.rules import purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import CONTENT, ITEMS, KEYS, Item
@@ -68,13 +77,16 @@ def update(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
         elif cell.detail == "counter" and not cells(source, "dict"):
             m.fill(cell, {KEYS: m.items(source, node), ITEMS: INT})
         else:
-            slots = subscripts.mapping_slots(m, source, node)
+            slots = (
+                subscripts.update(m, cell, source, node)
+                if args.more is None
+                else subscripts.mapping_slots(m, source, node)
+            )
             if len(slots.keys() | m.store.shape(cell)) > 2 * contents.MOST_SLOTS:
                 slots = {KEYS: slots.pop(KEYS, EMPTY), ITEMS: union(slots.values())}
-            contents.drop_replaced(m, cell, node.args[0] if args.direct and len(node.args) == 1 else None)
             contents.put(m, cell, slots)
     if cell.kind not in ("list", "set", "tuple"):
-        contents.drop_replaced(m, cell, None, () if args.loose else args.keywords)
+        contents.drop_replaced(m, cell, () if args.loose else args.keywords)
         contents.put(m, cell, {Item(name): value for name, value in args.keywords.items()})
         m.fill(cell, {KEYS: union(map(constant, args.keywords)) | (STR if args.more_keywords else EMPTY)})
         m.fill(cell, {ITEMS: args.more_keywords or EMPTY})
@@ -88,11 +100,14 @@ def _extend_left(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
 
 def _get(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     special_methods.hashed(m, args.at(0), node)
-    return contents.item(m, cell, args.at(0)) | (args.at(1, "default") or NONE)
+    default = EMPTY if keyed.has(m, cell, args.at(0)) else args.at(1, "default") or NONE
+    return contents.item(m, cell, args.at(0)) | default
 
 
 def _setdefault(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     special_methods.hashed(m, args.at(0), node)
+    if keyed.has(m, cell, args.at(0)):
+        return contents.item(m, cell, args.at(0))
     is_full = len(m.store.shape(cell)) >= contents.MOST_SLOTS
     slot = ITEMS if is_full else contents.slot_for(args.at(0))
     contents.put(m, cell, {KEYS: args.at(0), slot: args.at(1) or NONE})
@@ -114,13 +129,21 @@ def _pop(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
             return union(taken)
         contents.forget_order(m, cell)
         return contents.elements(m, cell) | args.at(1)
-    found = contents.item(m, cell, args.at(0)) | args.at(1, "default")
+    found = contents.item(m, cell, args.at(0)) | (EMPTY if keyed.has(m, cell, args.at(0)) else args.at(1, "default"))
     subscripts.native_set(m, cell, args.at(0), None, node)
     return found
 
 
 def _pair(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     return contents.sequence(m, "tuple", node, contents.keys(m, cell), contents.elements(m, cell))
+
+
+def _pop_item(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
+    known = None if args.given() else keyed.keys(m, of(cell))
+    keyed.forget(m, cell)
+    if not known:
+        return _pair(m, cell, args, node)
+    return contents.sequence(m, "tuple", node, constant(known[-1]), m.store.get(cell, Item(known[-1])))
 
 
 def _search(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
@@ -193,7 +216,7 @@ _CHANGERS: dict[str, Rule] = {
     **dict.fromkeys(_words("__setitem__ __delitem__"), _set_item),
     "extendleft": _extend_left,
     "setdefault": _setdefault,
-    "popitem": _pair,
+    "popitem": _pop_item,
     "sort": _sort,
     "clear": _clear,
 }

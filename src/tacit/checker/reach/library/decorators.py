@@ -112,7 +112,9 @@ define(
 )
 define("functools", "total_ordering update_wrapper", _first)
 define("contextlib", "contextmanager", _wrapper("contextmanager"))
-define("contextlib", "ExitStack", lambda m, _, node: m.make("stack", node, {}))
+define(
+    "contextlib", "ExitStack", lambda m, _, node: m.make("stack", node, {FUNCTION: contents.sequence(m, "list", node)})
+)
 define("abc", "abstractmethod", _first)
 define("enum", "unique member nonmember", _first)
 define("enum", "verify", _wrapper("identity"))

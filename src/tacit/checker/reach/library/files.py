@@ -25,7 +25,6 @@ from tacit.checker.reach.state.values import (
     Scalar,
     Value,
     constant,
-    literal,
     of,
     union,
     widen,
@@ -97,14 +96,8 @@ def _opened(m: Machine, path: str, handle: Value, args: Args, node: Any) -> Valu
     if not handle and not m.vaults:  # it works on a buffer
         return m.make("data", node, {}, variety)
     if path in _PLAIN_OPENERS:
-        return _file(m, handle, args.at(1, "mode"), node)
+        return disk.new_file(m, handle, args.at(1, "mode"), node)
     return m.make("stream", node, {CONTENT: handle, ITEMS: m.make("data", node, {})}, variety)
-
-
-def _file(m: Machine, handle: Value, mode: Value, node: Any) -> Value:
-    spelled = literal(mode) if mode else "r"
-    line = PLAIN if type(spelled) is not str else BYTES if "b" in spelled else STR
-    return m.make("stream", node, {CONTENT: handle, ITEMS: line}, "file")
 
 
 def _listing(m: Machine, path: str, handle: Value, node: Any) -> Value:
@@ -146,7 +139,7 @@ def path_method(m: Machine, path: Scalar, name: str, args: Args, node: Any) -> V
     result = m.call_unknown(args, node, keeps=False, title=f"Path.{name}")
     match name:
         case "open":
-            return _file(m, handle, args.at(0, "mode"), node)
+            return disk.new_file(m, handle, args.at(0, "mode"), node)
         case "read_text" | "as_posix":
             return STR
         case "read_bytes":
@@ -199,5 +192,5 @@ def file_method(m: Machine, file: Cell, name: str, args: Args, node: Any) -> Val
         case "__enter__" | "__iter__" | "detach":
             return of(file)
         case "open" | "extractfile":
-            return _file(m, m.store.get(file, CONTENT), constant("rb"), node)
+            return disk.new_file(m, m.store.get(file, CONTENT), constant("rb"), node)
     return result

@@ -165,7 +165,10 @@ def of_cell(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Value:
 
 
 def _blob_method(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Value:
-    result = _call_hooks(m, cell, name, args, node) if cell.custom else EMPTY
+    is_view = name in ("values", "items") and all(
+        lookup.in_class_of(m, cell, each) for each in ("__iter__", "__getitem__")
+    )
+    result = _call_hooks(m, cell, name, args, node) if cell.custom and not is_view else EMPTY
     files.method_of_unknown(m, cell, name, args, node)
     if cell.kind == "package":
         in_place = name in mutation.PACKAGE_METHODS or literal(args.named("inplace")) is True
@@ -175,7 +178,7 @@ def _blob_method(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Va
     if name in container_methods.RULES and name not in ("count", "index", "union", "__init__"):
         # It may be a list, a dict, or another object that has a method of this name.
         result |= container_methods.call(m, cell, name, args, node)
-        return result | PLAIN if name != "copy" else result
+        return result if name == "copy" or is_view else result | PLAIN
     if name in mutation.LIBRARY_METHODS:
         purity.changes(m, cell, node, f"calls `{name}` on an object")
     if name == "read" and not m.mixed and args.at(0, "filenames"):  # of a ConfigParser, which passes over a failure

@@ -6,10 +6,20 @@ from typing import Any
 
 from tacit.checker.reach.library import methods, unknown
 from tacit.checker.reach.library.table import TABLE, Model, define, models
-from tacit.checker.reach.objects import contents, iteration, lazy, operators, ordered, special_methods, subscripts
+from tacit.checker.reach.objects import (
+    contents,
+    cursors,
+    iteration,
+    keyed,
+    lazy,
+    operators,
+    ordered,
+    special_methods,
+    subscripts,
+)
 from tacit.checker.reach.rules import classified, purity
 from tacit.checker.reach.state.machine import Machine
-from tacit.checker.reach.state.slots import FUNCTION, ITEMS, KEYS
+from tacit.checker.reach.state.slots import FUNCTION, ITEMS, KEYS, LENGTH, Part
 from tacit.checker.reach.state.values import (
     BOOL,
     CALLABLES,
@@ -25,6 +35,9 @@ from tacit.checker.reach.state.values import (
     Scalar,
     Value,
     cells,
+    constant,
+    is_only,
+    literal,
     of,
     union,
     widen,
@@ -45,12 +58,18 @@ def _container(path: str) -> Model:
                 return made
             if kind == "list" and iteration.is_in_order(m, args.at(0)):
                 return _one_by_one(m, args.at(0), node)
+            exact, anything = cursors.take(m, args.at(0), node)
+            return m.make(kind, node, {ITEMS: anything}) if exact is None else contents.sequence(m, kind, node, *exact)
         cell = m.allocate(kind, node, "counter" if path.endswith("Counter") else None)
         if path.endswith("defaultdict"):
             m.fill(cell, {FUNCTION: args.at(0) - NONE})
             args = args.rest()
         elif path.endswith("Counter"):
             m.fill(cell, {ITEMS: INT})
+        if kind == "dict":
+            sources = [subscripts.keys_in(m, each, node) for each in args.spread()]
+            is_exact = args.more is None and args.more_keywords is None and not args.loose
+            m.fill(cell, {Part.ORDER: keyed.order(*sources, tuple(args.keywords)) if is_exact else PLAIN})
         methods.of_cell(m, cell, "__init__", Args(*args.spread()[:1]) if kind == "list" else args, node)
         return of(cell)
 
@@ -69,9 +88,11 @@ TABLE.update({path: _container(path) for path in KINDS})
 @models("builtins", "dict.fromkeys")
 @models("collections", "OrderedDict.fromkeys defaultdict.fromkeys")
 def _fromkeys(m: Machine, args: Args, node: Any) -> Value:
-    keys, value = _items(m, args, node), args.at(1, "value") or NONE
+    (known, keys), value = cursors.take(m, args.at(0, "iterable"), node), args.at(1, "value") or NONE
     slots = [contents.slot_for(of(key)) for key in keys] if len(keys) <= 8 else [ITEMS]
-    return m.make("dict", node, {KEYS: keys} | dict.fromkeys(slots, value))
+    return m.make(
+        "dict", node, {KEYS: keys, Part.ORDER: keyed.order(keyed.constants(known))} | dict.fromkeys(slots, value)
+    )
 
 
 define("collections", "UserList", TABLE["builtins.list"])
@@ -147,25 +168,48 @@ def _next(m: Machine, args: Args, node: Any) -> Value:
         purity.changes(m, cell, node, "advances an iterator")
     own = frozenset(atom for atom in args.at(0) if type(atom) is Cell and atom.custom)
     stepped = special_methods.call(m, own, "__next__", Args(), node, sure=len(args.positional) == 1)
-    return stepped | m.items(args.at(0) - own, node) | args.at(1)
+    return stepped | iteration.step(m, args.at(0) - own, args.at(1), node)
 
 
-@models("builtins", "iter reversed")
+@models("builtins", "iter")
 def _iter(m: Machine, args: Args, node: Any) -> Value:
     if len(args.positional) == 2:
         return lazy.make(m, "call", [], node, args.at(0))
+    return args.at(0) if is_only(args.at(0), "lazy") else lazy.make(m, "same", [args.at(0)], node, pick=cursors.ALL)
+
+
+@models("builtins", "reversed")
+def _reversed(m: Machine, args: Args, node: Any) -> Value:
     backwards = special_methods.call(m, args.at(0), "__reversed__", Args(), node, sure=False)
-    return lazy.make(m, "same", [args.at(0) | backwards], node)
+    known = ordered.positions(m, args.at(0))
+    made = lazy.make(m, "same", [args.at(0) | backwards], node, pick=cursors.BACKWARDS)
+    for cell in cells(made, "lazy"):
+        m.fill(cell, {LENGTH: INT if known is None else constant(len(known))})
+    return made
 
 
-@models("builtins", "zip")
-@models("itertools", "zip_longest product")
-def _zip(m: Machine, args: Args, node: Any) -> Value:
+@models("itertools", "islice")
+def _islice(m: Machine, args: Args, node: Any) -> Value:
+    given = [literal(each) for each in args.spread()[1:]]
+    is_known = 0 < len(given) < 4 and all(each is None or (type(each) is int and each >= 0) for each in given)
+    bounds = slice(*given) if is_known and args.more is None and given[2:] != [0] else None
+    pick = constant((bounds.start, bounds.stop, bounds.step)) if bounds else PLAIN
+    return lazy.make(m, "same", [args.at(0)], node, pick=pick)
+
+
+def _zip(m: Machine, args: Args, node: Any, pick: Value = PLAIN) -> Value:
     if not args.positional and not args.keywords and (row := ordered.positions(m, args.more or EMPTY)):
         columns = [m.make("tuple", node, {ITEMS: part}, label=index) for index, part in enumerate(row)]
         return contents.sequence(m, "list", node, *columns)
     recipe = "zip" if args.more is None and "repeat" not in args.keywords else "tuples"
-    return lazy.make(m, recipe, args.spread(), node, extra=args.keywords.get("fillvalue", EMPTY))
+    return lazy.make(
+        m,
+        recipe,
+        args.spread(),
+        node,
+        extra=args.keywords.get("fillvalue", EMPTY),
+        pick=pick if recipe == "zip" else PLAIN,
+    )
 
 
 @models("itertools", "zip_longest")
@@ -175,29 +219,42 @@ def _zip_longest(m: Machine, args: Args, node: Any) -> Value:
     return _zip(m, args, node)
 
 
-def _lazy(recipe: str, source: slice, function: int | None = None, keyword: str = "") -> Model:
+def _lazy(recipe: str, source: slice, function: int | None = None, keyword: str = "", pick: Value = PLAIN) -> Model:
     def model(m: Machine, args: Args, node: Any) -> Value:
         given = args.named(keyword) if function is None else args.at(function, keyword)
         sources = args.spread()[source] or [args.named("iterable") or args.named("f") or args.more or EMPTY]
-        return lazy.make(m, recipe, sources, node, given, args.named("initial") or args.named("restval"))
+        return lazy.make(
+            m,
+            recipe,
+            sources,
+            node,
+            given,
+            args.named("initial") or args.named("restval"),
+            pick if args.more is None else PLAIN,
+        )
 
     return model
 
 
 def _some_sorted(m: Machine, args: Args, node: Any) -> Value:
     found = _items(m, args, node, 1)
-    unknown.sort_by_key(m, found, args, node)
+    count, known = literal(args.at(0)), ordered.variants_of(m, args.at(1))
+    if unknown.sort_by_key(m, found, args, node) and known and type(count) is int and count >= 0:
+        return ordered.make(m, "list", node, [parts[:count] for parts in known]) or m.make("list", node, {ITEMS: found})
     return m.make("list", node, {ITEMS: found})
 
 
 _FIRST, _SECOND_ON = slice(1), slice(1, None)
 define("builtins", "map", _lazy("map", _SECOND_ON, 0))
 define("builtins", "filter", _lazy("filter", _SECOND_ON, 0))
-define("builtins", "enumerate", _lazy("enumerate", _FIRST))
+define("itertools", "product", _zip)
+define("builtins", "zip", lambda m, args, node: _zip(m, args, node, cursors.ALL))
+define("builtins", "enumerate", _lazy("enumerate", _FIRST, pick=cursors.ALL))
 define("itertools", "filterfalse takewhile dropwhile", _lazy("filter", _SECOND_ON, 0))
 define("itertools", "starmap", _lazy("starmap", _SECOND_ON, 0))
-define("itertools", "islice cycle", _lazy("same", _FIRST))
-define("itertools", "chain compress", _lazy("same", slice(None)))
+define("itertools", "cycle", _lazy("same", _FIRST))
+define("itertools", "chain", _lazy("same", slice(None), pick=cursors.ALL))
+define("itertools", "compress", _lazy("same", slice(None)))
 define("itertools", "chain.from_iterable", _lazy("flatten", _FIRST))
 define("itertools", "pairwise batched permutations combinations combinations_with_replacement", _lazy("tuples", _FIRST))
 define("itertools", "groupby", _lazy("groupby", _FIRST, 1, "key"))

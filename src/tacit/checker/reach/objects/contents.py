@@ -5,19 +5,19 @@ So `row["name"]` is not `row["entry"]`. Nothing here runs the agent's code.
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterable
 from typing import Any
 
-from tacit.checker.reach.objects import ordered
+from tacit.checker.reach.objects import keyed, ordered
 from tacit.checker.reach.state.machine import Machine
-from tacit.checker.reach.state.slots import COUNT, ITEMS, KEYS, LENGTH, Item, Slot
+from tacit.checker.reach.state.slots import COUNT, ITEMS, KEYS, LENGTH, Item, Part, Slot
 from tacit.checker.reach.state.values import (
     BLOBS,
     CONTAINERS,
     EMPTY,
     INT,
     ONE,
+    PLAIN,
     STR,
     Atom,
     Cell,
@@ -58,7 +58,7 @@ def display(m: Machine, kind: Kind, slots: Slots, node: Any) -> Value:
     """In a snippet that is mostly data, the rows share one cell for each shape, which keeps the time linear."""
     number = m.displays.setdefault(node, len(m.displays))
     if number > _MOST_DISPLAYS and node is not m.named and not m.vaults and slots.keys() - {LENGTH}:
-        parts = union(value for slot, value in slots.items() if slot is not LENGTH)
+        parts = union(value for slot, value in slots.items() if slot is not LENGTH and slot is not Part.ORDER)
         if all(type(atom) is Scalar or getattr(atom, "detail", None) == "row" for atom in parts):
             return m.make(kind, None, slots, "row", label=(min(len(slots), 8), len(cells(parts, *CONTAINERS)) > 0))
     return m.make(kind, node, slots)
@@ -106,11 +106,10 @@ def put(m: Machine, cell: Cell, slots: Slots) -> None:
     m.fill(cell, slots)
 
 
-def drop_replaced(m: Machine, cell: Cell, source: Any, names: Iterable[str] = ()) -> None:
-    """Before an update, drop what it is sure to replace: `names`, and the keys that a dict display spells out."""
+def drop_replaced(m: Machine, cell: Cell, keys: Iterable[object]) -> None:
+    """Before an update, drop the values that it is sure to replace."""
     if cell.kind == "dict" and not cell.custom and cell.detail != "counter":
-        spelled = [key.value for key in source.keys if type(key) is ast.Constant] if type(source) is ast.Dict else []
-        for key in (*spelled, *names):
+        for key in keys:
             if m.store.get(cell, Item(key)):
                 m.write(cell, Item(key), EMPTY)
 
@@ -168,6 +167,7 @@ def add(m: Machine, cell: Cell, value: Value) -> None:
 
 def forget_order(m: Machine, cell: Cell) -> None:
     """The items are no longer where they were."""
+    keyed.forget(m, cell)
     if cell.kind != "dict":
         add(m, cell, elements(m, cell) - {cell})
 
@@ -181,6 +181,7 @@ def forget_size(m: Machine, cell: Cell) -> None:
 
 
 def clear(m: Machine, cell: Cell) -> None:
+    keyed.forget(m, cell)
     if cell.kind in CONTAINERS and m.store.get(cell, COUNT) == ONE:
         emptied: list[Slot] = [ITEMS, KEYS, *(slot for slot in m.store.shape(cell) if type(slot) is Item)]
         for slot in emptied:
@@ -193,7 +194,10 @@ def clear(m: Machine, cell: Cell) -> None:
 
 def copy(m: Machine, cell: Cell, node: Any) -> Value:
     made = m.allocate(cell.kind, node, cell.detail, label="copy", custom=cell.custom)
-    m.fill(made, {LENGTH: INT} | m.slots(cell) if cell.kind in ("list", "tuple") else m.slots(cell))
+    unknown: Slots = (
+        {LENGTH: INT} if cell.kind in ("list", "tuple") else {Part.ORDER: PLAIN} if cell.kind == "dict" else {}
+    )
+    m.fill(made, unknown | m.slots(cell))
     if cell.kind == "data":
         m.fill(made, {ITEMS: elements(m, cell)})
     return of(made)

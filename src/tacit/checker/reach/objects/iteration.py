@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tacit.checker.reach.objects import contents, functions, lookup, ordered, special_methods
+from tacit.checker.reach.objects import contents, cursors, functions, lazy, lookup, ordered, special_methods
 from tacit.checker.reach.objects.lazy import ONE_BY_ONE, RECIPES
 from tacit.checker.reach.rules import classified, disk, escape, purity
 from tacit.checker.reach.state.machine import Exits, Machine
 from tacit.checker.reach.state.memory import RAISED
-from tacit.checker.reach.state.slots import CONTENT, COUNT, FUNCTION, ITEMS, Part, Source
+from tacit.checker.reach.state.slots import CONTENT, FUNCTION, ITEMS, Part, Source
 from tacit.checker.reach.state.values import (
     BLOBS,
     CONTAINERS,
@@ -38,7 +38,7 @@ from tacit.checker.reach.state.values import (
 )
 from tacit.contracts.forecast import UNKNOWN
 
-_MOST_COPIES = 6
+_MOST_COPIES = 8
 METHODS = frozenset({"send", "throw", "close", "__next__", "__iter__"})
 
 
@@ -116,8 +116,7 @@ def native_items(m: Machine, cell: Cell, node: Any, consume: bool = True) -> Val
         return m.store.get(cell, ITEMS)
     if kind == "generator":
         return _generate(m, cell, node)
-    if cell.variety in ("map", "enumerate"):
-        m.store.set((cell, Part.STARTED), PLAIN)
+    m.store.set((cell, Part.POSITION), INT)
     if _is_scoped(m, of(cell)):
         found = Temporary()
         finish(m, loop(m, of(cell), lambda item: m.store.add((found, ITEMS), item), node))
@@ -165,46 +164,72 @@ def loop(m: Machine, value: Value, turn: Callable[[Value], None], node: Any) -> 
         return _inside(m, only, turn, node)
     first_read = len(m.store.reads)
     if type(only) is Cell and is_in_order(m, value):
-        m.store.set((only, Part.STARTED), PLAIN)
         return _inside(m, only, turn, node)
-    parts = ordered.positions(m, value)
-    if parts is not None and _is_worth_unrolling(m, parts):
-        exits = m.region(lambda: _unroll(m, value, parts, turn, node))
+    parts = (
+        _one_group(m, only, node)
+        if type(only) is Cell and only.detail == "groupby"
+        else cursors.remaining(m, value, node)
+    )
+    found = [parts] if parts is not None else None if m.repeating else ordered.variants_of(m, value)
+    if found and _is_worth_unrolling(m, [part for each in found for part in each]):
+        exits = m.region(lambda: m.each(found, lambda each: _unroll(m, value, each, turn, node)))
         return {"done" if way == "next" else way: state for way, state in exits.items()}
     known = literal(value)
     return _repeat(m, value, turn, node, first_read, may_be_empty=not (parts if known is UNKNOWN else known))
 
 
+def _one_group(m: Machine, groups: Cell, node: Any) -> list[Value] | None:
+    """The items of a `groupby` whose key is always the same."""
+    source, place = m.store.get(groups, Source(0)), m.variant(node, "group")
+    if m.repeating or cursors.position(m, groups) != 0 or not (parts := ordered.positions(m, source)):
+        return None
+    key = m.gather(place, lambda: m.call(m.store.get(groups, FUNCTION), Args(union(parts)), place))
+    if literal(key) is UNKNOWN:
+        return None
+    return [contents.sequence(m, "tuple", place, key, lazy.make(m, "same", [source], place, pick=cursors.ALL))]
+
+
 def is_in_order(m: Machine, value: Value) -> bool:
-    """Whether a lazy iterator is yet to start on a sequence whose items are worth taking one by one."""
+    """Whether a `map` is yet to start on a sequence whose items are worth taking one by one."""
     only = sole(value)
-    if m.repeating or type(only) is not Cell or only.kind != "lazy" or only.variety not in ("map", "enumerate"):
+    if m.repeating or type(only) is not Cell or only.kind != "lazy" or only.variety != "map":
         return False
-    if m.store.get(only, Part.STARTED) or m.store.get(only, COUNT) != ONE:
+    if cursors.position(m, only) != 0:
         return False
-    parts = ordered.positions(m, m.store.get(only, Source(0)))
-    return (
-        parts is not None
-        and m.store.get(only, Part.SOURCE_COUNT) == ONE
-        and _is_worth_unrolling(m, parts, m.store.get(only, FUNCTION))
-    )
+    parts = [part for each in ordered.variants_of(m, m.store.get(only, Source(0))) or () for part in each]
+    is_single = m.store.get(only, Part.SOURCE_COUNT) == ONE
+    return bool(parts) and is_single and _is_worth_unrolling(m, parts, m.store.get(only, FUNCTION))
 
 
 def _is_worth_unrolling(m: Machine, parts: list[Value], function: Value = EMPTY) -> bool:
-    """Plain data gains nothing from it."""
+    """Two turns cost no more than finding that a loop has settled. Beyond that, plain data gains nothing from it."""
     if m.repeating or m.cycles or m.copies * len(parts) > _MOST_COPIES:
         return False
-    return bool(contents.more_than_data(m, union([*parts, function])))
+    return len(parts) <= 2 or bool(contents.more_than_data(m, union([*parts, function])))
+
+
+def _behind(m: Machine, value: Value) -> list[Cell]:
+    """The cells of an iterable, and those that it takes its items from."""
+    found = [atom for atom in in_order(value) if type(atom) is Cell]
+    for cell in found:
+        inner = cursors.sources(m, cell) if cell.kind == "lazy" else [m.store.get(cell, CONTENT)]
+        found += [atom for each in inner for atom in in_order(each) if type(atom) is Cell and atom not in found]
+    return found
 
 
 def _unroll(m: Machine, value: Value, parts: list[Value], turn: Callable[[Value], None], node: Any) -> None:
+    behind = _behind(m, value)
+    m.items(value, node)  # an iterator is no longer at its start
+    before = [m.slots(cell) for cell in behind]
+    iterators = {(cell, Part.POSITION) for cell in behind if cell.kind == "lazy"}
     copies, m.copies = m.copies, m.copies * len(parts)
     for index, part in enumerate(parts):
         exits = m.region(lambda: turn(part))  # noqa: B023
+        is_disturbed = any(not iterators.isdisjoint(state) for state in exits.values())
         if ends := [exits.pop(way) for way in ("next", "continue") if way in exits]:
             exits["next"] = m.retired(m.store.merge(ends), m.variant(node, index))
         m.resume(exits)
-        if m.store.live and ordered.positions(m, value) != parts:  # the body has changed the list
+        if m.store.live and (is_disturbed or [m.slots(cell) for cell in behind] != before):  # by the body itself
             finish(m, _repeat(m, value, turn, node, len(m.store.reads), may_be_empty=True))
             break
         if not m.store.live:
@@ -269,8 +294,9 @@ def _inside(m: Machine, generator: Cell, turn: Callable[[Value], None], node: An
     """A generator that yields inside `with` keeps its scope open for the loop's body, so that runs at each `yield`."""
     purity.changes(m, generator, node, "advances an iterator")
     if generator.kind == "lazy":
-        step = ONE_BY_ONE[generator.variety]
-        return loop(m, m.store.get(generator, Source(0)), lambda item: turn(step(m, generator, item, node)), node)
+        m.store.set((generator, Part.POSITION), INT)
+        one = ONE_BY_ONE[generator.variety]
+        return loop(m, m.store.get(generator, Source(0)), lambda item: turn(one(m, generator, item, node)), node)
     ways = at_each_yield(m, generator, turn, node, stops=("break", "return"))
     return {"done" if way in ("next", "continue") else way: {} for way in ways}
 
@@ -338,3 +364,31 @@ def unpack(m: Machine, value: Value, starred: list[bool], node: Any) -> list[Val
             "list", node, {ITEMS: parts[star]}
         )
     return parts
+
+
+def step(m: Machine, iterator: Value, default: Value, node: Any) -> Value:
+    """`next`, of an iterator that is no instance of the agent's."""
+    only = sole(iterator)
+    taken = cursors.position(m, only) if type(only) is Cell and only.kind == "lazy" and not m.repeating else None
+    if type(only) is not Cell or taken is None:
+        return items(m, iterator, node) | default
+    source = union(cursors.sources(m, only))
+    if m.store.get(only, Part.PICK) == cursors.ALL and _is_indexed(m, source) and only.variety == "same":
+        purity.changes(m, only, node, "advances an iterator")
+        m.store.set((only, Part.POSITION), INT)
+        return m.maybe(lambda: special_methods.call(m, source, "__getitem__", Args(constant(taken)), node)) | default
+    parts = cursors.remaining(m, iterator, node)
+    anything = items(m, iterator, node)
+    if parts and all(atom.kind in ("list", "tuple") for atom in source) and m.store.get(only, Part.PICK) == cursors.ALL:
+        m.store.set((only, Part.POSITION), constant(taken + 1))
+    return anything | default if parts is None else parts[0] if parts else default
+
+
+def _is_indexed(m: Machine, value: Value) -> bool:
+    """Whether Python goes through it by calling its `__getitem__` with 0, 1 and so on."""
+    only = sole(value)
+    if type(only) is not Cell or not only.custom or only.kind in CONTAINERS:
+        return False
+    bases = {path.rpartition(".")[2] for cls in lookup.classes_of(m, only) for path in cls.info.foreign}
+    own = [lookup.in_class_of(m, only, name) for name in ("__getitem__", "__iter__")]
+    return bases <= {"Sequence"} and bool(own[0]) and not own[1]

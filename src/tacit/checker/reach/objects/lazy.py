@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tacit.checker.reach.objects import contents, ordered, special_methods
+from tacit.checker.reach.objects import contents, cursors, ordered, special_methods
 from tacit.checker.reach.rules import classified
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import CONTENT, COUNT, FUNCTION, ITEMS, Part, Source
@@ -14,6 +14,7 @@ from tacit.checker.reach.state.values import (
     INT,
     MANY,
     NONE,
+    PLAIN,
     Args,
     Cell,
     Lib,
@@ -23,25 +24,30 @@ from tacit.checker.reach.state.values import (
     constant,
     of,
     union,
-    whole_numbers,
 )
 
 
 def make(
-    m: Machine, recipe: str, sources: list[Value], node: Any, function: Value = EMPTY, extra: Value = EMPTY
+    m: Machine,
+    recipe: str,
+    sources: list[Value],
+    node: Any,
+    function: Value = EMPTY,
+    extra: Value = EMPTY,
+    pick: Value = PLAIN,
 ) -> Value:
     for source in sources:
         classified.refuse(m, source, node, "iterated over")
     slots: Slots = {Source(index): source for index, source in enumerate(sources)}
     slots |= {FUNCTION: function - NONE, CONTENT: extra, Part.SOURCE_COUNT: constant(len(sources))}
+    slots |= {Part.POSITION: constant(0), Part.PICK: pick}
     if recipe == "parsed":
         slots[Part.STARTED] = constant(False)
     return m.make("lazy", node, slots, recipe)
 
 
 def _sources(m: Machine, cell: Cell, node: Any) -> list[Value]:
-    count = max(whole_numbers(m.store.get(cell, Part.SOURCE_COUNT)), default=0)
-    return [m.items(m.store.get(cell, Source(index)), node) for index in range(count)]
+    return [m.items(source, node) for source in cursors.sources(m, cell)]
 
 
 def _apply(m: Machine, cell: Cell, args: Args, node: Any) -> Value:

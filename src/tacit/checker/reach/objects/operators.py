@@ -6,10 +6,10 @@ import ast
 from typing import Any
 
 from tacit.checker.python.special_methods import OPERATORS
-from tacit.checker.reach.objects import contents, lookup, ordered, special_methods, subscripts
+from tacit.checker.reach.objects import contents, keyed, lookup, ordered, special_methods, subscripts
 from tacit.checker.reach.rules import classified, mistakes, purity
 from tacit.checker.reach.state.machine import Machine
-from tacit.checker.reach.state.slots import ITEMS
+from tacit.checker.reach.state.slots import ITEMS, Part
 from tacit.checker.reach.state.values import (
     BLOBS,
     BOOL,
@@ -120,7 +120,9 @@ def _combined(m: Machine, left: Value, name: str, right: Value, node: Any) -> Va
             )
             merged = m.allocate("dict", node)
             m.fill(merged, first)
-            contents.drop_replaced(m, merged, node.right if type(node) is ast.BinOp and name == "or" else None)
+            orders = [keyed.keys(m, side) if name == "or" else None for side in (left, right)]
+            contents.drop_replaced(m, merged, orders[1] or ())
+            m.fill(merged, {Part.ORDER: keyed.order(*orders)})
             m.fill(merged, second)
             result |= of(merged)
             continue
@@ -168,7 +170,12 @@ def in_place(m: Machine, left: Value, op: ast.AST | str, right: Value, node: Any
     for cell in mutable:
         purity.changes(m, cell, node, "updates an object in place")
         if cell.kind == "dict":
-            m.fill(cell, subscripts.mapping_slots(m, right, node))
+            is_update = name == "or" and len(left) == 1
+            m.fill(
+                cell, subscripts.update(m, cell, right, node) if is_update else subscripts.mapping_slots(m, right, node)
+            )
+            if name != "or":
+                keyed.forget(m, cell)
         elif not (name == "add" and len(left) == 1 and ordered.extend(m, cell, right)):
             added = m.items(right, node) if name != "mul" else contents.elements(m, cell)
             contents.add_later(m, cell, contents.as_part_of(m, cell, added))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from tacit.checker.reach.objects import contents, iteration, lookup, ordered, special_methods
+from tacit.checker.reach.objects import contents, cursors, iteration, keyed, lookup, ordered, special_methods
 from tacit.checker.reach.objects.contents import MOST_SLOTS
 from tacit.checker.reach.rules import classified, purity
 from tacit.checker.reach.state.machine import Machine
@@ -139,7 +139,9 @@ def native_set(m: Machine, cell: Cell, key: Value, value: Value | None, node: An
         contents.forget_order(m, cell)
         contents.add(m, cell, added or EMPTY)
         return
-    if value is not None:
+    if value is None:
+        keyed.forget(m, cell)
+    else:
         m.store.add((cell, KEYS), key if cell.kind != "list" else EMPTY)
     if slot is ITEMS or (slot not in shape and len(shape) >= MOST_SLOTS):
         contents.put(m, cell, {ITEMS: value or EMPTY})
@@ -147,6 +149,22 @@ def native_set(m: Machine, cell: Cell, key: Value, value: Value | None, node: An
         contents.put(m, cell, {slot: value or EMPTY})
     else:
         m.write(cell, slot, value or EMPTY)
+
+
+def keys_in(m: Machine, value: Value, node: Any) -> keyed.Keys | None:
+    """Those that `dict(value)` would have, in order."""
+    if cells(value, "dict"):
+        return keyed.keys(m, value)
+    pairs = cursors.remaining(m, value, m.variant(node, "keys"))
+    return None if pairs is None else keyed.constants([(ordered.positions(m, pair) or [PLAIN])[0] for pair in pairs])
+
+
+def update(m: Machine, cell: Cell, source: Value, node: Any) -> Slots:
+    """What a dict is about to get from a mapping. The values that this is sure to replace are dropped now."""
+    replaced = keys_in(m, source, node) or ()
+    slots = mapping_slots(m, source, node)
+    contents.drop_replaced(m, cell, replaced)
+    return slots
 
 
 def mapping_slots(m: Machine, value: Value, node: Any) -> Slots:
@@ -166,7 +184,8 @@ def mapping_slots(m: Machine, value: Value, node: Any) -> Slots:
             note(KEYS, m.items(of(atom), node) | STR)
             note(ITEMS, get_item(m, of(atom), PLAIN, node) if atom.custom else contents.elements(m, atom))
         elif atom.kind not in ("classified", "NoneType"):
-            for pair in ordered.positions(m, of(atom)) or [m.items(of(atom), node)]:
+            pairs, anything = cursors.take(m, of(atom), node)
+            for pair in pairs or [anything]:
                 key, part = iteration.unpack(m, pair, [False, False], node)
                 note(KEYS, key)
                 note(contents.slot_for(key), part)

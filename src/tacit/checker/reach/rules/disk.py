@@ -9,8 +9,20 @@ from tacit.checker.python.files import Depth
 from tacit.checker.reach.rules import escape, purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.memory import FILES, SCRATCH
-from tacit.checker.reach.state.slots import CONTENT
-from tacit.checker.reach.state.values import EMPTY, Cell, Handle, Location, Value, cells, in_order, literal
+from tacit.checker.reach.state.slots import CONTENT, ITEMS
+from tacit.checker.reach.state.values import (
+    BYTES,
+    EMPTY,
+    PLAIN,
+    STR,
+    Cell,
+    Handle,
+    Location,
+    Value,
+    cells,
+    in_order,
+    literal,
+)
 from tacit.contracts.forecast import UNKNOWN, Use
 
 REQUEST = "request_filesystem"
@@ -68,6 +80,12 @@ def spelled(path: Value) -> str | None:
 def is_path(value: Value) -> bool:
     """Whether a value is certain to name a file, and not to be one that is open."""
     return bool(value) and all(atom.kind in ("str", "path", "handle") for atom in value)
+
+
+def new_file(m: Machine, handle: Value, mode: Value, node: Any) -> Value:
+    known = literal(mode) if mode else "r"
+    line = PLAIN if type(known) is not str else BYTES if "b" in known else STR
+    return m.make("stream", node, {CONTENT: handle, ITEMS: line}, "file")
 
 
 def open_files(value: Value) -> list[Cell]:

@@ -19,6 +19,7 @@ class Part(enum.Enum):
     ITEMS = enum.auto()  # items at unknown positions
     KEYS = enum.auto()
     LENGTH = enum.auto()  # of a sequence
+    ORDER = enum.auto()  # of a dict: all of its keys, as one constant
     CLASS = enum.auto()
     SELF = enum.auto()
     FUNCTION = enum.auto()
@@ -29,6 +30,8 @@ class Part(enum.Enum):
     DATACLASS = enum.auto()  # holds the decorator's `kw_only`
     # Of an iterator
     SOURCE_COUNT = enum.auto()
+    POSITION = enum.auto()  # how many items have been taken
+    PICK = enum.auto()  # which of its sources' items it gives, as the bounds of a slice
     STARTED = enum.auto()  # whether a reader has got its header
     GENERATOR = enum.auto()  # among the arguments of a generator's body: the generator itself
     HELD = enum.auto()  # the handles that a suspended generator has read

@@ -32,6 +32,7 @@ from tacit.checker.reach.state.values import (
     of,
     sole,
     union,
+    whole_numbers,
 )
 from tacit.checker.reach.syntax import arguments
 
@@ -187,9 +188,13 @@ def _comparison(m: Machine, node: ast.Compare) -> Test:
         left = right
     if len(node.ops) > 1 or value != BOOL:
         return Test(value, {}, {})
-    other = sole(right)
-    if type(op) in _ORDERS and type(bound := literal(right)) is int and (sized := _measured(m, node.left)):
+    other, bound = sole(right), literal(right)
+    if type(op) in _ORDERS and type(bound) is int and (sized := _measured(m, node.left)):
         return _divide(sized, variables.load(m, sized), lambda atom: _has_length(m, atom, _ORDERS[type(op)], bound))
+    if type(op) in _ORDERS and type(bound) is int and first and len(numbers := whole_numbers(first)) == len(first):
+        outcomes = {_ORDERS[type(op)](number, bound) for number in numbers}
+        if len(outcomes) == 1:
+            return _answer({}, None) if True in outcomes else _answer(None, {})
     if type(op) in (ast.Lt, ast.LtE, ast.Gt, ast.GtE):
         return Test(value, {}, {})
     if type(op) in (ast.In, ast.NotIn) and _is_absent(m, first, right):

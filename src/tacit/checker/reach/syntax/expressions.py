@@ -10,17 +10,18 @@ from tacit.checker.inputs import Input
 from tacit.checker.python.arguments import defaults_of, parameters_of
 from tacit.checker.reach.objects import (
     contents,
+    cursors,
     functions,
     iteration,
+    keyed,
     operators,
-    ordered,
     special_methods,
     subscripts,
     variables,
 )
 from tacit.checker.reach.rules import classified
 from tacit.checker.reach.state.machine import Frame, Machine
-from tacit.checker.reach.state.slots import ITEMS, KEYS, LENGTH, Default, Part, Source
+from tacit.checker.reach.state.slots import ITEMS, KEYS, LENGTH, Default, Item, Part, Slot, Source
 from tacit.checker.reach.state.values import (
     BOOL,
     EMPTY,
@@ -82,11 +83,10 @@ def _sequence(m: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
     for each in node.elts:
         if type(each) is not ast.Starred:
             parts.append(evaluate(m, each))
-        elif (spread := ordered.positions(m, value := evaluate(m, each.value))) is not None:
-            parts += spread
         else:
-            parts.append(m.items(value, each))
-            is_ordered = False
+            spread, anything = cursors.take(m, evaluate(m, each.value), each)
+            parts += [anything] if spread is None else spread
+            is_ordered &= spread is not None
     if kind == "set":
         special_methods.hashed(m, union(parts), node)
     slots: Slots = contents.sequence_slots(parts) if is_ordered else {ITEMS: union(parts), LENGTH: INT}
@@ -95,19 +95,25 @@ def _sequence(m: Machine, node: ast.List | ast.Tuple | ast.Set) -> Value:
 
 def _dict(m: Machine, node: ast.Dict) -> Value:
     slots: Slots = {}
-    keys = []
+    keys: list[Value] = []
+    orders: list[keyed.Keys | None] = []
     for key_node, value_node in zip(node.keys, node.values, strict=True):
         if key_node is None:
-            for slot, value in subscripts.mapping_slots(m, evaluate(m, value_node), value_node).items():
-                slots[slot] = join(slots.get(slot, EMPTY), value)
+            other = evaluate(m, value_node)
+            orders.append(keyed.keys(m, other))
+            for slot, value in subscripts.mapping_slots(m, other, value_node).items():
+                slots[slot] = value if orders[-1] and type(slot) is Item else join(slots.get(slot, EMPTY), value)
             continue
         keys.append(evaluate(m, key_node))
         slot = contents.slot_for(keys[-1]) if len(slots) < contents.MOST_SLOTS else ITEMS
+        orders.append((slot.key,) if type(slot) is Item else None)
         value = evaluate(m, value_node)
         slots[slot] = join(slots.get(ITEMS, EMPTY), value) if slot is ITEMS else value
     if keys:
         slots[KEYS] = union([slots.get(KEYS, EMPTY), *keys])
         special_methods.hashed(m, slots[KEYS], node)
+    if orders:
+        slots[Part.ORDER] = keyed.order(*orders)
     return contents.display(m, "dict", slots, node)
 
 
@@ -115,14 +121,20 @@ def _comprehension(m: Machine, node: Any) -> Value:
     source = evaluate(m, node.generators[0].iter)
     kind = _KINDS[type(node)]
     result = m.allocate(kind, node)
-    if kind == "list" and not m.repeating and ordered.variants_of(m, source):
+    if kind == "list" and not m.repeating:
         m.fill(result, {LENGTH: constant(0)})
+
+    keys = _all_keys(m, node, source) if kind == "dict" else None
+    if keys:
+        m.fill(result, {Part.ORDER: keyed.order(keys)})
 
     def collect() -> None:
         if kind == "dict":
             key = evaluate(m, node.key)
             special_methods.hashed(m, key, node.key)
-            m.fill(result, {KEYS: key, ITEMS: evaluate(m, node.value)})
+            value = evaluate(m, node.value)
+            slots: list[Slot] = [Item(each) for each in keys] if keys else [ITEMS]
+            m.fill(result, dict.fromkeys(slots, value) | {KEYS: key})
         else:
             item = evaluate(m, node.elt)
             if kind == "set":
@@ -137,6 +149,15 @@ def _comprehension(m: Machine, node: Any) -> Value:
     return of(result)
 
 
+def _all_keys(m: Machine, node: ast.DictComp, source: Value) -> keyed.Keys | None:
+    """Those of `{key: ... for key in source}`, if they are a few constants."""
+    match node:
+        case ast.DictComp(ast.Name(key), _, [ast.comprehension(ast.Name(target), _, [])]) if key == target:
+            known = keyed.constants(cursors.remaining(m, source, node))
+            return known if known and len(known) <= 4 else None
+    return None
+
+
 def clauses(m: Machine, generators: list[ast.comprehension], source: Value, innermost: Callable[[], None]) -> None:
     first = generators[0]
 
@@ -144,7 +165,8 @@ def clauses(m: Machine, generators: list[ast.comprehension], source: Value, inne
         targets.assign(m, first.target, item)
         for condition in first.ifs:
             test = conditions.test(m, condition)
-            m.may_jump("continue")
+            if test.if_false is not None:
+                m.may_jump("continue")
             conditions.assume(m, test, True)
         if m.store.live and len(generators) > 1:
             clauses(m, generators[1:], evaluate(m, generators[1].iter), innermost)
