@@ -286,6 +286,7 @@ def test_another_session_cannot_bring_a_secret_into_sight(agent, project, change
             wait([changing], timeout=0.3)
         assert changing.result().status == "ok"
     assert SECRET not in command.result()
+    agent.harness.wait_classified()
     assert any(path.is_file() and path.read_text() == SECRET for path in (project / "app").rglob(".env*"))
 
 
