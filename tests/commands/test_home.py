@@ -77,3 +77,10 @@ def test_stand_ins_and_the_note_after_a_failure(agent_with, project):
 
     assert notes("cat .env") == notes("ls -a; false") == ""
     assert ": .env (it saw .env.example instead), secrets (it saw it empty)." in notes("cat .env secrets/k")
+
+
+def test_a_cache_that_takes_no_overlay_is_left_out(agent, project, monkeypatch):
+    (cargo := project.parent / "cargo").mkdir()
+    (cargo / "registry").symlink_to("/proc/sys")
+    monkeypatch.setenv("CARGO_HOME", str(cargo))
+    assert agent.sh("ls ~/.cargo/registry", also=["cargo"]) == ""

@@ -109,7 +109,7 @@ def test_a_port_needs_leave_serves_no_secret_and_closes_with_the_taint(agent_wit
         f"import socket; s = socket.create_connection(('localhost', {port})); s.send(b'GET /a\\n\\n'); print(s.recv(9))"
     )
     assert agent.run([PYTHON, "-c", direct], root="site", hosts=[f"localhost:{port}"]) == "b'A'\n"
-    assert "ConnectionRefusedError" in agent.run([PYTHON, "-c", direct], root="site")
+    assert "ConnectionRefusedError" in agent.run([PYTHON, "-c", direct], root="site", hosts=[])
     agent.printed("fs.read_text('hr/pay')")
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", port))

@@ -146,7 +146,7 @@ class Exec(Capability, request="request_exec"):
         from tacit.capabilities.commands.jobs import Jobs
 
         request = self._permitted(argv, options)
-        return Job(self.context, self.context.shared(Jobs).start(self._runner, request, options.get("ports", ())))
+        return Job(self.context, self.context.shared(Jobs).start(self._runner, request))
 
     def job(self, id: int) -> Job:
         for job in (jobs := self._jobs()):

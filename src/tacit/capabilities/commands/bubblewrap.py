@@ -57,9 +57,11 @@ def has_overlays(program: str) -> bool:
 class Sandbox(ExitStack):
     """Mounts are laid in the order of the calls. Their descriptors stay open until it is closed."""
 
-    def __init__(self, program: str, *, host_network: bool = False, memory: int | None = None) -> None:
+    def __init__(
+        self, program: str, *, host_network: bool = False, memory: int | None = None, overlays: bool = True
+    ) -> None:
         super().__init__()
-        self.program = program
+        self._program, self._overlays = program, overlays
         self._descriptors: list[int] = []
         self._options = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--new-session"]
         self._options += ["--share-net"] if host_network else ["--hostname", "localhost"]
@@ -70,6 +72,9 @@ class Sandbox(ExitStack):
         self._is_lasting: dict[str, bool] = {}  # by mount: whether what is made below it stays on the host
         self._shows_everything = False
         self._in_memory = ["/tmp", "/dev"]
+
+    def has_overlays(self) -> bool:
+        return self._overlays and has_overlays(self._program)
 
     def lay_out(
         self,
@@ -184,7 +189,7 @@ class Sandbox(ExitStack):
         process = Confined(launch, observer, self._may_make)
         try:
             # What is written to a throwaway overlay lies in the root's tmpfs.
-            process.spawn(self.program, self._descriptors, self._in_memory + ["/"] * (not self._shows_everything))
+            process.spawn(self._program, self._descriptors, self._in_memory + ["/"] * (not self._shows_everything))
         except BaseException:
             process.close()
             raise

@@ -74,8 +74,11 @@ class ClassifiedRun(Observer):
 
     def _attempt(self, view: View) -> ProcessResult:
         context, proxy, output = self._context, self._proxy, (Stream(), Stream())
+        overlays = view is not self._views[-1]
         with ExitStack() as stack:
-            sandbox = stack.enter_context(bubblewrap.Sandbox(self._program, memory=self._caps.memory))
+            sandbox = stack.enter_context(
+                bubblewrap.Sandbox(self._program, memory=self._caps.memory, overlays=overlays)
+            )
             sandbox.lay_out(view.mounts, [], self._equipment.links)
             launch = self._equipment.furnish(sandbox, Home(context, sandbox, lasting=False), proxy)
             process = stack.enter_context(closing(sandbox.start(launch, self, freezable=True, sealed=True)))

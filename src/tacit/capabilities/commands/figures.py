@@ -19,7 +19,7 @@ _STATFS_SIZE = 120
 # What else in /proc counts events, pages or blocks for the whole machine.
 _COUNTERS = """
     buddyinfo cgroups diskstats fs interrupts key-users pagetypeinfo pressure schedstat slabinfo softirqs spl
-    swaps timer_list vmallocinfo vmstat zoneinfo sys/fs/file-nr sys/fs/inode-nr sys/fs/inode-state sys/fs/dentry-state
+    swaps timer_list vmallocinfo vmstat zoneinfo sys/fs
 """
 
 

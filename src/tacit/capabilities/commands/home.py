@@ -50,7 +50,7 @@ class Home(ExitStack):
         if self.is_lasting:
             self._known = {(path, identity_of(path)) for path in _top_folders(self._folder)}
             sandbox.bind(self._folder, HOME, writable=True)
-        elif is_readable and bubblewrap.has_overlays(sandbox.program):
+        elif is_readable and sandbox.has_overlays():
             sandbox.overlay([self._folder], HOME)
         else:
             sandbox.scratch(HOME)
@@ -62,7 +62,7 @@ class Home(ExitStack):
             target = f"{HOME}/{place}"
             if self._is_readable:
                 make_below(self._folder, place)
-            if users is None or not bubblewrap.has_overlays(self._sandbox.program):
+            if users is None or not self._sandbox.has_overlays():
                 self._sandbox.make_folder(target)
                 continue
             # Not in the home, where a running command could swap it for a link to any folder of the user's.

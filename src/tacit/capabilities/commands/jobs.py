@@ -9,7 +9,7 @@ import os
 import select
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from tacit.capabilities.commands import rules, streams
@@ -38,15 +38,15 @@ class Jobs:
     def all(self) -> list[RunningJob]:
         return list(self._jobs)
 
-    def start(self, runner: Runner, request: Request, ports: Collection[int]) -> RunningJob:
-        for port in ports:
+    def start(self, runner: Runner, request: Request) -> RunningJob:
+        for port in sorted(request.ports):
             if not 1024 <= port < 65536:
                 raise ValueError(f"a job's ports run from 1024 to 65535, so {port} is not one")
             runner.context.require_untainted(f"offering port {port}")
             runner.context.require(rules.refuse_port(runner.context, port))
         if len(running := [job for job in self._jobs if job.status is None]) >= MAX_RUNNING:
             raise PermissionError(f"{len(running)} jobs are running, which is the most. Stop one: see ex.jobs().")
-        job = RunningJob(runner, request, set(ports), self._numbers.__next__)
+        job = RunningJob(runner, request, self._numbers.__next__)
         with self._lock:
             old = [each for each in self._jobs if each.status is not None][:-_MAX_ENDED]
             self._jobs = [*(each for each in self._jobs if each not in old), job]
@@ -58,14 +58,15 @@ class Jobs:
 
 
 class RunningJob:
-    def __init__(self, runner: Runner, request: Request, ports: Collection[int], number: Callable[[], int]) -> None:
-        context, self.argv = runner.context, request.argv
+    def __init__(self, runner: Runner, request: Request, number: Callable[[], int]) -> None:
+        context, self.argv, ports = runner.context, request.argv, request.ports
         self.status: int | None = None  # set last, when its changes have been dealt with
         self._settling = threading.RLock()
         self._changed = threading.Condition()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unread, self._position = "", 0  # which counts all characters so far
         self._notes: list[str] = []
+        self._is_stopped = False
         self._left_since: float | None = None
         with ExitStack() as stack:
             self._ports: list[Port] = []
@@ -137,6 +138,7 @@ class RunningJob:
                 raise TimeoutError(f"job {self.id} does not read its input")
 
     def stop(self, *, gently: bool = True) -> None:
+        self._is_stopped = True
         if gently:
             self._process.terminate()
             self._thread.join(_GRACE_SECONDS)
@@ -190,7 +192,7 @@ class RunningJob:
                     self._withhold_if_exposed()
                 if isinstance(process, Confined):
                     process.require_success(lambda: self._unread)
-                if process.returncode and command.stand_ins:
+                if process.returncode and command.stand_ins and not self._is_stopped:
                     self._notes += filter(None, [command.stand_ins.explain(command.guard.masks_opened, self._unread)])
         except OSError as error:
             command.reports.append(str(error))

@@ -1,15 +1,17 @@
-"""Offers a job's port on the user's loopback. The job has a network of its own, so the broker carries the bytes."""
+"""Joins ports of the user's loopback and of a sandbox's, which has a network of its own."""
 
 from __future__ import annotations
 
 import errno
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, suppress
 
+from tacit.capabilities.commands.confined import Confined
 from tacit.capabilities.network.gate import Gate
-from tacit.capabilities.network.ports import ADDRESS, HeldPorts
+from tacit.capabilities.network.policy import Destination
+from tacit.capabilities.network.ports import ADDRESS, NAMES, HeldPorts
 from tacit.contracts.context import Environment
 
 _MAX_CONNECTIONS = 256
@@ -40,9 +42,34 @@ class Port:
             self._held.close()
 
 
-def connect_to_job(gate: Gate, host: str, port: int) -> socket.socket | None:
-    gate.admit(host, port)
-    return socket.create_connection((ADDRESS, port)) if port in gate.context.shared(HeldPorts).ports else None
+def lead_to_local_ports(
+    gate: Gate, process: Confined, own: Collection[int], before_passing: Callable[[], object]
+) -> Iterator[Relay]:
+    """Go, browsers and databases' clients take no proxy for loopback, so the scope's ports there are led in."""
+    for port, host in {each.port: each.name for each in gate.hosts if each.name in NAMES and each.port}.items():
+        if port and port >= 1024 and port not in own and not gate.refusal(host, port, sends=True) and _is_taken(port):
+            destination = gate.policy.destination(host, port)
+
+            def check(destination: Destination = destination) -> None:
+                before_passing()
+                gate.settle_taint(destination)
+
+            def connect(check: Callable[[], None] = check, port: int = port) -> socket.socket:
+                check()
+                return socket.create_connection((ADDRESS, port))
+
+            yield Relay(process.listen(port), connect, check)
+
+
+def _is_taken(port: int) -> bool:
+    """If not, the command may be about to start that server itself."""
+    try:
+        with socket.socket() as trial:
+            trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+            trial.bind((ADDRESS, port))
+    except OSError:
+        return True
+    return False
 
 
 class Relay:

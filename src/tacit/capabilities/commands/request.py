@@ -24,6 +24,7 @@ class Request(NamedTuple):
     timeout: float
     encoding: str
     errors: str
+    ports: frozenset[int]
 
 
 def parse(argv: Sequence[str | FileEntry], options: Mapping[str, Any]) -> Request:
@@ -50,6 +51,7 @@ def parse(argv: Sequence[str | FileEntry], options: Mapping[str, Any]) -> Reques
         math.inf if timeout is None else timeout,
         encoding,
         errors,
+        frozenset(options.get("ports", ())),
     )
 
 

@@ -8,24 +8,22 @@ import shlex
 import socket
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from functools import partial
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tacit.capabilities.commands import bubblewrap
 from tacit.capabilities.commands.caps import Caps
 from tacit.capabilities.commands.command import Command, with_retries
-from tacit.capabilities.commands.confined import Confined
+from tacit.capabilities.commands.confined import SetupError
 from tacit.capabilities.commands.equipment import ENVIRONMENT, PROXY_PORT, Equipment, with_request
 from tacit.capabilities.commands.home import Home
-from tacit.capabilities.commands.ports import Relay, connect_to_job
+from tacit.capabilities.commands.ports import lead_to_local_ports
 from tacit.capabilities.commands.process import Launch
 from tacit.capabilities.commands.request import Request
 from tacit.capabilities.commands.toolchain import AUTHORITIES, host_path, search
 from tacit.capabilities.filesystem import FileSystem
 from tacit.capabilities.network import Network
-from tacit.capabilities.network.ports import NAMES, HeldPorts
 from tacit.contracts.context import Context
 from tacit.workspace.locks import Locks
 from tacit.workspace.policy import PathPolicy
@@ -43,6 +41,7 @@ class Runner:
         self.policy = policy = context.shared(PathPolicy)
         self.roots = (fs.root_path,) if fs else policy.usable_roots(context)
         self.writable = bool(fs and not fs.read_only)
+        self._overlays = True
         is_confined = not context.config.library_config.unconfined_commands
         self.bubblewrap = bubblewrap.find(policy.known_roots()) if is_confined else None
 
@@ -60,7 +59,11 @@ class Runner:
             holder = starting if is_job else command.resources
             holder.enter_context(context.shared(Locks).commands_running(context.time_left()))
             start = self._confined if self.bubblewrap else self._unconfined
-            proxy = start(command, request, cwd, is_job)
+            try:
+                proxy = start(command, request, cwd, is_job)
+            except SetupError as error:  # a cache can lie on a file system that takes no overlay
+                self._overlays &= "overlay" not in error.cause
+                raise
             failing.pop_all()
         return command, proxy
 
@@ -97,7 +100,9 @@ class Runner:
         context, equipment = self.context, self.equip(request, cwd)
         if command.look(equipment.toolchain.folders, self.keep_time).private:
             self.taint(request)
-        with bubblewrap.Sandbox(self.bubblewrap, memory=Caps(context.config).memory) as sandbox:
+        with bubblewrap.Sandbox(
+            self.bubblewrap, memory=Caps(context.config).memory, overlays=self._overlays
+        ) as sandbox:
             command.confine(sandbox, equipment.links)
             names_git = "git" in map(os.path.basename, self._programs)
             loan = command.borrow_git(sandbox, context, request.argv, names_git=names_git, has_network=bool(self.net))
@@ -109,21 +114,12 @@ class Runner:
                 home.notice_taint()
             launch = equipment.furnish(sandbox, home, proxy, loan)
             process = command.start(sandbox, launch._replace(joins_streams=is_job), freezable=is_job)
-        if proxy:
+        if proxy and self.net:
             proxy.serve(process.listen(PROXY_PORT), process.connect)
-            self._lead_to_jobs(command, process)
+            for relay in lead_to_local_ports(self.net.gate, process, {PROXY_PORT, *request.ports}, command.check):
+                command.resources.callback(relay.close)
         process.release()
         return proxy
-
-    def _lead_to_jobs(self, command: Command, process: Confined) -> None:
-        """A browser or a database's client takes no proxy for loopback, so a job's port is offered there directly."""
-        assert self.net
-        gate = self.net.gate
-        for host, port in {(each.name, each.port) for each in gate.hosts if each.name in NAMES}:
-            if port and port != PROXY_PORT and port in self.context.shared(HeldPorts).ports:
-                with suppress(OSError):  # both names of it are in the scope
-                    relay = Relay(process.listen(port), partial(connect_to_job, gate, host, port), command.check)
-                    command.resources.callback(relay.close)
 
     def _unconfined(self, command: Command, request: Request, cwd: str, is_job: bool) -> Proxy | None:
         folders, name = host_path(self.policy.known_roots()), request.argv[0]
