@@ -21,6 +21,7 @@ _READ_ONLY, _NO_SETUID, _NO_DEVICES, _NO_EXEC, _REMOUNT, _BIND = 1, 2, 4, 8, 32,
 _RECURSIVE, _PRIVATE, _DETACH = 1 << 14, 1 << 18, 2
 _STAGE = "/dev"  # any folder will do that every system has: the new root is put together on top of it
 _FILES = ("/dev/null", "/dev/urandom", "/etc/ld.so.cache")
+_SYSTEM = ("/lib", "/usr/lib", "/usr/local/lib")  # even if a root is above them
 _ALWAYS = ("tzdata", "yaml")
 
 
@@ -41,7 +42,7 @@ def _library_folders(hidden: tuple[str, ...]) -> set[str]:
     with open("/proc/self/maps", errors="surrogateescape") as maps:
         loaded = {os.path.split(line[line.find("/") :]) for line in maps if "/lib" in line and ".so" in line}
     folders = {folder for folder, name in loaded if name.startswith("lib") and "/lib" in folder}
-    folders = {each for each in folders if not any(_within(each, path) for path in hidden)}
+    folders = {each for each in folders if each.startswith(_SYSTEM) or not any(_within(each, path) for path in hidden)}
     merged = {each.removeprefix("/usr") for each in folders if each.startswith("/usr/lib")}  # /lib is often a link
     return folders | merged | {os.path.join(sys.base_prefix, "lib")}
 
