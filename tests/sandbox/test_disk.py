@@ -98,6 +98,8 @@ PROGRAMS = {
         print(os.stat("copy/b.py").st_mtime, filecmp.cmp("src/b.py", "copy/b.py"), os.access("copy/b.py", os.X_OK))
         print(shutil.move("copy", "empty"))
         attempt(shutil.copyfile, "a.txt", "link")
+        if hasattr(Path, "copy"):
+            Path("src").copy("again", preserve_metadata=True).move("moved")
         shutil.rmtree("src")
         """,
     "archives": """

@@ -67,8 +67,8 @@ class _Raw(io.RawIOBase):
         return size
 
     def fileno(self) -> int:
-        # A package, or shutil, would hand the number to C code. Told of none, it reads and writes the object.
-        if places.asker() != "__main__" or sys._getframe(1).f_globals.get("__name__") == "shutil":
+        # A package, or a fast copy, would hand the number to C code. Told of none, it reads and writes the object.
+        if places.asker() != "__main__" or sys._getframe(1).f_globals.get("__name__") in ("shutil", "pathlib._os"):
             raise io.UnsupportedOperation("a file of request_filesystem has no descriptor for native code")
         return self._for("", True).number
 
