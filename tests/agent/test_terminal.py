@@ -176,7 +176,7 @@ with request_github() as github:
         terminal.expect("Note for the AI assistant", "✓ ok · untainted")
         terminal.expect("error[tainted]", "nothing ran · untainted")
         terminal.expect("✓ ok · tainted", "acme/core")
-        terminal.expect("error[tainted]", "nothing ran · tainted", "I could not.", "\ntainted >")
+        terminal.expect("error[tainted]", "nothing ran · tainted", "I could not.", "\ntainted, saw untrusted text >")
         assert github.writes == []
     assert github.token not in scene.model.everything_sent()
     assert TRADE_SECRET not in scene.model.everything_sent()
