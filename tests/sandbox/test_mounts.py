@@ -55,6 +55,10 @@ def test_nothing_but_the_temporary_folder_can_be_changed(unchecked, attempt):
     assert "Error: [Errno" in unchecked.execute(f"import os, posix\n{attempt}").error
 
 
+def test_the_machines_name_does_not_show(unchecked):
+    assert unchecked.execute("import os\nos.uname().nodename").value == "'sandbox'"
+
+
 def test_a_vaults_temporary_folder_is_its_own(unchecked, in_vault):
     with unchecked.session() as session:
         session.execute("import os, tempfile\nopen(tempfile.gettempdir() + '/worker', 'w').close()")

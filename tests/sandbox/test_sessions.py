@@ -8,7 +8,7 @@ from tests.processes import eventually
 
 @pytest.fixture
 def session(harness_with):
-    with harness_with(safeMode=False, executionTimeoutMs=2000, memoryLimitMb=128).session() as session:
+    with harness_with(safeMode=False, memoryLimitMb=128).session() as session:
         assert session.execute("kept = [7]").status == "ok"
         yield session
 
@@ -26,7 +26,8 @@ def session(harness_with):
     ],
 )
 def test_a_snippet_that_fails_leaves_the_session_as_it_was(session, ending, status, cause):
-    result = session.execute(f"kept.append(8)\nnew = 1\nprint('so far')\n{ending}")
+    code = f"kept.append(8)\nnew = 1\nprint('so far')\n{ending}"
+    result = session.execute(code, timeout=2 if status == "timeout" else None)
     assert (result.status, result.output) == (status, "so far\n")
     assert cause in result.error
     assert session.execute("kept, 'new' in dir()").value == "([7], False)"

@@ -19,6 +19,7 @@ from tacit.sandbox.linux import NEW_MOUNTS, NEW_USER, check, libc
 
 _READ_ONLY, _NO_SETUID, _NO_DEVICES, _NO_EXEC, _REMOUNT, _BIND = 1, 2, 4, 8, 32, 4096
 _RECURSIVE, _PRIVATE, _DETACH = 1 << 14, 1 << 18, 2
+_NEW_HOST_NAME = 0x04000000
 _STAGE = "/dev"  # any folder will do that every system has: the new root is put together on top of it
 _FILES = ("/dev/null", "/dev/urandom", "/etc/ld.so.cache")
 _SYSTEM = ("/lib", "/usr/lib", "/usr/local/lib")  # even if a root is above them
@@ -63,6 +64,7 @@ class View:
         paths = dict.fromkeys(map(os.path.realpath, covered), False) | dict.fromkeys(spellings.values(), True)
         paths = _needed(paths) | dict.fromkeys(filter(os.path.exists, _FILES), True)
         _enter_namespace()
+        check(libc.sethostname(b"sandbox", 7), "sethostname")  # libraries want `uname`, which would give the real one
         _mount("none", "/", None, _RECURSIVE | _PRIVATE)
         sources = {path: posix.open(path, os.O_PATH) for path, shown in paths.items() if shown}
         _mount("tmpfs", _STAGE, "tmpfs", _NO_SETUID | _NO_DEVICES, "mode=755")
@@ -131,10 +133,10 @@ def _needed(paths: dict[str, bool]) -> dict[str, bool]:
 
 
 def _enter_namespace() -> None:
-    if libc.unshare(NEW_MOUNTS) == 0:
+    if libc.unshare(NEW_MOUNTS | _NEW_HOST_NAME) == 0:
         return
     user, group = os.geteuid(), os.getegid()
-    check(libc.unshare(NEW_USER | NEW_MOUNTS), "unshare")
+    check(libc.unshare(NEW_USER | NEW_MOUNTS | _NEW_HOST_NAME), "unshare")
     for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
         with open(f"/proc/self/{name}", "w") as file:
             file.write(text)
