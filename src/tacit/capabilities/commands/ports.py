@@ -44,7 +44,7 @@ class Port:
 
 def lead_to_local_ports(
     gate: Gate, process: Confined, own: Collection[int], before_passing: Callable[[], object]
-) -> Iterator[Relay]:
+) -> Iterator[tuple[int, Relay]]:
     """Go, browsers and databases' clients take no proxy for loopback, so the scope's ports there are led in."""
     for port, host in {each.port: each.name for each in gate.hosts if each.name in NAMES and each.port}.items():
         if port and port >= 1024 and port not in own and not gate.refusal(host, port, sends=True) and _is_taken(port):
@@ -58,7 +58,7 @@ def lead_to_local_ports(
                 check()
                 return socket.create_connection((ADDRESS, port))
 
-            yield Relay(process.listen(port), connect, check)
+            yield port, Relay(process.listen(port), connect, check)
 
 
 def _is_taken(port: int) -> bool:
