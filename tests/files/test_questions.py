@@ -2,8 +2,6 @@
 
 import os
 
-import pytest
-
 from tests.files.helper import commit, git, lay_out, snapshot
 
 CI = ".github/workflows/ci.yml"
@@ -74,10 +72,10 @@ def test_a_root_that_is_computed_is_a_question(project, agent):
     assert "always" not in agent.questions[-1].choices
 
 
-@pytest.mark.parametrize("name", [".env.bak", "app/.env", "app/secrets/a [1]*.txt"])
-def test_a_new_classified_file_stays_out_of_commits_wherever_its_folder_goes(project, agent, name):
+def test_a_new_classified_file_stays_out_of_commits_wherever_its_folder_goes(project, agent):
     commit(project, {"app/a": ""})
-    agent.value(f"fs.write_classified({name!r}, classify('SECRET')), fs.access('app').rename('web').name")
+    names = [".env.bak", "app/.env", "app/secrets/a [1]*.txt"]
+    agent.value(f"[fs.write_classified(n, classify('SECRET')) for n in {names}], fs.access('app').rename('web').name")
     git("add", "-A")
     assert git("ls-files") == "web/a\n" and not agent.questions
 

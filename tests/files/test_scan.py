@@ -50,7 +50,9 @@ def test_what_the_home_folder_links_to_is_labelled(project, monkeypatch):
 
 def test_what_git_and_instructions_name_is_protected(project, monkeypatch):
     commit(project, {"tools/clean.sh": "", "scripts/hook": "", "conf/first": "[includeIf 'x']\n".replace("'", '"')})
-    lay_out(project, {"CLAUDE.md": "See @docs/a.md, @package.json", "docs/a.md": "@b.md"})
+    lay_out(
+        project, {"CLAUDE.md": "See @docs/a.md, @package.json, @notes.txt and @tools. ` @code`", "docs/a.md": "@b.md"}
+    )
     lay_out(project, links={".git/hooks/pre-push": "../../scripts/hook", "tools/hooks/a": "../../linked"})
     git("config", "-f", "conf/first", "includeIf.onbranch:x.path", "second")
     git("config", "include.path", "../conf/first")
@@ -60,8 +62,14 @@ def test_what_git_and_instructions_name_is_protected(project, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(project.parent / "outside/settings"))
     found, policy = scanned()
     obeyed = ["tools/hooks/new", "linked", "scripts/hook", "conf/first", "conf/second", "tools/clean.sh", "pre-commit"]
-    assert [name for name in [*obeyed, "docs/a.md", "docs/b.md"] if not policy.is_protected(f"{project}/{name}")] == []
-    assert not any(policy.is_protected(f"{project}/{name}") for name in ("tools/a", "conf/third", "package.json"))
+    assert [
+        name
+        for name in [*obeyed, "docs/a.md", "docs/b.md", "notes.txt"]
+        if not policy.is_protected(f"{project}/{name}")
+    ] == []
+    assert not any(
+        policy.is_protected(f"{project}/{name}") for name in ("tools/a", "conf/third", "package.json", "code")
+    )
     assert not found.labelled[f"{project}/conf/second"][1].exists and found.extra[f"{project}/tools/hooks"] & PROTECTED
 
 
@@ -80,19 +88,18 @@ def test_settings_are_read_as_git_reads_them(project):
     assert [value for _, value in _settings_in("config")] == values == ["a b", "ab", "#\\"]
 
 
-@pytest.mark.parametrize(
-    ("there", "last"),
-    [
-        (["a/objects/x", "a/refs/x"], "fs.write_text('a/HEAD', '')"),
-        (["a/objects/x", "a/HEAD"], "fs.write_text('a/refs/heads/x', '')"),
-        (["a/HEAD", "b"], "fs.access('b').rename('a/commondir')"),
-        (["a/HEAD", "a/refs/x"], "fs.access('a/objects').symlink_to('.')"),
-        ([f"node_modules/a/{name}" for name in ("HEAD", "commondir")], "fs.access('node_modules/a').copy('a')"),
-    ],
-)
-def test_no_folder_becomes_a_repository(project, agent, there, last):
-    lay_out(project, dict.fromkeys(there, ""))
-    agent.denies(last, saying="repository")
+def test_no_folder_becomes_a_repository(project, agent):
+    there = ["a/objects/x", "a/refs/x", "b/objects/x", "b/HEAD", "c/HEAD", "file", "d/HEAD", "d/refs/x"]
+    lay_out(project, dict.fromkeys([*there, "node_modules/e/HEAD", "node_modules/e/commondir"], ""))
+    agent.denies(
+        *(
+            "fs.write_text('a/HEAD', '')",
+            "fs.write_text('b/refs/heads/x', '')",
+            "fs.access('d/objects').symlink_to('.')",
+        ),
+        *("fs.access('file').rename('c/commondir')", "fs.access('node_modules/e').copy('e')"),
+        saying="repository",
+    )
 
 
 def test_a_scan_is_kept_until_something_changes(project, monkeypatch):

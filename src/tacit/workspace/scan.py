@@ -31,6 +31,8 @@ from tacit.workspace.trails import Trail, follow, inside, outermost
 
 _LINKED_FOLDERS_IN_A_ROW = 2
 _INSTALLED_DEPTH = 3
+_MAX_IMPORTS = 200
+_MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "go.mod")  # which a package manager must be able to write
 _CLOCK_SLACK_NS = 20_000_000  # the kernel stamps files with a coarse clock
 # Patterns such as *token* are not meant for a language's library or the public certificates.
 _LIBRARIES = re.compile(r"(python|pypy|perl|ruby)[\d.]*|node_modules|include|certs")
@@ -311,8 +313,9 @@ class _Scan:
         while waiting:
             for path in set(self._tree.readings.of(waiting.pop(), _imported_by)) - seen:
                 seen.add(path)
-                waiting.append(path)
-                self._note(path, PROTECTED, is_spelled=False)
+                if not os.path.isdir(path) and not self._policy.resolve(path)[1] & CLASSIFIED:
+                    waiting.append(path)
+                    self._note(path, PROTECTED, is_spelled=False)
 
     def _dependencies(self) -> None:
         """What is no stranger's, though it lies in a dependency folder."""
@@ -349,6 +352,8 @@ def _holds_token(path: str) -> bool:
 
 
 def _imported_by(file: str) -> list[str]:
-    """The pages that `@docs/style.md` brings into a client's instructions, where they can bring in any file."""
-    names = re.findall(r"(?<!\S)@([\w~./-]+\.mdc?)\b", os.fsdecode(read_start(file)))
-    return [os.path.normpath(os.path.join(os.path.dirname(file), os.path.expanduser(name))) for name in names]
+    """What `@docs/style.md` brings into a client's instructions, where it can bring in any file."""
+    text = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`", "", os.fsdecode(read_start(file)))
+    names = dict.fromkeys(name.replace("\\ ", " ") for name in re.findall(r"(?<!\S)@((?:[\w~./-]|\\ )*\w)", text))
+    paths = (os.path.join(os.path.dirname(file), os.path.expanduser(name)) for name in list(names)[:_MAX_IMPORTS])
+    return [os.path.normpath(path) for path in paths if os.path.basename(path) not in _MANIFESTS]
