@@ -71,6 +71,7 @@ def test_grep_numbers_lines_across_blocks_and_skips_binary_files(project, agent)
         len(fs.grep("binary", re.compile("NEEDLE", re.I))), len(fs.grep("wide", "needle", encoding="utf-16-le"))
     """
     assert agent.value(code) == (1, 1)
+    assert agent.value("len(fs.grep('.', 'needle'))") == 2
     assert agent.errors("fs.grep('big', '(')") in (["error"], ["PatternError"])
 
 

@@ -6,7 +6,7 @@ import errno
 from array import array
 from collections.abc import Iterator
 from contextlib import closing
-from stat import S_IFREG
+from stat import S_IFDIR, S_IFREG
 
 from tacit.capabilities.filesystem.boundary import PEEK, Boundary, PlainFile
 from tacit.capabilities.filesystem.places import Place
@@ -25,13 +25,16 @@ def search(
 
     Lines that follow the last number are numbered on from it.
 
-    With no `glob`, `top` is the one file to search.
+    With no `glob`, `top` is the one file to search, or a folder as for "*".
     """
     if len(prefilter.literals) > _MAX_LITERALS or any(
         len(literal) > _MAX_LITERAL_BYTES for literal in prefilter.literals
     ):
         prefilter = Prefilter([])
-    if glob is None or kind_of(scope, top) == S_IFREG:
+    kind = kind_of(scope, top)
+    if glob is None and kind == S_IFDIR:
+        glob, ignored = "*", False
+    if glob is None or kind == S_IFREG:
         yield from _search_file(scope, scope.open(top), prefilter, codec, only_text=False)
         return
     skipped = []
