@@ -13,7 +13,7 @@ NODE_SERVER = (
 )
 MAVEN = "mvn -q -o -Dmaven.repo.local=/usr/share/maven-repo"
 POM = """<project><modelVersion>4.0.0</modelVersion>
-<groupId>day</groupId><artifactId>cli</artifactId><version>1</version>
+<groupId>day</groupId><artifactId>json</artifactId><version>1</version>
 <properties><maven.compiler.release>11</maven.compiler.release>
 <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding></properties>
 <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
@@ -59,12 +59,14 @@ def from_debian(package, folder):
         (lists / "partial").mkdir(parents=True)
         mirror = "apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Label: Debian' | head -1"
         shell(f"{mirror} > {lists}.list; {apt} update", folder)
-    shell(f"{apt} source {package} 2>&1; rm -r */debian; rm -rf */.pc", folder)
+    shell(f"{apt} source {package}; rm -r */debian; rm -rf */.pc", folder)
     return next(each for each in folder.iterdir() if each.is_dir())
 
 
 def rust_from_debian(folder):
-    source = from_debian("rust-aho-corasick", folder)
+    """A crate's -dev package is its source."""
+    shell("apt-get -qq download librust-aho-corasick-dev 2>&1; dpkg -x *.deb deb; mv deb/usr/share/cargo/*/* .", folder)
+    source = unpacked(folder, "Cargo.toml")
     (source / ".cargo").mkdir(exist_ok=True)
     replaced = '[source.crates-io]\nreplace-with = "debian"\n[source.debian]\ndirectory = "/usr/share/cargo/registry"\n'
     (source / ".cargo/config.toml").write_text(replaced)
@@ -72,8 +74,8 @@ def rust_from_debian(folder):
 
 
 def java_from_debian(folder):
-    """Its own pom needs a parent and plugins that Debian does not build."""
-    source, plugins = from_debian("libcommons-cli-java", folder), ""
+    """Its own pom names plugins that Debian does not build."""
+    source, plugins = from_debian("json-simple", folder), ""
     for name in ("maven-resources-plugin", "maven-compiler-plugin", "maven-surefire-plugin"):
         version = max(Path("/usr/share/maven-repo/org/apache/maven/plugins", name).glob("[0-9]*")).name
         plugins += f"<plugin><artifactId>{name}</artifactId><version>{version}</version></plugin>"
@@ -119,7 +121,7 @@ PROJECTS = {
     "rust": Project(rust_from_debian, "src/lib.rs", "//", None, "cargo build -q", "cargo test -q --lib"),
     "java": Project(
         java_from_debian,
-        "src/main/java/org/apache/commons/cli/Option.java",
+        "src/main/java/org/json/simple/Jsoner.java",
         "//",
         None,
         f"{MAVEN} compile",

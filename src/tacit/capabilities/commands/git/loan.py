@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -127,7 +128,9 @@ class Loan:
                 raise
             copy.expire()
             from tacit.capabilities.commands.git.returning import take_back
+            from tacit.workspace.history import Recording
 
+            context.for_snippet(Recording).ran(shlex.join(self._argv)[:200])
             self.accounted |= take_back(context, copy, made, markers, f"{self._folder}/intake")
 
     def _refresh(self, copy: PrivateCopy) -> None:
