@@ -12,6 +12,7 @@ from contextlib import suppress
 import pytest
 
 from tacit.capabilities.commands import bubblewrap, command, confined, watcher
+from tacit.capabilities.commands.supervisor import Call
 from tacit.workspace.history import Log
 from tacit.workspace.taint import TaintedFiles
 from tests.commands.helper import SECRET, changed, lay_out, needs, needs_bubblewrap, wait_until
@@ -207,3 +208,18 @@ def test_the_proxy_passes_nothing_on_once_a_secret_is_in_sight(agent_with, proje
         server.setblocking(False)
         with suppress(BlockingIOError), server.accept()[0] as connection:
             assert connection.recv(1000) == b""
+
+
+@needs("git")
+def test_beside_a_busy_command_the_repository_vouches_for_the_users_checkout(agent, project, monkeypatch):
+    subprocess.run(["git", "init", "-q"], check=True)
+    with agent.meanwhile(project, "true") as running:
+        monkeypatch.setattr(Call, "is_over", lambda call: False)
+        agent.guards()[0].admit(Call(0, 0, "mkdir", ()))
+        lay_out(project, {"AGENTS.md": "checked out", "CLAUDE.md": "anyone's", ".git/index.lock": ""})
+        finishing = subprocess.Popen(
+            "sleep 0.3; GIT_INDEX_FILE=.git/new git add AGENTS.md; mv .git/new .git/index; rm .git/index.lock",
+            shell=True,
+        )
+    finishing.wait()
+    assert "CLAUDE.md" in running.result() and sorted(os.listdir(project)) == [".git", "AGENTS.md"]

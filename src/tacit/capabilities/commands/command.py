@@ -17,7 +17,7 @@ from tacit.capabilities.commands.confined import Confined, Observer, SetupError,
 from tacit.capabilities.commands.git import Repositories
 from tacit.capabilities.commands.guard import Guard
 from tacit.capabilities.commands.leftovers import Leftovers, keep_secrets_ignored
-from tacit.capabilities.commands.paths import folder_of, identity_of, link_text, remove
+from tacit.capabilities.commands.paths import folder_of, identity_of, link_text, remove, status_of
 from tacit.capabilities.commands.process import Launch, Process, Unconfined
 from tacit.capabilities.commands.stand_ins import StandIns
 from tacit.capabilities.commands.supervisor import Call
@@ -27,6 +27,7 @@ from tacit.capabilities.commands.watcher import Watcher
 from tacit.contracts.context import Context, Environment
 from tacit.workspace.patterns import CLASSIFIED
 from tacit.workspace.policy import PathPolicy
+from tacit.workspace.repositories import own_folders, top_above
 from tacit.workspace.scan import Findings, Tree
 from tacit.workspace.trails import inside, upwards
 
@@ -37,6 +38,7 @@ T = TypeVar("T")
 _ATTEMPTS = 5
 _FIRST_LOOK = 0.001  # after a call, to learn that it is over
 _MAX_ROUNDS = 50
+_CHECKOUT_SECONDS = 3.0
 
 
 def with_retries(attempt: Callable[[], T]) -> T:
@@ -311,7 +313,7 @@ class Command(Observer):
     def _remove(self, leftovers: Leftovers, made: dict[str, str], loan: Loan | None) -> None:
         kept = set(loan.accounted) if loan else set()
         for _ in range(_MAX_ROUNDS):  # taking one path away can uncover another
-            made = {path: reason for path, reason in made.items() if kept.isdisjoint(upwards(path))}
+            made = {path: reason for path, reason in made.items() if kept.isdisjoint(upwards(path)) and status_of(path)}
             if not made:
                 break
             self._take_away(made)
@@ -363,4 +365,8 @@ class Command(Observer):
         return self._tree.scan(self._installed, keep_time, self._whole)
 
     def _is_users(self, path: str) -> bool:
+        if top := top_above(os.path.dirname(path)):  # the user's checkout writes its files first, and the index last
+            lock = f"{own_folders(top)[0]}/index.lock"
+            while (status := status_of(lock)) and 0 <= time.time() - status.st_ctime < _CHECKOUT_SECONDS:
+                time.sleep(0.01)
         return self._environment.shared(Repositories).accounts_for(path)
