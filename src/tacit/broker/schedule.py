@@ -30,6 +30,7 @@ Freeze = Callable[[bool], object]
 _SHARE = 0.75
 _QUIET = 0.1  # before work resumes between calls, so that calls in a row see none of it
 _SETTLING = 0.01  # the end of a slot, in which the work comes to rest
+_FREEZING = 0.003  # that a call waits when the work is awake, whether or not any is left to freeze
 _LONGEST_STEP = 2.0  # that a call waits for, if the broker is in the middle of one
 _BYTES_A_SECOND = 100e6  # slower than any step of the broker's
 _OVERTAKE = 0.025  # doubled for each task of the lane that is running already, which bounds their number
@@ -78,7 +79,9 @@ class Schedule:
                 self._changed.wait()
             self._calls += 1
             if self._thread:
+                ready = time.monotonic() + (0 if self._awake_since is None else _FREEZING)
                 self._freeze()
+                self._wait(bool, ready - time.monotonic())
                 self._end_rest()
 
     def leave(self) -> None:
