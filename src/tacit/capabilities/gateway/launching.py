@@ -80,7 +80,8 @@ def named_folders(settings: McpServer) -> list[str]:
 
 def _named_paths(settings: McpServer, cwd: str) -> tuple[set[str], set[str], set[str]]:
     """Code to read, data to write, and what is withheld: only `writable` opens a folder that holds unrelated things."""
-    readable, withheld = set(), set()
+    readable: set[str] = set()
+    withheld: set[str] = set()
     writable = {os.path.abspath(path) for path in settings.writable}
     searched = [key for key in settings.env if re.fullmatch(r"[A-Z]*PATH|(NODE|LD_LIBRARY|GEM)_PATH|\w+_HOME", key)]
     for key in searched:
