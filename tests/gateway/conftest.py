@@ -16,11 +16,18 @@ def desk(project):
 
 
 @pytest.fixture
-def office(desk, harness_with):
+def confined(request):
+    """A sandbox takes ten times as long to start, and rules and signatures do not depend on it."""
+    return request.path.stem not in ("test_rules", "test_signatures")
+
+
+@pytest.fixture
+def office(desk, harness_with, confined):
     """Makes a harness with the server "office". `server` has more of its settings."""
 
     def make(tools=None, server=None, **config):
-        library = {"mcpServers": {"office": desk.settings(tools, **server or {})}} | config.pop("libraryConfig", {})
+        entry = desk.settings(tools, **{"confined": confined} | (server or {}))
+        library = {"mcpServers": {"office": entry}} | config.pop("libraryConfig", {})
         return harness_with(libraryConfig=library, **config)
 
     return make

@@ -57,7 +57,7 @@ def test_git_and_time_servers(project, harness_with):
     assert "ToolError" in run("clock.convert_time('Mars/Olympus', '12:00', 'UTC')").error
     assert codes(run("git.git_reset(REPO)")) == ["unknown-name"]
     assert codes(run("git.git_create_branch(REPO, 'release')")) == ["refinement"]
-    assert run("git.git_create_branch(REPO, 'agent/one')").status == "ok"
+    assert run("git.git_create_branch(REPO, 'agent/one')").error is None
     assert "Add the plan" in run("git.git_log(REPO)").output
     assert codes(run("git.git_create_branch(REPO, 'agent/two')")) == ["refinement"]
     assert re.findall(r"agent/\w+|release", git("branch")) == ["agent/one"]
