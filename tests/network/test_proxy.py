@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import socket
 import sys
 
 import pytest
@@ -109,3 +110,18 @@ def test_a_program_that_sees_the_secrets_reaches_only_classified_hosts(shell_wit
     )
     shell.harness.wait_classified()
     assert ([seen.path for seen in site.seen], asked) == (["/site.test"], [])
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_a_checked_plan_reaches_the_job_that_it_has_just_started(harness_with, is_listed):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    harness = harness_with(libraryConfig={"commandPermissions": ["*"], "listenPorts": [port] * is_listed})
+    asked, argv = Asked("once"), [sys.executable, "-u", "-m", "http.server", str(port), "-b", "127.0.0.1"]
+    plan = f"""
+with request_exec({argv[:1]}) as ex:
+    ex.start({argv}, ports=[{port}]).wait_for("Serving")
+with request_network(["localhost:{port}"]) as net:
+    print(net.get("http://localhost:{port}/").status_code)
+"""
+    assert (harness.execute(plan, user=asked.user).output, len(asked)) == ("200\n", 0 if is_listed else 1)

@@ -92,6 +92,7 @@ class HostPolicy:
             return False
         environment = self._environment
         offered = {*environment.config.library_config.listen_ports, *environment.shared(ports.HeldPorts).ports}
+        offered.update(map(int, environment.granted("port")))
         return bool(offered) if wanted.port is None else wanted.port in offered
 
     def is_private(self, host: str, port: int) -> bool:
