@@ -106,7 +106,7 @@ def test_each_name_belongs_to_the_scope_that_the_compiler_says():
                 ),
                 None,
             )
-            if scope is None or not isinstance(table, symtable.Function):
+            if scope is None or not isinstance(table, symtable.Function) or table.get_name() == "__annotate__":
                 continue
             inlined = {
                 name for each in scope.with_inner_scopes() if hasattr(each.node, "generators") for name in each.bound

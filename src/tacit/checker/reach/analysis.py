@@ -10,7 +10,7 @@ from tacit.checker.findings import Findings
 from tacit.checker.python.scopes import LexicalScope, SnippetScopes
 from tacit.checker.reach.interpreter import Interpreter
 from tacit.checker.reach.objects import special_methods
-from tacit.checker.reach.rules import api_use, mistakes
+from tacit.checker.reach.rules import api_use
 from tacit.checker.reach.state.machine import Exhausted, Machine
 from tacit.checker.reach.state.memory import Memory
 from tacit.checker.reach.state.slots import ITEMS, KEYS, Part
@@ -54,7 +54,8 @@ def _run(m: Machine) -> bool:
             m.run(body)
     except (Exhausted, RecursionError):
         return False
-    mistakes.report(m)
+    for node, problem in filter(None, m.suspicions.values()):
+        m.findings.add(problem[0], node, problem[1], problem[2])
     for origin, unopened in m.requests.items():
         if unopened:
             message, help = api_use.unopened(origin.request)

@@ -167,7 +167,7 @@ def stack_method(m: Machine, stack: Cell, name: str, args: Args, node: Any) -> V
     if name == "enter_context":
         return m.each(args.at(0, "cm"), lambda atom: _enter_on(m, stack, atom, node))
     if name in ("callback", "push"):
-        given = args if name == "callback" else Args(args.at(0), more=PLAIN)
+        given = args if name == "callback" else Args(args.at(0), starred=PLAIN)
         callback = m.call(of(Lib("functools.partial")), given.indirect(), node)
         m.each(cells(m.store.get(stack, FUNCTION), "list"), lambda pending: contents.append(m, pending, callback))
         return args.at(0)

@@ -96,6 +96,10 @@ def call_preloaded(m: Machine, name: str, args: Args, node: Any) -> Value:
 def invoke(m: Machine, operation: Operation, receiver: Handle | None, args: Args, node: Any) -> Value:
     m.note(node, operation, args)
     m.spend(4)
+    if operation.owner not in ("FileSystem", "FileEntry", "") or (
+        args.given() and "encoding" in [each.name for each in operation.parameters]
+    ):
+        m.lookup_may_fail()  # the file system only does for a codec
     if receiver:
         escape.use(m, of(receiver), node, "is used")
     elif m.vaults and not operation.pure:
@@ -122,7 +126,7 @@ def invoke(m: Machine, operation: Operation, receiver: Handle | None, args: Args
         return _lifted(m, value, list(bound.values()), node)
     if operation.classified_by:
         given = bound.get(operation.classified_by, NONE)
-        may_be_absent = bool(given & NONE) or args.loose or args.more_keywords is not None or not cells(given, "dict")
+        may_be_absent = bool(given & NONE) or args.loose or args.star_keywords is not None or not cells(given, "dict")
         plain = value - frozenset(cells(value, "classified"))
         secret = classified.wrap(m, plain, node) if given != NONE else EMPTY
         return secret | plain if may_be_absent else secret

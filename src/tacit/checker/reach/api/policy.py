@@ -23,7 +23,7 @@ def consult(
     before = receiver.trace if receiver else None
     if (receiver and not before) or not m.store.live:
         return None
-    is_open = args.more is not None or args.more_keywords is not None
+    is_open = args.starred is not None or args.star_keywords is not None
     choices = {
         parameter.name: [UNKNOWN]
         if is_open and parameter.name in bound and parameter.name not in args.keywords and index >= len(args.positional)
@@ -43,7 +43,7 @@ def consult(
     for trace in traces:
         m.findings.effects.update(dict.fromkeys(trace.forecast.effects))
     # A program that catches the denial of an operation has planned for it.
-    if all(trace.forecast.refusals for trace in traces) and (operation.is_request or not m.expects(*_DENIALS)):
+    if all(trace.forecast.refusals for trace in traces) and (operation.is_request or not m.is_caught(*_DENIALS)):
         for refusal in (each for trace in traces for each in trace.forecast.refusals):
             m.report("policy", node, refusal.message, refusal.help, topic=refusal.message, grant=refusal.grant)
         if not all(refusal.grant for trace in traces for refusal in trace.forecast.refusals):

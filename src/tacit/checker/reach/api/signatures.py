@@ -62,7 +62,9 @@ def bind(m: Machine, operation: Operation, args: Args, node: Any) -> tuple[dict[
     for name, parameter in parameters.items():
         if name not in bound:
             spread = [
-                each for each in (args.more_keywords, None if parameter.keyword_only else args.more) if each is not None
+                each
+                for each in (args.star_keywords, None if parameter.keyword_only else args.starred)
+                if each is not None
             ]
             if spread:
                 bound[name] = EMPTY.union(*spread)
@@ -82,7 +84,7 @@ def bind(m: Machine, operation: Operation, args: Args, node: Any) -> tuple[dict[
         ):
             problem = f"takes `{expected}` as `{name}`, not {found}"
             help = operation.hints.get(name) or (_MAKE_CLASSIFIED if expected.mentions("classified") else "")
-    if problem and not is_mixed and not m.expects("TypeError"):
+    if problem and not is_mixed and not m.is_caught("TypeError"):
         m.report(
             "bad-call",
             node,

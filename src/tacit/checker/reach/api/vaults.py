@@ -33,7 +33,7 @@ def classify(m: Machine, args: Args, node: Any) -> Value:
 
 
 def _takes_one(m: Machine, title: str, parameter: str, args: Args, node: Any) -> None:
-    is_exact = args.more is None and args.more_keywords is None and not args.loose
+    is_exact = args.starred is None and args.star_keywords is None and not args.loose
     if is_exact and (len(args.given()) != 1 or args.keywords.keys() - {parameter}):
         help = f"call it as `{title}({parameter})`" + ", with a lambda to pass anything more" * (parameter == "f")
         m.report("bad-call", node, f"`{title}` takes exactly one argument", help)
@@ -46,7 +46,7 @@ def call(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Value:
         if any(classified.is_plain(other) for other in args.spread()):
             m.report("bad-call", node, "`zip` takes classified values", "wrap a plain one: `classify(value)`")
         parts = [inside, *(classified.content(m, other) for other in args.spread())]
-        if args.more is None:
+        if args.starred is None:
             return classified.wrap(m, contents.sequence(m, "tuple", node, *parts), node)
         return classified.wrap(m, m.make("tuple", node, {ITEMS: union(parts)}), node)
     if name not in METHODS:
@@ -89,9 +89,9 @@ def _in_vault(m: Machine, function: Value, inside: Value, node: Any) -> Value:
         m.store.set(SCRATCH, scratch)
         return result
 
-    outer, scratch = (m.vaults, m.active, m.cycles, m.catching), m.store.get(*SCRATCH)
+    outer, scratch = (m.vaults, m.active, m.cycles, m.caught), m.store.get(*SCRATCH)
     m.has_untold_types = False
-    m.vaults, m.active, m.cycles, m.catching = (*m.vaults, (call, m.frame.scope.snippet)), {}, {}, frozenset()
+    m.vaults, m.active, m.cycles, m.caught = (*m.vaults, (call, m.frame.scope.snippet)), {}, {}, frozenset()
     result = m.maybe(work)
-    m.vaults, m.active, m.cycles, m.catching = outer
+    m.vaults, m.active, m.cycles, m.caught = outer
     return result

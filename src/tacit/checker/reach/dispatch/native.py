@@ -17,6 +17,7 @@ def get(m: Machine, cell: Cell, name: str, node: Any) -> Value:
     """An attribute that no class of the agent's defines."""
     stored = m.store.get(cell, name) if cell.kind != "generator" else EMPTY
     if cell.kind in BLOBS:
+        m.lookup_may_fail()
         method = lookup.bound_method(m, cell, name, node) if name in methods.NAMES or cell.custom else EMPTY
         if cell.custom and name in ("data", "args", "maps"):  # of a UserDict, an exception or a ChainMap
             stored |= m.make("data", node, {ITEMS: contents.elements(m, cell)}, label="user")

@@ -64,7 +64,7 @@ def _print(m: Machine, args: Args, node: Any) -> Value:
 @models("builtins", "input")
 def _input(m: Machine, args: Args, node: Any) -> Value:
     """It raises EOFError, so one that may never be reached is left to the run."""
-    if not (m.may_be_skipped or m.guessing or m.expects("EOFError")):
+    if not (m.may_be_skipped or m.guessing or m.is_caught("EOFError")):
         m.report("unsafe", node, "`input` is reached, and there is no standard input", language.advice("input"))
     return STR
 
@@ -164,6 +164,6 @@ define("builtins", "super", lambda m, args, node: instances.make_super(m, args, 
 
 @models("builtins", "type")
 def _type(m: Machine, args: Args, node: Any) -> Value:
-    if len(args.positional) > 1 or args.more is not None:
+    if len(args.positional) > 1 or args.starred is not None:
         m.refuse(node, vocabulary.METACLASS)
     return union(instances.type_of(m, atom) for atom in args.at(0))

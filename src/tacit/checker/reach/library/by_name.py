@@ -38,6 +38,7 @@ from tacit.contracts.forecast import Prefix
 # Every name of these only computes, so it does not matter which one is taken.
 _PLAIN_MODULES = frozenset(
     {"base64", "cmath", "datetime", "decimal", "hashlib", "logging", "math", "re", "statistics", "string", "zlib"}
+    | {f"builtins.{name}" for name in ("bytes", "float", "int", "str")}
 )
 _PLAIN_CELLS = frozenset({*CONTAINERS, *BLOBS, "object", "class", "super", "bound"})
 
@@ -120,7 +121,7 @@ def _hasattr(m: Machine, args: Args, node: Any) -> Value:
 
 @models("builtins", "setattr delattr")
 def _setattr(m: Machine, args: Args, node: Any) -> Value:
-    owner, value = args.at(0), args.at(2) if len(args.spread()) > 2 or args.more else None
+    owner, value = args.at(0), args.at(2) if len(args.spread()) > 2 or args.starred else None
     spelled, start = _literals(m, args.at(1), node, changing=True)
     m.each(spelled, lambda name: m.set_attribute(owner, name, value, node))
     if start is not None and not _refuse_computed(m, owner, "setattr", node, changing=True):

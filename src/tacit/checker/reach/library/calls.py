@@ -25,6 +25,9 @@ _DATA_MODULES = frozenset(
     """.split()  # noqa: SIM905
 )
 _SCALAR_MODULES = frozenset({"base64", "binascii", "cmath", "colorsys", "keyword", "math", "os", "time", "unicodedata"})
+_NEVER_MISS = frozenset(
+    {"builtins", "collections", "contextlib", "copy", "functools", "itertools", "operator", "typing"}
+)
 _KEEP_CALLBACKS = ("vectorize", "frompyfunc", "iterencode")
 _TYPES = frozenset({"str", "bytes", "list", "dict", "set", "tuple", "frozenset", "object", "int", "float", "deque"})
 
@@ -40,6 +43,8 @@ def call(m: Machine, path: str, args: Args, node: Any) -> Value:
     if has_to_do_with_files(path) and (on_disk := files.call(m, path, args, node)) is not None:
         return on_disk
     if model := TABLE.get(path):
+        if module not in _NEVER_MISS or name == "str":
+            m.lookup_may_fail()
         return model(m, args, node)
     if name == "__new__":
         for atom in args.at(0):

@@ -43,6 +43,8 @@ def _words(text: str) -> frozenset[str]:
 
 def call(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Value:
     rule, changes = RULES[name]
+    if name in _MAY_MISS:
+        m.lookup_may_fail()
     if changes:
         purity.changes(m, cell, node, f"calls `{name}` on an object")
     return rule(m, cell, args, node)
@@ -56,7 +58,7 @@ def _append(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
 
 
 def _insert(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
-    at = literal(args.at(0)) if len(args.positional) == 2 else 0 if args.more is None else None
+    at = literal(args.at(0)) if len(args.positional) == 2 else 0 if args.starred is None else None
     if type(at) is int and ordered.change(m, cell, lambda parts: [[*parts[:at], *args.positional[-1:], *parts[at:]]]):
         return NONE
     contents.forget_order(m, cell)
@@ -67,7 +69,7 @@ def _insert(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
 def update(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     """Also what the constructors do."""
     for source in args.spread():
-        if args.more is None and ordered.extend(m, cell, source):
+        if args.starred is None and ordered.extend(m, cell, source):
             continue
         if cell.kind != "dict" and not (cell.kind in BLOBS and cells(source, "dict")):
             found = m.items(source, node)
@@ -79,7 +81,7 @@ def update(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
         else:
             slots = (
                 subscripts.update(m, cell, source, node)
-                if args.more is None
+                if args.starred is None
                 else subscripts.mapping_slots(m, source, node)
             )
             if len(slots.keys() | m.store.shape(cell)) > 2 * contents.MOST_SLOTS:
@@ -88,8 +90,8 @@ def update(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
     if cell.kind not in ("list", "set", "tuple"):
         contents.drop_replaced(m, cell, () if args.loose else args.keywords)
         contents.put(m, cell, {Item(name): value for name, value in args.keywords.items()})
-        m.fill(cell, {KEYS: union(map(constant, args.keywords)) | (STR if args.more_keywords else EMPTY)})
-        m.fill(cell, {ITEMS: args.more_keywords or EMPTY})
+        m.fill(cell, {KEYS: union(map(constant, args.keywords)) | (STR if args.star_keywords else EMPTY)})
+        m.fill(cell, {ITEMS: args.star_keywords or EMPTY})
     return NONE
 
 
@@ -236,6 +238,7 @@ _READERS: dict[str, Rule] = {
 }
 
 
+_MAY_MISS = _words("pop popleft popitem remove move_to_end __getitem__")
 OF_A_QUEUE = {"put": "appendleft", "put_nowait": "appendleft", "get": "pop", "get_nowait": "pop"}
 
 

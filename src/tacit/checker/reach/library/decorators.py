@@ -143,7 +143,7 @@ def _getter(how: str) -> Model:
 
 @models("types", "SimpleNamespace")
 def _namespace(m: Machine, args: Args, node: Any) -> Value:
-    slots: Slots = {Part.ANY_ATTRIBUTE: args.more_keywords or EMPTY}
+    slots: Slots = {Part.ANY_ATTRIBUTE: args.star_keywords or EMPTY}
     for slot, value in subscripts.mapping_slots(m, args.at(0), node).items():
         if slot is not KEYS:
             slots[Part.ANY_ATTRIBUTE] |= value

@@ -51,10 +51,10 @@ def call(m: Machine, path: str, args: Args, node: Any) -> Value | None:
     access, title = files.access_of(path), path.removeprefix("builtins.")
     if path in files.PATH_CLASSES:
         m.call_unknown(args, node, keeps=False, title=title)
-        return joined(args.positional if args.more is None else [PLAIN])
+        return joined(args.positional if args.starred is None else [PLAIN])
     if owner in files.PATH_CLASSES and name in _PATH_METHODS and not access:
         return m.call_method(args.at(0), name, args.rest().indirect(), node) if args.spread() else PATH
-    if path == "os.path.join" and args.more is None and disk.is_path(args.at(0)):
+    if path == "os.path.join" and args.starred is None and disk.is_path(args.at(0)):
         m.call_unknown(args, node, keeps=False, title=title)
         return constant(text) if (text := disk.spelled(joined(args.positional))) is not None else STR
     given = disk.open_files(union(args.given())) if path in files.KEEP_THE_FILE else []
@@ -149,7 +149,7 @@ def path_method(m: Machine, path: Scalar, name: str, args: Args, node: Any) -> V
         case "walk":
             names = m.make("list", node, {ITEMS: STR})
             return _lazily(m, handle, contents.sequence(m, "tuple", node, PATH, names, names), node)
-        case "joinpath" | "__truediv__" if args.more is None:
+        case "joinpath" | "__truediv__" if args.starred is None:
             return joined([of(path), *args.positional])
     return PATH if name in _GIVE_A_PATH else result
 

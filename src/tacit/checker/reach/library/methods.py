@@ -64,6 +64,7 @@ _FIELD = re.compile(r"\{[^{}:!.]*((?:\.\w+|\[[^\]]*\])+)")
 def of_scalar(m: Machine, atom: Scalar, name: str, args: Args, node: Any) -> Value:
     if atom.kind == "NoneType" or (atom.kind == "str" and not hasattr("", name)):
         return EMPTY
+    m.lookup_may_fail()  # in a format, or of a codec
     if atom.kind == "path":
         return files.path_method(m, atom, name, args, node)
     if m.vaults:
@@ -92,7 +93,7 @@ def of_scalar(m: Machine, atom: Scalar, name: str, args: Args, node: Any) -> Val
 def _folded(text: Scalar, name: str, args: Args) -> Value:
     """The result for constants, so that policy sees it, and a test of it picks its branch."""
     given = [text.value, *map(literal, args.given())]
-    if args.keywords or args.more is not None or not all(type(each) is str for each in given):
+    if args.keywords or args.starred is not None or not all(type(each) is str for each in given):
         return EMPTY
     try:
         return constant(getattr(str, name)(*given))
@@ -146,6 +147,7 @@ def of_cell(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Value:
         if name == "send":
             m.fill(cell, {Part.SENT: args.at(0)})
         elif name == "throw":
+            m.lookup_may_fail()
             classes = frozenset(cells(args.at(0), "class"))
             made = m.call(classes, Args(*args.positional[1:2]), node) if classes else EMPTY
             m.store.add(RAISED, made | frozenset(cells(args.at(0), "object", "data")))
@@ -165,6 +167,7 @@ def of_cell(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Value:
 
 
 def _blob_method(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Value:
+    m.lookup_may_fail()
     is_view = name in ("values", "items") and all(
         lookup.in_class_of(m, cell, each) for each in ("__iter__", "__getitem__")
     )
@@ -197,7 +200,7 @@ def _blob_method(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Va
         unknown.write_to(m, args.at(0) if name == "shuffle" else _buffers(args.at(0)), node)
     if name in ("choice", "choices", "sample"):
         return m.call(of(Lib(f"random.{name}")), args, node)
-    title = "" if name in _MASKING or name == "__init__" else name
+    title = "" if name in _MASKING or name in classified.METHODS or name == "__init__" else name
     keeps = name in ("__init__", "set", "put", "put_nowait")
     return result | m.call_unknown(args, node, receiver=cell, absorbs=keeps, keeps=keeps, title=title)
 
@@ -217,7 +220,7 @@ def _call_hooks(m: Machine, instance: Cell, name: str, args: Args, node: Any) ->
         return EMPTY
 
     def call_one(hook: str) -> Value:
-        given = Args(more=m.make("data", node, {ITEMS: held}, label="hook") | held)
+        given = Args(starred=m.make("data", node, {ITEMS: held}, label="hook") | held)
         return m.call_method(of(instance), hook, given, node)
 
     held = contents.more_than_data(m, union(args.given()))
@@ -266,5 +269,5 @@ _OF_ANY_OBJECT: dict[str, container_methods.Rule] = {
     "_asdict": lambda m, cell, _, node: m.make(
         "dict", node, fields.as_slots(m, of(cell)) | {ITEMS: m.store.get(cell, ITEMS) if cell.custom else PLAIN}
     ),
-    "_make": lambda m, cell, args, node: m.call(of(cell), Args(more=m.items(args.at(0), node)), node),
+    "_make": lambda m, cell, args, node: m.call(of(cell), Args(starred=m.items(args.at(0), node)), node),
 }

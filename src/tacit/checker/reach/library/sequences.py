@@ -68,7 +68,7 @@ def _container(path: str) -> Model:
             m.fill(cell, {ITEMS: INT})
         if kind == "dict":
             sources = [subscripts.keys_in(m, each, node) for each in args.spread()]
-            is_exact = args.more is None and args.more_keywords is None and not args.loose
+            is_exact = args.starred is None and args.star_keywords is None and not args.loose
             m.fill(cell, {Part.ORDER: keyed.order(*sources, tuple(args.keywords)) if is_exact else PLAIN})
         methods.of_cell(m, cell, "__init__", Args(*args.spread()[:1]) if kind == "list" else args, node)
         return of(cell)
@@ -121,10 +121,10 @@ def _sorted(m: Machine, args: Args, node: Any) -> Value:
 @models("builtins", "min max")
 def _extreme(m: Machine, args: Args, node: Any) -> Value:
     found = _items(m, args, node) if len(args.positional) == 1 else EMPTY
-    if len(args.positional) != 1 or args.more is not None:
+    if len(args.positional) != 1 or args.starred is not None:
         for value in args.spread() if not args.named("key") else ():
             classified.refuse(m, value, node, "compared")
-        found |= union(args.spread()) | (m.items(args.more, node) if not args.positional and args.more else EMPTY)
+        found |= union(args.spread()) | (m.items(args.starred, node) if not args.positional and args.starred else EMPTY)
     is_tie = unknown.sort_by_key(m, found, args, node)
     if len(args.spread()) == len(args.positional) == 1 and (known := ordered.variants_of(m, args.at(0))):
         found = union(parts[0] for parts in known if parts) if is_tie else found
@@ -192,16 +192,16 @@ def _reversed(m: Machine, args: Args, node: Any) -> Value:
 def _islice(m: Machine, args: Args, node: Any) -> Value:
     given = [literal(each) for each in args.spread()[1:]]
     is_known = 0 < len(given) < 4 and all(each is None or (type(each) is int and each >= 0) for each in given)
-    bounds = slice(*given) if is_known and args.more is None and given[2:] != [0] else None
+    bounds = slice(*given) if is_known and args.starred is None and given[2:] != [0] else None
     pick = constant((bounds.start, bounds.stop, bounds.step)) if bounds else PLAIN
     return lazy.make(m, "same", [args.at(0)], node, pick=pick)
 
 
 def _zip(m: Machine, args: Args, node: Any, pick: Value = PLAIN) -> Value:
-    if not args.positional and not args.keywords and (row := ordered.positions(m, args.more or EMPTY)):
+    if not args.positional and not args.keywords and (row := ordered.positions(m, args.starred or EMPTY)):
         columns = [m.make("tuple", node, {ITEMS: part}, label=index) for index, part in enumerate(row)]
         return contents.sequence(m, "list", node, *columns)
-    recipe = "zip" if args.more is None and "repeat" not in args.keywords else "tuples"
+    recipe = "zip" if args.starred is None and "repeat" not in args.keywords else "tuples"
     return lazy.make(
         m,
         recipe,
@@ -222,7 +222,7 @@ def _zip_longest(m: Machine, args: Args, node: Any) -> Value:
 def _lazy(recipe: str, source: slice, function: int | None = None, keyword: str = "", pick: Value = PLAIN) -> Model:
     def model(m: Machine, args: Args, node: Any) -> Value:
         given = args.named(keyword) if function is None else args.at(function, keyword)
-        sources = args.spread()[source] or [args.named("iterable") or args.named("f") or args.more or EMPTY]
+        sources = args.spread()[source] or [args.named("iterable") or args.named("f") or args.starred or EMPTY]
         return lazy.make(
             m,
             recipe,
@@ -230,7 +230,7 @@ def _lazy(recipe: str, source: slice, function: int | None = None, keyword: str 
             node,
             given,
             args.named("initial") or args.named("restval"),
-            pick if args.more is None else PLAIN,
+            pick if args.starred is None else PLAIN,
         )
 
     return model

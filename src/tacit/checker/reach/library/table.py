@@ -1,4 +1,4 @@
-"""How a model is registered."""
+"""How a model is registered. `names` has the functions of `module` that it stands for, with spaces between them."""
 
 from __future__ import annotations
 

@@ -53,6 +53,7 @@ def call(
     `keeps` them, the arguments. A `stateful` result calls the functions again whenever it is used.
     """
     m.note_open(node, args)
+    m.lookup_may_fail()
     given = EMPTY.union(*args.given())
     held = contents.more_than_data(m, of(receiver)) - {receiver} if receiver else EMPTY
     callbacks = m.store.get(receiver, FUNCTION) if receiver and receiver.kind not in CONTAINERS else EMPTY
@@ -77,7 +78,7 @@ def call(
                 {ITEMS: offered},
                 label="argument",
             )
-            return m.call(callbacks, Args(more=argument | offered), m.variant(node, "callback"))
+            return m.call(callbacks, Args(starred=argument | offered), m.variant(node, "callback"))
 
         returned = contents.more_than_data(
             m, m.once((node, callbacks), lambda: m.guess(lambda: m.gather(node, call_back)))

@@ -42,10 +42,10 @@ def wrap(m: Machine, how: str, function: Value, node: Any, **named: Value) -> Va
 def remember(m: Machine, kind: Kind, detail: Detail, function: Value, args: Args, node: Any) -> Value:
     """A cell that holds arguments for later."""
     slots = contents.sequence_slots(args.positional) | {Item(name): value for name, value in args.keywords.items()}
-    if args.more is not None:
-        slots[ITEMS] = args.more | slots.get(ITEMS, EMPTY)
-    if args.more_keywords is not None:
-        slots[KEYS] = args.more_keywords
+    if args.starred is not None:
+        slots[ITEMS] = args.starred | slots.get(ITEMS, EMPTY)
+    if args.star_keywords is not None:
+        slots[KEYS] = args.star_keywords
     return m.make(kind, node, slots | {FUNCTION: function}, detail)
 
 
@@ -55,11 +55,11 @@ def _recalled(m: Machine, cell: Cell, later: Args) -> Args:
         *(slots.get(Item(index), EMPTY) for index in range(max(whole_numbers(slots.get(LENGTH, EMPTY)), default=0))),
         *later.positional,
     )
-    args.more, args.more_keywords, args.loose = later.more, later.more_keywords, later.loose
+    args.starred, args.star_keywords, args.loose = later.starred, later.star_keywords, later.loose
     if slots[ITEMS] or len(slots.get(LENGTH, EMPTY)) != 1:
-        args.positional, args.more = [], union([slots[ITEMS], *args.positional, later.more or EMPTY])
+        args.positional, args.starred = [], union([slots[ITEMS], *args.positional, later.starred or EMPTY])
     if slots[KEYS]:
-        args.more_keywords = slots[KEYS] | (later.more_keywords or EMPTY)
+        args.star_keywords = slots[KEYS] | (later.star_keywords or EMPTY)
     args.keywords = {slot.key: value for slot, value in slots.items() if type(slot) is Item and type(slot.key) is str}
     args.keywords |= later.keywords
     return args
@@ -125,7 +125,7 @@ def _get(m: Machine, getter: Cell, subject: Value, node: Any) -> Value:
         else:  # it may have dots in it
             near = by_name.read(m, subject, STR, "attrgetter", node)
             parts.append(near | by_name.read(m, frozenset(cells(near, "object")), STR, "attrgetter", node))
-    return parts[0] if len(parts) == 1 and given.more is None else contents.sequence(m, "tuple", node, *parts)
+    return parts[0] if len(parts) == 1 and given.starred is None else contents.sequence(m, "tuple", node, *parts)
 
 
 def attribute(m: Machine, cell: Cell, name: str, node: Any) -> Value:

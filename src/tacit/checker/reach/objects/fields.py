@@ -89,7 +89,7 @@ def initialize(m: Machine, instance: Cell, cls: Cell, args: Args, node: Any) -> 
         value = given.get(name)
         if value is None or args.loose:
             default = _default(m, lookup.in_class(m, cls, name), node, name)
-            value = union([value or EMPTY, default, args.more or EMPTY, args.more_keywords or EMPTY])
+            value = union([value or EMPTY, default, args.starred or EMPTY, args.star_keywords or EMPTY])
         if is_stored:
             values[name] = value
         else:
@@ -144,7 +144,7 @@ def replaced(m: Machine, value: Value, args: Args, node: Any) -> Value:
             str(slot.key): each for slot, each in as_slots(m, of(instance)).items() if type(slot) is Item
         }
         changed.keywords |= args.keywords
-        changed.more_keywords, changed.loose = args.more_keywords, args.more_keywords is not None
+        changed.star_keywords, changed.loose = args.star_keywords, args.star_keywords is not None
         return m.call(m.store.get(instance, CLASS), changed, node)
 
     return union(

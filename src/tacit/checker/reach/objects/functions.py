@@ -63,19 +63,19 @@ def _bind(m: Machine, function: Cell, args: Args, node: Any) -> Bound | None:
     bound: Bound = {**binding.named}  # type: ignore[dict-item]
     perhaps_absent = [name for name in args.keywords if name in bound] if args.loose else ()
     for name in (*binding.unfilled, *perhaps_absent):
-        sources = [bound.get(name), args.more if name in signature.positional else None, args.more_keywords]
+        sources = [bound.get(name), args.starred if name in signature.positional else None, args.star_keywords]
         if name in binding.missing and all(source is None for source in sources):
             return None
         bound[name] = union([m.store.get(function, Default(name)), *filter(None, sources)])
     if signature.rest:
         rest = binding.rest
-        slots: Slots = contents.sequence_slots(rest) if args.more is None else {ITEMS: union([*rest, args.more])}
+        slots: Slots = contents.sequence_slots(rest) if args.starred is None else {ITEMS: union([*rest, args.starred])}
         bound[signature.rest] = m.make("tuple", node, slots, label=function.scope)
     if signature.rest_keywords:
         slots = {Item(name): value for name, value in binding.rest_keywords.items()}
         slots[KEYS] = union(map(constant, binding.rest_keywords))
-        if args.more_keywords is not None:
-            slots |= {ITEMS: args.more_keywords, KEYS: STR}
+        if args.star_keywords is not None:
+            slots |= {ITEMS: args.star_keywords, KEYS: STR}
         bound[signature.rest_keywords] = m.make("dict", node, slots, label=function.scope)
     return bound
 
@@ -140,7 +140,7 @@ def _remembered(m: Machine, call: Activation, bound: Bound) -> Delta | None:
     if function not in m.memos:  # most functions are called once
         m.memos[function] = None
         return _run(m, call, bound, None)
-    key = (function, *bound.items(), len(m.vaults), store.watchers > 0, m.catching, m.busy, m.guessing, m.open_scopes)
+    key = (function, *bound.items(), len(m.vaults), store.watchers > 0, m.caught, m.busy, m.guessing, m.open_scopes)
     memo: _Memo | None = m.memos.get(key)
     if memo and all(store.peek(at) == value for at, value in memo.before.items()):
         m.spend(1 + len(memo.reads) // 16)

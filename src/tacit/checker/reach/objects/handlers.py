@@ -11,13 +11,13 @@ from tacit.checker.reach.state.store import Delta
 
 def run_guarded(m: Machine, node: Any, body: Callable[[], object], catching: set[str]) -> tuple[Exits, Delta]:
     """The ways out of `body`, and the state when it raises: every call may, so that is the join of all prefixes."""
-    store, outer = m.store, m.catching
+    store, outer = m.store, m.caught
     mark = len(store.log)
     store.watchers += 1
-    m.catching = outer | catching
+    m.caught = outer | catching
     exits = m.region(body)
     store.watchers -= 1
-    m.catching = outer
+    m.caught = outer
     m.spend((len(store.log) - mark) // 8)
     raised = m.retired(store.weakened(store.log[mark:]), node)
     if not store.watchers:

@@ -97,6 +97,8 @@ def _step(m: Machine, iterators: Value, node: Any) -> Value:
 
 def native_items(m: Machine, cell: Cell, node: Any, consume: bool = True) -> Value:
     kind = cell.kind
+    if kind in BLOBS or kind == "stream":
+        m.lookup_may_fail()
     if kind in CONTAINERS or kind in BLOBS:
         if cell.detail == "buffer":
             purity.changes(m, cell, node, "reads on in a buffer")

@@ -76,7 +76,7 @@ def _transpose(m: Machine, cell: Cell, node: Any) -> Value:
 def _starmap(m: Machine, cell: Cell, node: Any) -> Value:
     rows = _same(m, cell, node)
     exact = ordered.positions(m, rows)
-    return _apply(m, cell, Args(more=m.items(rows, node)) if exact is None else Args(*exact), node)
+    return _apply(m, cell, Args(starred=m.items(rows, node)) if exact is None else Args(*exact), node)
 
 
 def _groupby(m: Machine, cell: Cell, node: Any) -> Value:

@@ -71,6 +71,8 @@ def binary(m: Machine, left: Value, op: ast.AST | str, right: Value, node: Any) 
         return _joined(m, left, right, paths, node)
     kinds = {atom.kind if type(atom) is Scalar else None for atom in left}
     other_kinds = {atom.kind if type(atom) is Scalar else None for atom in right}
+    if m.store.watchers and (name == "mod" or cells(left | right, *BLOBS)):
+        m.lookup_may_fail()
     if name in ("mod", "mul") and None in other_kinds | kinds:  # as in `"%d" % x` and `"-" * x`
         special_methods.used_as_number(m, left | right if name == "mul" else right, node)
     if kinds == {"str"} and name == "mod":
@@ -177,7 +179,9 @@ def in_place(m: Machine, left: Value, op: ast.AST | str, right: Value, node: Any
             if name != "or":
                 keyed.forget(m, cell)
         elif not (name == "add" and len(left) == 1 and ordered.extend(m, cell, right)):
-            added = m.items(right, node) if name != "mul" else contents.elements(m, cell)
+            if name == "mul":  # perhaps by 0
+                contents.forget_order(m, cell)
+            added = m.items(right, node) if name != "mul" else EMPTY
             contents.add_later(m, cell, contents.as_part_of(m, cell, added))
     for cell in unsure:
         if cell not in mutable and cell.vault == len(m.vaults):

@@ -49,7 +49,7 @@ def _throughout(m: Machine, value: Value, names: tuple[str, ...], other: Value |
             if name in COMPARING
             else Args()
         )
-        args.more = EMPTY if name in ("__round__", "__deepcopy__") else None
+        args.starred = EMPTY if name in ("__round__", "__deepcopy__") else None
         m.guess(lambda: call(m, instances, name, args, node, sure=False))  # noqa: B023
 
 

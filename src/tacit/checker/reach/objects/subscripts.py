@@ -28,6 +28,7 @@ from tacit.checker.reach.state.values import (
     join,
     literal,
     of,
+    sole,
 )
 
 _SLICE = Scalar("slice")
@@ -35,6 +36,8 @@ _SLICE = Scalar("slice")
 
 def get_item(m: Machine, value: Value, key: Value, node: Any) -> Value:
     classified.refuse(m, value, node, "indexed or sliced")
+    if m.store.watchers and not _is_there(m, value, key):
+        m.lookup_may_fail()
     if any(type(atom) is Cell for atom in key):
         special_methods.hashed(m, key, node)
         special_methods.used_as_number(m, key, node)
@@ -49,6 +52,15 @@ def get_item(m: Machine, value: Value, key: Value, node: Any) -> Value:
         elif type(atom) is Cell:
             result = join(result, native_item(m, atom, key, node))
     return result
+
+
+def _is_there(m: Machine, value: Value, key: Value) -> bool:
+    only = sole(value)
+    if type(only) is not Cell or only.custom:
+        return False
+    if (known := ordered.variants(m, only)) is None:
+        return keyed.has(m, only, key)
+    return key == of(_SLICE) or all(ordered.is_index(literal(key), parts) for parts in known)
 
 
 def native_item(m: Machine, cell: Cell, key: Value, node: Any) -> Value:
@@ -126,6 +138,8 @@ def _assigned(m: Machine, parts: list[Value], key: Value, value: Value | None, n
 
 
 def native_set(m: Machine, cell: Cell, key: Value, value: Value | None, node: Any) -> None:
+    if m.store.watchers and (value is None or cell.kind != "dict") and not _is_there(m, of(cell), key):
+        m.lookup_may_fail()
     purity.changes(m, cell, node, "deletes an item of an object" if value is None else "sets an item of an object")
     slot = contents.slot_for(key)
     shape = m.store.shape(cell)
@@ -197,6 +211,6 @@ def spread_keywords(m: Machine, value: Value, args: Args, node: Any) -> None:
         if type(slot) is Item and type(slot.key) is str and part:
             args.keywords[slot.key], args.loose = part, True
         elif slot is ITEMS:
-            args.more_keywords = join(args.more_keywords or EMPTY, part)
+            args.star_keywords = join(args.star_keywords or EMPTY, part)
     if not is_only(value, "dict"):
-        args.more_keywords = args.more_keywords or EMPTY
+        args.star_keywords = args.star_keywords or EMPTY

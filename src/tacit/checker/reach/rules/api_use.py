@@ -36,7 +36,7 @@ def refuse_member(m: Machine, value: Value, name: str, node: Any) -> None:
 
 def refuse_text_as_path(m: Machine, name: str, node: Any) -> None:
     """Some operations give a path as text, where `pathlib` would give an object."""
-    for title, handle in m.api.handles.items() if not (m.vaults or m.expects("Exception", "BaseException")) else ():
+    for title, handle in m.api.handles.items() if not (m.vaults or m.is_caught("Exception", "BaseException")) else ():
         if "__truediv__" in handle.operations and name in members(m, Handle(title, frozenset())) and name[0] != "_":
             makers = [
                 f"`{each.title}`"

@@ -1,8 +1,4 @@
-"""What is certain to raise inside `map`. There the error would be classified, so the model would never see it.
-
-A loop's first turn may know less than its last. So a place is only suspected, and is cleared if the code ever works
-there. `report` tells what is left at the end.
-"""
+"""What is certain to raise inside `map`. There the error would be classified, so the model would never see it."""
 
 from __future__ import annotations
 
@@ -22,14 +18,8 @@ _NOT_CALLABLE = frozenset({"str", "bytes", "path", *_NUMBERS, *CONTAINERS})
 
 
 def _note(m: Machine, node: Any, error: str, problem: Problem | None) -> None:
-    if m.guessing or not m.store.live:
-        return
-    place = (node, error, *(call.node for call in m.stack))
-    if problem is None or m.has_untold_types or m.expects(error, "Exception", "BaseException"):
-        m.mistakes[place] = None
-    elif place not in m.mistakes:
-        shown, chain = m.locate(node)
-        m.mistakes[place] = shown, (problem[0], problem[1] + chain, f"{problem[2]} {_HIDDEN}".strip())
+    is_excused = problem is None or m.has_untold_types or m.is_caught(error, "Exception", "BaseException")
+    m.suspect(node, error, None if is_excused or not problem else (*problem[:2], f"{problem[2]} {_HIDDEN}".strip()))
 
 
 def clear_call(m: Machine, node: Any) -> None:
@@ -54,7 +44,7 @@ def check_call(m: Machine, title: str, signatures: Sequence[Signature | None], a
     """The callee has one of the signatures. Only a call that the source spells out is held to them."""
     if not args.direct:
         return
-    is_exact = args.more is None and args.more_keywords is None and not args.loose
+    is_exact = args.starred is None and args.star_keywords is None and not args.loose
     found = [each and arguments.bind(each, args.positional, args.keywords).problem for each in signatures]
     is_wrong = is_exact and found and all(found)
     _note(m, node, "TypeError", ("bad-call", f"`{title}` {found[0]}", "") if is_wrong else None)
@@ -79,8 +69,3 @@ def check_operands(m: Machine, left: Value, operator: str, right: Value, node: A
     _note(
         m, node, "TypeError", ("bad-call", "this operator cannot take a `str` and a number", help) if is_wrong else None
     )
-
-
-def report(m: Machine) -> None:
-    for node, (code, message, help) in filter(None, m.mistakes.values()):
-        m.findings.add(code, node, message, help)

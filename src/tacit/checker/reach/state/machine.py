@@ -10,12 +10,14 @@ from tacit.checker.calls import CallMap, Target
 from tacit.checker.findings import Findings
 from tacit.checker.python.scopes import LexicalScope, SnippetScopes
 from tacit.checker.reach.state.reentry import Reentry
-from tacit.checker.reach.state.slots import CONTENT, COUNT, ITEMS, KEYS, Slot
+from tacit.checker.reach.state.slots import CONTENT, COUNT, ITEMS, KEYS, Part, Slot
 from tacit.checker.reach.state.store import Delta, Key, Store
 from tacit.checker.reach.state.values import (
     EMPTY,
     MANY,
     ONE,
+    PLAIN,
+    SESSION,
     Args,
     Cell,
     Detail,
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Exits = dict[str, Delta]  # by the way out: "next", "break", "continue", "return" or "done"
+FAILED_LOOKUP: Key = (SESSION, Part.FAILED_LOOKUP)
 RESULT: Key = ("call", CONTENT)
 _MOST_TAGS = 6
 
@@ -96,13 +99,13 @@ class Machine(Reentry):
         self.cycles: dict[LexicalScope, Cycle] = {}  # by each function in them, until they have settled
         self.memos: dict[Any, Any] = {}
         self.vaults: tuple[Any, ...] = ()  # the `map` calls in progress
-        self.catching: frozenset[str] = frozenset()  # exception classes that the handlers around here name
+        self.caught: frozenset[str] = frozenset()  # exception classes that the handlers around here name
         self.busy: frozenset[Any] = frozenset()  # library work that is in progress, and so need not start again
         self.guessing = False  # the arguments in play may never really meet this code
         self.mixed = False  # the receiver of the method call in hand may be of another kind too
         self.may_be_skipped = False  # a test that the analysis cannot decide leads here
         self.has_untold_types = False  # inside `map`, a test of a type has gone both ways for a value of known type
-        self.mistakes: dict[Any, tuple[Any, Problem] | None] = {}  # by place. None: the code works there at times
+        self.suspicions: dict[Any, tuple[Any, Problem] | None] = {}  # by place. None: the code may work there
         self.repeating = 0  # the loops around here whose turns are analysed as one
         self.copies = 1  # and how many times those that are unrolled repeat this code
         self.open_scopes = 0
@@ -304,8 +307,14 @@ class Machine(Reentry):
         self.guessing = outer
         return result
 
-    def expects(self, *exceptions: str) -> bool:
-        return not self.catching.isdisjoint(exceptions)
+    def lookup_may_fail(self) -> None:
+        """Called for an item or a key that may be absent, and for all code that has no model."""
+        if self.store.watchers:
+            self.store.set(FAILED_LOOKUP, PLAIN)
+
+    def is_caught(self, *exceptions: str) -> bool:
+        """Whether a handler around here names one of the library's exception classes, given by its last name."""
+        return not self.caught.isdisjoint(exceptions)
 
     # What is found
 
@@ -321,7 +330,7 @@ class Machine(Reentry):
 
     def refuse(self, node: Any, problem: Problem | None) -> bool:
         if problem and not (
-            problem[0] == "unknown-name" and self.expects("AttributeError", "ImportError", "NameError")
+            problem[0] == "unknown-name" and self.is_caught("AttributeError", "ImportError", "NameError")
         ):
             self.report(problem[0], node, problem[1], problem[2])
         return problem is not None
@@ -332,6 +341,17 @@ class Machine(Reentry):
         if self.store.live and not (self.guessing and code in ("unknown-name", "bad-call", "classified")):
             node, chain = self.locate(node)
             self.findings.add(code, node, message + chain, help, topic=topic, grant=grant)
+
+    def suspect(self, node: Any, topic: str, problem: Problem | None) -> None:
+        """For what is only reported when certain. Call it at every visit, with None where the code may work.
+
+        A loop's first turn may know less than its last, so the problem is only reported if no visit has cleared it.
+        """
+        place = (node, topic, *(call.node for call in self.stack))
+        if self.guessing or not self.store.live or (problem and place in self.suspicions):
+            return
+        shown, chain = self.locate(node) if problem else (node, "")
+        self.suspicions[place] = problem and (shown, (problem[0], problem[1] + chain, problem[2]))
 
     def locate(self, node: Any) -> tuple[Any, str]:
         """The node of this snippet to blame, and the calls that lead to the real one."""

@@ -43,6 +43,7 @@ class Part(enum.Enum):
     MANAGERS = enum.auto()
     # Of the session
     RAISED = enum.auto()  # the exceptions that a handler may catch
+    FAILED_LOOKUP = enum.auto()  # not empty if something since the last `try` may raise KeyError or IndexError
     FILES = enum.auto()  # the handle that `open` goes through
     SKIPPED_CALLS = enum.auto()  # not empty once a snippet's calls were not followed, so no size is certain
     SCRATCH = enum.auto()  # not empty once the code has asked `tempfile` for a place, which needs no block

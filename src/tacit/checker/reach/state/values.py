@@ -289,37 +289,38 @@ def is_only(value: Value, *kinds: Kind) -> bool:
 
 
 class Args:
-    """The arguments of a call. `more` and `more_keywords` stand for any number of further ones.
+    """The arguments of a call. `starred` and `star_keywords` are what a `*` or `**` of unknown length may give.
 
     `direct` marks the call that the source spells out. `loose` means that a keyword may be absent.
     """
 
-    __slots__ = ("direct", "keywords", "loose", "more", "more_keywords", "positional")
+    __slots__ = ("direct", "keywords", "loose", "positional", "star_keywords", "starred")
 
-    def __init__(self, *positional: Value, more: Value | None = None) -> None:
+    def __init__(self, *positional: Value, starred: Value | None = None) -> None:
         self.positional = list(positional)
         self.keywords: dict[str, Value] = {}
-        self.more = more
-        self.more_keywords: Value | None = None
+        self.starred = starred
+        self.star_keywords: Value | None = None
         self.direct = self.loose = False
 
     def at(self, index: int, name: str = "") -> Value:
+        """An argument by position or keyword. It is empty if there is none."""
         if index < len(self.positional):
             return self.positional[index]
-        return self.named(name) or self.more or EMPTY
+        return self.named(name) or self.starred or EMPTY
 
     def named(self, name: str) -> Value:
-        return self.keywords.get(name) or (name and self.more_keywords) or EMPTY
+        return self.keywords.get(name) or (name and self.star_keywords) or EMPTY
 
     def given(self) -> list[Value]:
-        return [*self.positional, *self.keywords.values(), *filter(None, (self.more, self.more_keywords))]
+        return [*self.positional, *self.keywords.values(), *filter(None, (self.starred, self.star_keywords))]
 
     def spread(self) -> list[Value]:
-        return self.positional if self.more is None else [*self.positional, self.more]
+        return self.positional if self.starred is None else [*self.positional, self.starred]
 
     def with_positional(self, positional: list[Value]) -> Args:
-        changed = Args(*positional, more=self.more)
-        changed.keywords, changed.more_keywords = self.keywords, self.more_keywords
+        changed = Args(*positional, starred=self.starred)
+        changed.keywords, changed.star_keywords = self.keywords, self.star_keywords
         changed.direct, changed.loose = self.direct, self.loose
         return changed
 

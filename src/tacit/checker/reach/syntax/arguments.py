@@ -15,17 +15,17 @@ def of_call(m: Machine, node: ast.Call) -> Args:
     for argument in node.args:
         if type(argument) is ast.Starred:
             value = m.evaluate(argument.value)
-            exact = ordered.positions(m, value) if args.more is None else None
+            exact = ordered.positions(m, value) if args.starred is None else None
             if exact is None:
-                if args.more is None and (only := sole(value)):
+                if args.starred is None and (only := sole(value)):
                     args.positional += ordered.known_start(m, only)
-                args.more = join(args.more or EMPTY, m.items(value, argument))
+                args.starred = join(args.starred or EMPTY, m.items(value, argument))
             else:
                 args.positional += exact
-        elif args.more is None:
+        elif args.starred is None:
             args.positional.append(m.evaluate(argument))
         else:
-            args.more = join(args.more, m.evaluate(argument))
+            args.starred = join(args.starred, m.evaluate(argument))
     for keyword in node.keywords:
         if keyword.arg:
             args.keywords[keyword.arg] = m.evaluate(keyword.value)

@@ -110,7 +110,7 @@ def _make_members(m: Machine, cls: Cell, names: list[str], node: Any) -> None:
     m.write(cls, Part.MEMBERS, of(member))
     if initializer := lookup.in_class(m, cls, "__init__"):
         parts = union([value, *(contents.elements(m, each) for each in cells(value, "tuple"))])
-        m.guess(lambda: m.call(initializer, Args(of(member), more=parts), node))
+        m.guess(lambda: m.call(initializer, Args(of(member), starred=parts), node))
 
 
 def define_function(m: Machine, node: ast.FunctionDef) -> None:

@@ -9,14 +9,29 @@ from typing import Any
 from tacit.checker import vocabulary
 from tacit.checker.python.scopes import NO_MODULE, imported_modules, imported_names
 from tacit.checker.reach.api import blocks
-from tacit.checker.reach.objects import contents, handlers, iteration, operators, subscripts, variables
+from tacit.checker.reach.objects import contents, handlers, instances, iteration, operators, subscripts, variables
 from tacit.checker.reach.rules import api_use
-from tacit.checker.reach.state.machine import Exits, Machine
+from tacit.checker.reach.state.machine import FAILED_LOOKUP, Exits, Machine
 from tacit.checker.reach.state.memory import RAISED
 from tacit.checker.reach.state.slots import CONTENT, ITEMS, Part
 from tacit.checker.reach.state.store import CROWD, Delta
-from tacit.checker.reach.state.values import EMPTY, NONE, PLAIN, SESSION, Args, Lib, Value, cells, is_only, of
+from tacit.checker.reach.state.values import (
+    EMPTY,
+    NONE,
+    PLAIN,
+    SESSION,
+    Args,
+    Cell,
+    Lib,
+    Value,
+    cells,
+    is_only,
+    of,
+    sole,
+)
 from tacit.checker.reach.syntax import conditions, definitions, expressions, patterns, targets
+
+_LOOKUP_ERRORS = frozenset(Lib(f"builtins.{name}") for name in ("LookupError", "KeyError", "IndexError"))
 
 
 def run(m: Machine, body: list[ast.stmt]) -> None:
@@ -194,10 +209,22 @@ def _return(m: Machine, node: ast.Return) -> None:
     m.jump("return")
 
 
+def _is_own_exception(m: Machine, value: Value) -> bool:
+    """Whether it is of a class of the agent's that derives from `Exception` alone."""
+    classes = [atom if atom.kind == "class" else sole(instances.type_of(m, atom)) for atom in value]
+    return bool(classes) and all(
+        type(each) is Cell and each.kind == "class" and each.info.foreign == {"builtins.Exception"} for each in classes
+    )
+
+
 def _raise(m: Machine, node: ast.Raise) -> None:
+    if node.exc is None:
+        m.lookup_may_fail()
     for part in filter(None, (node.exc, node.cause)):
         value = m.evaluate(part)
         made = m.call(frozenset(cells(value, "class")), Args(), node) if cells(value, "class") else EMPTY
+        if not _is_own_exception(m, value):
+            m.lookup_may_fail()
         if m.store.watchers:
             m.store.add(RAISED, made | frozenset(cells(value, "object", "data")) | (value & PLAIN))
     m.store.live = False
@@ -224,6 +251,7 @@ def _handle(m: Machine, node: ast.Try) -> None:
     if not node.handlers:
         run(m, node.body)
         return
+    m.store.set(FAILED_LOOKUP, EMPTY)
     catching = {name for handler in node.handlers for name in _caught_names(m, handler.type)}
     exits, raised = handlers.run_guarded(m, node.handlers[0], lambda: run(m, node.body), catching)
     alternatives = [exits]
@@ -244,22 +272,27 @@ def _caught_names(m: Machine, written: ast.expr | None) -> list[str]:
         return ["BaseException"]
     if type(written) is ast.Tuple:
         return [name for each in written.elts for name in _caught_names(m, each)]
+    if path := variables.library_path(m, written):
+        return [path.rpartition(".")[2]]
     caught = contents.everything_in(m, variables.peek(m, written))
     return [atom.path.rpartition(".")[2] for atom in caught if type(atom) is Lib]
 
 
 def _may_be_raised(m: Machine, classes: Value) -> bool:
-    """Only the agent's code raises its own exceptions, and every `raise` in the block has been seen."""
-    return (
-        m.shallow
-        or bool(m.store.get(SESSION, Part.SKIPPED_CALLS))
-        or any(conditions.is_instance(m, atom, classes) is not False for atom in m.store.get(*RAISED))
+    """Any call may raise any exception, but the analysis sees what raises the agent's own classes, and lookups."""
+    if not classes or m.shallow or m.store.get(SESSION, Part.SKIPPED_CALLS):
+        return True
+    if classes <= _LOOKUP_ERRORS:
+        return bool(m.store.get(*FAILED_LOOKUP))
+    raised = m.store.get(*RAISED)
+    return not is_only(classes, "class") or any(
+        conditions.is_instance(m, atom, classes) is not False for atom in raised
     )
 
 
 def _handler(m: Machine, node: ast.ExceptHandler, statement: Any) -> None:
     wanted = m.evaluate(node.type) if node.type else EMPTY
-    if is_only(wanted, "class") and type(statement) is ast.Try and not _may_be_raised(m, wanted):
+    if type(statement) is ast.Try and not _may_be_raised(m, wanted):
         m.store.live = False
         return
     if node.name:
@@ -276,7 +309,7 @@ def _handler(m: Machine, node: ast.ExceptHandler, statement: Any) -> None:
 
 
 def _import(m: Machine, node: ast.Import | ast.ImportFrom) -> None:
-    if m.expects(*NO_MODULE) and any(vocabulary.import_problem(each, m.world) for each in imported_modules(node)):
+    if m.is_caught(*NO_MODULE) and any(vocabulary.import_problem(each, m.world) for each in imported_modules(node)):
         m.store.live = False  # it raises here, whatever is installed
     for name, path in imported_names(node):
         variables.assign(m, name, of(Lib(path)), node)
