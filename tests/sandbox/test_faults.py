@@ -198,3 +198,18 @@ with Harness() as harness, harness.session() as session:
 """
     (project / "long").write_text("x" * 2**18 + "\ny\n")
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "full\n8\n"
+
+
+def test_a_template_that_fails_at_each_start_leaves_no_namespace_behind(project, monkeypatch):
+    started = set()
+
+    def lose(source, **_):
+        started.update(descendants(source.pid))
+        raise EOFError
+
+    monkeypatch.setattr("tacit.sandbox.source.Source.next", lose)
+    monkeypatch.setattr("tacit.sandbox.pool._ATTEMPTS", 2)
+    with Harness() as harness:
+        assert "did not start" in harness.execute("1").error
+        assert started
+        eventually(lambda: not any(map(is_running, started)))

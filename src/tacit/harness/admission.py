@@ -44,6 +44,8 @@ class Gate:
         if not (verdict.diagnostics and call.config.ask):
             return verdict
         grants = tuple(dict.fromkeys(verdict.grants))
+        if ports := tuple(grant for grant in grants if grant.kind == "port"):  # a job's port is open to its plan
+            grants = tuple(dict.fromkeys((*ports, *self.check(code, facts, inputs, ports).grants)))
         approved = self.check(code, facts, inputs, grants) if grants else verdict
         if approved.diagnostics and (taint := call.liftable_taint()):
             grants = (taint, *dict.fromkeys(self.check(code, facts, inputs, (taint,)).grants))

@@ -37,7 +37,7 @@ class Pool:
         self._lock = threading.RLock()
         self._sources: dict[bool, Source] = {}  # by whether it preloads the packages
         self._taken: set[Group] = set()
-        self._lifeline: Lifeline | None = None  # it outlasts a template, as sessions do
+        self._lifelines: list[Lifeline] = []  # each outlasts its template, as sessions do
         self._delay: threading.Timer | None = None
         self._closed = False
         self.library = Library()
@@ -53,9 +53,9 @@ class Pool:
                 raise SandboxError("the harness is closed")
             if preloading not in self._sources:
                 linux_parent.allow_many_descriptors()
-                self._lifeline = self._lifeline or Lifeline()
                 setup = structs.replace(self._setup, preload=preloading)
-                self._sources[preloading] = Source(setup, self._lifeline.end, self._started)
+                self._sources[preloading] = Source(setup, self._started)
+                self._lifelines.append(self._sources[preloading].lifeline)
             if self._package_names and not self._delay:
                 self._delay = threading.Timer(_HEAD_START, self._start_preloading)
                 self._delay.daemon = True
@@ -82,6 +82,7 @@ class Pool:
                     self._replace(source)
             else:
                 if group.is_alive():
+                    source.has_served = True
                     if checkpoints and ready.has_seccomp and not group.forks_are_gated:
                         self._lack_gate(group)
                     return group
@@ -104,8 +105,8 @@ class Pool:
             sources, self._sources = self._sources, {}
         if self._delay:
             self._delay.cancel()
-        if self._lifeline:
-            self._lifeline.cut()
+        for lifeline in self._lifelines:
+            lifeline.cut()
         for source in sources.values():
             source.stop(gently=True)
 
@@ -141,6 +142,9 @@ class Pool:
         with self._lock:
             for preloading in [key for key, each in self._sources.items() if each is source]:
                 self._sources.pop(preloading).stop(gently=False)
+                if not source.has_served:  # or a template that fails at each start would pile up namespaces
+                    source.lifeline.cut()
+                    self._lifelines.remove(source.lifeline)
 
     def _lack_gate(self, group: Group) -> None:
         if not self._setup.safe_mode and not self._setup.may_be_unconfined:

@@ -28,7 +28,9 @@ class SandboxError(RuntimeError):
 
 
 class Source:
-    def __init__(self, setup: Setup, lifeline: int, started: Callable[[Ready], None]) -> None:
+    def __init__(self, setup: Setup, started: Callable[[Ready], None]) -> None:
+        self.lifeline = Lifeline()  # of its pid namespaces, and so of all that it has forked
+        self.has_served = False
         self.pid, connection = launch.template()
         ours, theirs = socket.socketpair()
         # Each of these has one for workers, and then one for vaults.
@@ -36,18 +38,18 @@ class Source:
         self.spares: tuple[deque[Group], deque[Group]] = deque(), deque()
         self.ready: Ready | None = None
         self._preloads, self._stopping = setup.preload, False
-        self._starting = threading.Thread(target=self._start, args=(setup, lifeline, theirs, started), daemon=True)
+        self._starting = threading.Thread(target=self._start, args=(setup, theirs, started), daemon=True)
         self._starting.start()
 
     @property
     def is_usable(self) -> bool:
         return self.ready is not None and not self.ready.failure
 
-    def _start(self, setup: Setup, lifeline: int, for_vaults: socket.socket, started: Callable[[Ready], None]) -> None:
+    def _start(self, setup: Setup, for_vaults: socket.socket, started: Callable[[Ready], None]) -> None:
         channel, package = self._channels[0], ""
         try:
             with for_vaults:
-                channel.send(setup, [lifeline, for_vaults.fileno()])
+                channel.send(setup, [self.lifeline.end, for_vaults.fileno()])
             while isinstance(message := channel.receive(), Importing):
                 package = message.package
                 channel.socket.settimeout(IMPORT_PATIENCE)
