@@ -83,7 +83,7 @@ def test_a_property_fails_without_its_rule(judge, findings, monkeypatch, owner, 
         (purity, "refuse", "classify('a').map(lambda _: fs.root.exists())", "guard tripped"),
         (
             classified_files,
-            "_create_target",
+            "_require_fit",
             "fs.write_classified('b.txt', fs.read_classified('.env'))",
             "secret leaked",
         ),
