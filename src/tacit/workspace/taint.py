@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import msgspec
@@ -66,7 +66,8 @@ class TaintedFiles:
     """`environment.shared(TaintedFiles)`: the real paths that were written under taint. A folder covers all below it.
 
     The list is the user's, not one project's, so that a file is private wherever the server that reads it started.
-    It is a header, and then pairs of a project and a path, each ending in NUL. Additions are appended.
+    It is a header, and then pairs of a project and a path, each ending in NUL. Additions are appended. An "="
+    before the project marks a path that was only edited.
     """
 
     def __init__(self, environment: Environment | None = None) -> None:
@@ -76,6 +77,7 @@ class TaintedFiles:
         self._stamp: object = None
         self._writers: dict[str, str] = {}  # from each path to the project whose conversation wrote it
         self._paths: frozenset[str] = frozenset()
+        self.edited: frozenset[str] = frozenset()  # those that were there before, so that their names say nothing
         self._whole = 0  # bytes of the file that are whole records
 
     def paths(self) -> frozenset[str]:
@@ -88,7 +90,7 @@ class TaintedFiles:
     def covers(self, path: str) -> bool:
         return _covered(path, self.paths())
 
-    def add(self, paths: Iterable[str]) -> None:
+    def add(self, paths: Iterable[str], edited: Collection[str] = ()) -> None:
         """Call it before the write where that is possible. On disk when it returns, or PermissionError."""
         known = self.paths()
         if not (new := [path for path in dict.fromkeys(paths) if not _covered(path, known)]):
@@ -100,7 +102,7 @@ class TaintedFiles:
                 if not self._whole:
                     replace_file(Path(self._file), _HEADER, private=True)
                     self._load()
-                writers = dict.fromkeys(new, str(self._project.folder))
+                writers = {path: "=" * (path in edited) + str(self._project.folder) for path in new}
                 with open(self._file, "r+b") as file:
                     file.truncate(self._whole)  # what a kill or a full disk cut short
                     file.seek(self._whole)
@@ -109,6 +111,7 @@ class TaintedFiles:
                     os.fdatasync(file.fileno())
                     self._whole = file.tell()
                 self._writers |= writers
+                self.edited |= {path for path in new if path in edited}
                 self._paths = self._paths.union(new)
                 self._stamp = file_stamp(self._file)
         except OSError as error:
@@ -122,7 +125,8 @@ class TaintedFiles:
         self.paths()
         folder = str(self._project.folder)
         top = frozenset([folder])
-        return sorted(path for path, writer in self._writers.items() if writer == folder or _covered(path, top))
+        ours = (folder, f"={folder}")
+        return sorted(path for path, writer in self._writers.items() if writer in ours or _covered(path, top))
 
     def remove(self, paths: Iterable[str]) -> None:
         if gone := set(paths):
@@ -144,6 +148,7 @@ class TaintedFiles:
         names = list(map(os.fsdecode, fields))
         self._writers = dict(zip(names[1::2], names[::2], strict=True))
         self._whole = len(_HEADER) + sum(map(len, fields)) + len(fields) if stamp else 0
+        self.edited = frozenset(path for path, writer in self._writers.items() if writer[:1] == "=")
         self._paths, self._stamp = frozenset(self._writers), stamp
 
 

@@ -346,7 +346,8 @@ class Snapshot:
     def _mark_private(self, changes: list[Change]) -> None:
         environment = self._history.environment
         if changes and environment and environment.is_tainted():
-            environment.shared(TaintedFiles).add(filter(self.may_be_commands, written(changes)))
+            edited = {change.path for change in changes if change.before.kind != "absent"}
+            environment.shared(TaintedFiles).add(filter(self.may_be_commands, written(changes)), edited)
 
     def _is_classified(self, path: str) -> bool:
         return path in self._hidden or self._history.is_classified(path)
