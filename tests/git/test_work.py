@@ -60,13 +60,13 @@ def test_guarded_files_follow_a_checkout_but_settings_only_with_a_yes(user, agen
 
 def test_the_users_edit_to_a_protected_file_can_be_committed_and_is_never_lost(user, agent):
     user.commit({WORKFLOW: "1", "a": "1"})
-    user.write({WORKFLOW: "2", "AGENTS.md": "new"})
+    user.write({WORKFLOW: "2", "AGENTS.md": "new", ".claude/settings.json": "{}", "tacit.json": "{}"})
     assert (
         agent.sh("echo 2 > a; git stash -q; git reset -q --hard; git status --short")
         == f" M {WORKFLOW}\n?? AGENTS.md\n"
     )
     agent.sh("git add -A; git commit -qm two")
-    assert user.sh(f"git show HEAD:{WORKFLOW} HEAD:AGENTS.md; git status --short") == "2new"
+    assert user.sh(f"git show HEAD:{WORKFLOW} HEAD:AGENTS.md; git status --short") == "2new?? .claude/\n?? tacit.json\n"
     agent.sh("git reset -q HEAD^")
     assert (user.read(WORKFLOW), user.read("AGENTS.md"), agent.questions) == ("2", "new", [])
 
@@ -176,7 +176,7 @@ def test_submodules(user, agent):
 
 
 def test_init_and_clone_leave_clean_repositories(user, agent):
-    user.write({"a": "1", "AGENTS.md": "mine", ".env": SECRET})
+    user.write({"a": "1", "AGENTS.md": "mine", ".env": SECRET, ".claude/settings.json": "{}"})
     agent.sh("git init -q; git add .; git commit -qm first; git config core.fsmonitor 'touch ran'")
     agent.sh("git clone -q . copy; cd copy; git commit -q --allow-empty -m second; cp /bin/true .git/hooks/pre-commit")
     assert user.sh("git status --short a; git -C copy fsck --strict; git -C copy log --format=%s") == "second\nfirst\n"

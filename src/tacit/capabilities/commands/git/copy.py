@@ -201,10 +201,13 @@ class PrivateCopy:
         real, lent = self.repository.path, self.baseline.lent
         packed = {name for name, value in lent.refs.items() if is_id(value) and name.startswith("refs/")}
         packed -= {name for name in packed if name.startswith(("refs/bisect/", "refs/rewritten/", "refs/worktree/"))}
-        masked = [
-            each for top, _ in self.repository.checkouts for each in _patterns_below(top, self.labels.sight.masked)
-        ]
-        lent.files["info/exclude"] = lent.files.get("info/exclude", b"") + b"\n" + as_lines(masked)
+        sight, unlisted = self.labels.sight, []
+        for top, _ in self.repository.checkouts:
+            unlisted += _patterns_below(top, sight.masked)
+            # Not the folder itself, or git would refuse to add the tracked files in it by name.
+            unlisted += (each + "/**" for each in _patterns_below(top, filter(os.path.isdir, sight.settings)))
+            unlisted += _patterns_below(top, filter(os.path.isfile, sight.settings))
+        lent.files["info/exclude"] = lent.files.get("info/exclude", b"") + b"\n" + as_lines(unlisted)
         files = {
             **self._other_heads(),
             **lent.files,

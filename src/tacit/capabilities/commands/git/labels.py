@@ -22,6 +22,7 @@ class Sight(NamedTuple):
     roots: tuple[str, ...]
     masked: frozenset[str] = frozenset()  # whatever their spelling
     protected: frozenset[str] = frozenset()
+    settings: frozenset[str] = frozenset()  # Tacit's and the clients', which `git add .` must not sweep up
 
 
 class Labels:

@@ -23,7 +23,7 @@ from tacit.capabilities.commands.git.store import PrivateHistory, Store
 from tacit.capabilities.commands.toolchain import host_path, search
 from tacit.contracts.context import Context, Environment
 from tacit.storage import open_lock, take_lock
-from tacit.workspace.patterns import CLASSIFIED, PRIVATE, join
+from tacit.workspace.patterns import CLASSIFIED, CLOSED, PRIVATE, SETTINGS, join
 from tacit.workspace.policy import PathPolicy
 from tacit.workspace.project import Project
 from tacit.workspace.trails import inside, upwards
@@ -65,6 +65,8 @@ class Repositories:
         """`tops` are the folders with a `.git` that no running command has made, and `bare` other git folders."""
         below_roots = (frozenset(each for each in paths if inside(each, roots)) for paths in (masked, protected))
         sight = Sight(tuple(roots), *below_roots)
+        settings = (each for each in sight.protected if self._policy.labels(each) & (SETTINGS | CLOSED))
+        sight = sight._replace(settings=frozenset(settings))
         loan = Loan(self, sight, argv, writable=writable, has_network=has_network)
         loan.context = context
         in_sight = {each for each in tops if inside(each, roots) and sight.masked.isdisjoint(upwards(each))}

@@ -51,9 +51,9 @@ class Loan:
         """Returns the folder in which the command makes its calls."""
         self._folder = folder
         os.makedirs(calls := f"{folder}/calls")
-        if self._sight.masked:
+        if unlisted := self._sight.masked | self._sight.settings:
             with open(f"{calls}/masked", "wb") as file:
-                file.write(as_lines(self._sight.masked))
+                file.write(as_lines(unlisted))
         self._listener = Listener(calls, self._serve)
         return calls
 
