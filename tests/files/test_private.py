@@ -111,7 +111,7 @@ def test_what_is_written_under_taint_is_private_for_every_conversation(project, 
         None
     """)
     flags = reader.harness._conversation.flags
-    assert reader.value("fs.read_text('out/early')") == "" and not flags
+    assert reader.value("fs.read_text('out/early'), len(fs.access('src').iterdir())") == ("", 1) and not flags
     reads = [f"fs.read_text({name!r})" for name in ("out/a", "new/deep/b", "out/d", "out/e", "src/a.py")]
     for look in (*reads, "fs.access('out').iterdir()", "fs.grep_recursive('src', 'x')", "fs.access('out').rename('z')"):
         flags.clear()

@@ -186,7 +186,8 @@ class PathPolicy:
     def _unspelled(self, path: str) -> int:
         labels = self.found.labels(path)
         if (written := self.written_under_taint) and not written.isdisjoint(upwards(path)):
-            labels |= PRIVATE | PRIVATE_NAME  # the agent may have chosen the name too
+            is_old_name = path in self._tainted_files.edited and written.isdisjoint(upwards(os.path.dirname(path)))
+            labels |= PRIVATE if is_old_name else PRIVATE | PRIVATE_NAME  # the agent chose any other
         return labels
 
     @functools.cached_property

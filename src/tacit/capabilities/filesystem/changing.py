@@ -70,7 +70,7 @@ def moving(scope: Boundary, source: Place, target: Place) -> Iterator[None]:
 def keep_private(scope: Boundary, place: Place) -> None:
     """Before a tainted conversation writes there."""
     if scope.context.is_tainted():
-        scope.context.shared(TaintedFiles).add([_first_made(place)])
+        scope.context.shared(TaintedFiles).add([_first_made(place)], edited=[place.real] if place.info else [])
 
 
 def _first_made(place: Place) -> str:

@@ -51,7 +51,7 @@ def _claim(scope: Boundary, held: ExitStack, path: str, write: bool) -> str:
 
 def _mark_if_changed(context: Context, real: str, before: object) -> None:
     if context.is_tainted() and file_stamp(real) not in (before, None):
-        context.shared(TaintedFiles).add([real])
+        context.shared(TaintedFiles).add([real], edited=[real] if before else [])
 
 
 def _refusal(environment: Environment, path: str, real: str, write: bool) -> Refusal | None:
