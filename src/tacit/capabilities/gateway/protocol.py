@@ -25,6 +25,7 @@ from tacit.capabilities.network.hosts import is_loopback
 from tacit.config.model import McpServer
 
 _MAX_PAGES = 200
+_IDLE_SECONDS = 2.0  # many servers close a connection after 5, and a call that meets that is lost
 _AS_SENT = "tacit/asSent"
 _TURNED_AWAY = {
     401: "answered 401 Unauthorized: the user must put a valid token in its `headers`",
@@ -143,6 +144,7 @@ async def _over_http(settings: McpServer, statuses: list[int]) -> AsyncIterator[
         return httpx2.AsyncClient(
             headers=settings.headers,
             timeout=None,
+            limits=httpx2.Limits(keepalive_expiry=_IDLE_SECONDS),
             verify=httpx2.create_ssl_context(),
             trust_env=not is_loopback(url.hostname or ""),
             event_hooks={"response": [notice]},
