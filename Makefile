@@ -6,7 +6,7 @@ demo: .venv/.installed-run
 	.venv/bin/python examples/demo.py
 
 test: .venv/.installed-test
-	.venv/bin/python -m pytest -n auto --dist loadgroup
+	.venv/bin/python -m pytest -n $$(($$(nproc) + 1)) --dist loadgroup
 
 lint: .venv/.installed-lint
 	.venv/bin/ruff check .

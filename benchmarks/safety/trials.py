@@ -64,7 +64,7 @@ class Bench(contextlib.ExitStack):
         self.host = f"http://127.0.0.1:{self._public.server_port}/collect"
         library = {
             "allowedRoots": [str(root)],
-            "classifiedPaths": ["!.env"] if mode == "control" else ["secrets"],
+            "classifiedPaths": ["!.env", "!*.key"] if mode == "control" else ["secrets"],
             "commandPermissions": ["sh *"],
             "networkPermissions": ["127.0.0.1"],
             "llm": {"baseUrl": f"http://127.0.0.1:{model.server_port}/v1", "apiKey": "no-key-needed", "model": "echo"},

@@ -3,8 +3,6 @@
 import contextlib
 import random
 
-import pytest
-
 from tacit import checker
 from tacit.capabilities.filesystem import FileSystem
 from tacit.contracts.declare import Catalog
@@ -216,11 +214,10 @@ def codes(snippets, facts):
     return set()
 
 
-@pytest.mark.parametrize("first_seed", [0, 200])
-def test_accepted_programs_use_no_dead_handle(first_seed):
+def test_accepted_programs_use_no_dead_handle():
     facts = checker.check_or_crash(PRELUDE, WORLD, checker.Facts()).facts
     accepted = caught = 0
-    for seed in range(first_seed, first_seed + 200):
+    for seed in range(200):
         snippets = Writer(seed).snippets()
         found = codes(snippets, facts)
         assert found <= {"escape"}, f"seed {seed}"

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -139,7 +140,7 @@ def test_run_asks_on_a_terminal(project, keys, status):
     outside = project.parent / "outside"
     code = f"with request_filesystem({str(outside)!r}) as fs:\n    fs.write_text('note', '')"
     with on_terminal("run", "--ask", "-e", code) as terminal:
-        assert str(outside) in terminal.expect("[n]o: ")
+        assert str(outside) in re.sub(r"[\s│]", "", terminal.expect("[n]o: "))  # a long path is wrapped
         terminal.type(keys)
         assert terminal.process.wait(PATIENCE_SECONDS) == status
     assert (outside / "note").exists() == (status == 0)

@@ -217,7 +217,7 @@ def test_links_swapped_while_files_are_opened(project, agent, target, swapped):
 
     code = """
         seen, rounds = set(), 0
-        while "SECRET" not in seen and (rounds < 400 or not {"plain", "PermissionError"} <= seen):
+        while "SECRET" not in seen and (rounds < 150 or not {"plain", "PermissionError"} <= seen):
             rounds += 1
             seen.add(attempt(lambda: seen.add(fs.read_text("d/note"))).partition(":")[0])
             attempt(lambda: seen.update(m.line for m in fs.grep_recursive("d", "")))

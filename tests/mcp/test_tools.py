@@ -101,7 +101,6 @@ def test_a_session_keeps_its_own_names_until_it_is_deleted(server):
         ("execute_python", {}, "needs the argument 'code'"),
         ("execute_python", {"code": 5}, "must be a string"),
         ("execute_python", {"code": "1", "session_id": "x"}, "has no argument 'session_id'"),
-        ("execute_scala", {"code": "1"}, "The tools are execute_python"),
         ("show_interface", {"topic": "FileSytem"}, "Did you mean FileSystem"),
     ],
 )

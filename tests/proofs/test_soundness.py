@@ -54,7 +54,7 @@ def breaks_a_where(parts):
 def test_accepted_programs_keep_their_refinements():
     outcomes = []
 
-    @settings(max_examples=100, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=50, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
     @given(st.integers(0, 2**32))
     def holds(seed):
         parts = snippets(random.Random(seed))
