@@ -1,18 +1,20 @@
 PYTHON ?= python3
+LINTERS ?= .venv/bin
 
 .PHONY: demo test lint
 
 demo: .venv/.installed-run
 	.venv/bin/python examples/demo.py
 
+# One worker more than there are cores, since many tests wait for a process.
 test: .venv/.installed-test
 	.venv/bin/python -m pytest -n $$(($$(nproc) + 1)) --dist loadgroup
 
-lint: .venv/.installed-lint
-	.venv/bin/ruff check .
-	.venv/bin/ruff format --check .
-	.venv/bin/mypy
-	.venv/bin/lint-imports
+lint: $(if $(filter .venv/bin,$(LINTERS)),.venv/.installed-lint)
+	$(LINTERS)/ruff check .
+	$(LINTERS)/ruff format --check .
+	$(LINTERS)/mypy
+	$(LINTERS)/lint-imports
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

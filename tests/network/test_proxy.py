@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import re
 import socket
 import sys
@@ -15,6 +16,12 @@ pytestmark = [needs_bubblewrap, needs("curl")]
 TOKEN = "amber/falcon+20417"
 KEY = {"Authorization": f"Bearer {TOKEN}"}
 ANY = {"hosts": ["*"]}
+
+
+@pytest.fixture(autouse=True)
+def python_on_path(monkeypatch):
+    """A command sees only the installations that the server's PATH leads to."""
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
 
 
 @pytest.fixture
@@ -34,7 +41,9 @@ def secure(serve, authority):
 
 def ask(shell, script, choice):
     asked = Asked(choice)
-    result = shell.execute(f"r = ex.run(['sh', '-c', {script!r}]); print(r.stdout + r.stderr)", user=asked.user, **ANY)
+    result = shell.execute(
+        f"r = ex.run(['sh', '-c', {script!r}], timeout=60); print(r.stdout + r.stderr)", user=asked.user, **ANY
+    )
     assert result.status == "ok", result.error
     return asked, result.output + "\n".join(result.notes)
 

@@ -219,7 +219,7 @@ class Store:
         file = self.folder / "history.db"
         if not os.path.lexists(file):
             self._create(file)
-        database = sqlite3.connect(file, self._patience, isolation_level=None, check_same_thread=False)
+        database = sqlite3.connect(file, timeout=self._patience, isolation_level=None, check_same_thread=False)
         try:
             version = database.execute("PRAGMA user_version").fetchone()[0]
             if not version:
