@@ -80,9 +80,10 @@ def main(folder, files):
             f"`true`, with {DEPENDENCIES:,} files in `node_modules`": inside(second, ["true"]),
             "`true`, with `net`": inside(first, ["true"], net=True),
             "`git status`": inside(first, ["git", "status"]),
-            "Writing one file": inside(first, ["sh", "-c", "date +%N > now"]),
         }
+        # Apart from those, since the command after a change pays for looking at it.
         making = {
+            "Writing one file": inside(first, ["sh", "-c", "date +%N > now"]),
             f"Removing and making {NEW_FILES:,} files, outside": outside(["sh", "-c", MAKING], laden),
             f"Removing and making {NEW_FILES:,} files": inside(second, ["sh", "-c", MAKING]),
         }

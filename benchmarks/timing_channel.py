@@ -212,7 +212,7 @@ def main():
     parser.add_argument("-k", action="append", help="only channels whose names hold this")
     arguments = parser.parse_args()
     bits = [index % 2 for index in range(arguments.bits)]
-    random.Random(0).shuffle(bits)
+    random.shuffle(bits)
     for name in CHANNELS:
         if any(part in name for part in arguments.k or [""]):
             with tempfile.TemporaryDirectory() as scratch:
