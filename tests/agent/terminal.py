@@ -17,10 +17,10 @@ class Terminal:
         termios.tcsetwinsize(slave, (50, 120))
         plain = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES", "NO_COLOR")}
         environment = plain | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1", "PYTHONUTF8": "1"} | (env or {})
-        # A session leader gets the first terminal that it opens.
-        opens = [(os.POSIX_SPAWN_OPEN, number, os.ttyname(slave), os.O_RDWR, 0) for number in range(3)]
-        command = [sys.executable, "-P", "-m", "tacit", *map(str, arguments)]
-        self._pid = os.posix_spawn(command[0], command, environment, file_actions=opens, setsid=True, setsigdef=[2])
+        # By the program, since conda-forge's Python has no `setsid` in posix_spawn.
+        opens = [(os.POSIX_SPAWN_OPEN, number, os.ttyname(slave), os.O_RDWR | os.O_NOCTTY, 0) for number in range(3)]
+        command = ["setsid", "--ctty", sys.executable, "-P", "-m", "tacit", *map(str, arguments)]
+        self._pid = os.posix_spawnp(command[0], command, environment, file_actions=opens, setsigdef=[2])
         self._slave, self.raw, self._seen, self._status = slave, b"", 0, None
 
     def __enter__(self):

@@ -105,7 +105,7 @@ def test_pythons_own_client_trusts_the_proxy_and_can_upload(shell_with, secure):
 def test_a_server_that_the_command_started_is_its_own(shell_with, site):
     serving = f"{sys.executable} -u -m http.server {site.port} -b 127.0.0.1 >log 2>&1 &"
     fetching = f"curl -s {site.url}/page; curl -sp {site.url}/page"
-    script = f"echo own >page; {serving} until grep -q Serving log; do sleep .05; done; {fetching}"
+    script = f"echo own >page; {serving} until grep -qs Serving log; do sleep .05; done; {fetching}"
     asked, said = ask(shell_with(), script, "no")
     assert (said.split(), asked, site.seen) == (["own", "own"], [], [])
 

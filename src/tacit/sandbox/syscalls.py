@@ -62,7 +62,8 @@ def rules(*, files: bool, threads: bool) -> Any:
         allowed.add_rule(seccomp.ERRNO(errno.ENOTTY), "ioctl")
     if threads:
         allow("clone", 0, seccomp.MASKED_EQ, (2**64 - 1) & ~_OTHER_THREAD_FLAGS, _THREAD_FLAGS)
-        allow("sched_getaffinity", 0, seccomp.EQ, 0)
+        # SciPy asks by its thread's id. That names nothing outside the pid namespace, where no vault meets a worker.
+        allowed.add_rule(seccomp.ALLOW, "sched_getaffinity")
     return allowed
 
 
