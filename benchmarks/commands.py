@@ -68,21 +68,22 @@ def main(folder, files):
     os.environ["XDG_STATE_HOME"] = str(folder / "state")
     repository(plain := folder / "plain", files)
     shutil.copytree(plain, laden := folder / "laden")
+    shutil.copytree(plain, alone := folder / "alone")  # git's lock there would make the next command look again
     lay_out(laden / "node_modules", DEPENDENCIES)
     time.sleep(1.1)  # git reads a file again while it is as new as the index
-    for root in (plain, laden):
+    for root in (plain, laden, alone):
         outside(["git", "status"], root)()
     with harness_in(plain) as first, harness_in(laden) as second:
         rows = {
-            "`git status`, outside": outside(["git", "status"], plain),
+            "`git status`, outside": outside(["git", "status"], alone),
             "A bare bubblewrap": outside(BARE, plain),
             "`true`": inside(first, ["true"]),
             f"`true`, with {DEPENDENCIES:,} files in `node_modules`": inside(second, ["true"]),
             "`true`, with `net`": inside(first, ["true"], net=True),
-            "`git status`": inside(first, ["git", "status"]),
         }
         # Apart from those, since the command after a change pays for looking at it.
         making = {
+            "`git status`": inside(first, ["git", "status"]),
             "Writing one file": inside(first, ["sh", "-c", "date +%N > now"]),
             f"Removing and making {NEW_FILES:,} files, outside": outside(["sh", "-c", MAKING], laden),
             f"Removing and making {NEW_FILES:,} files": inside(second, ["sh", "-c", MAKING]),
