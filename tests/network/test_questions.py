@@ -2,8 +2,8 @@
 
 import pytest
 
-from tacit.capabilities.network import route
-from tacit.capabilities.network.credentials import Credentials
+from tacit.capabilities.network import forges, route
+from tacit.capabilities.network.credentials import Credentials, as_resolved
 from tacit.capabilities.network.ports import HeldPorts
 from tests.network.fixtures import Asked
 
@@ -93,7 +93,37 @@ def test_a_jobs_port_is_open_while_it_is_held(harness_with, site):
 )
 def test_which_credential_a_path_gets(target, key):
     credentials = Credentials({"a.test/npm/acme/": {"Key": "narrow"}, "a.test": {"Key": "wide"}})
-    assert credentials.for_request("a.test", 443, target.encode()).get(b"key") == key
+    path = target.partition("?")[0]
+    assert (None if forges.is_git(as_resolved(path)) else credentials.for_path("a.test", 443, path)[b"key"]) == key
+
+
+@pytest.mark.parametrize(
+    ("host", "path", "expected"),
+    [
+        *((host, "/graphql", True) for host in ("api.github.com", "raw.githubusercontent.com", "api.acme.ghe.com")),
+        ("git.test", "/api/v3/repos/acme/core/zipball", True),
+        ("git.test", "/repos/acme/core/contents/.env", True),
+        ("git.test", "/repos/releases/com/acme/core.jar", False),
+        ("npm.pkg.github.com", "/@acme/core", False),
+    ],
+)
+def test_what_counts_as_github(host, path, expected):
+    assert forges.is_github(host, path, is_configured=False) == expected
+
+
+@pytest.mark.parametrize("is_private", [False, True])
+def test_credentials_open_no_file_of_a_repository(agent_with, site, is_private):
+    base = f"http://site.test:{site.port}"
+    agent = agent_with(
+        github={"baseUrl": base},
+        credentials={"site.test": {"Authorization": "a-long-token"}},
+        privateHosts=["site.test"] * is_private,
+    )
+    files = ["/repos/a/b/contents/.env", "/repos/a/b/issues/%2e%2e/pulls/1", "/graphql", "/a/b/raw/main/.env"]
+    paths = [*files, "/repos/a/b/issues/1", "/api/packages/a/npm/b"]
+    result = agent.execute(f"for path in {paths}: net.get('{base}' + path)")
+    assert ["authorization" in seen.headers for seen in site.seen] == [False] * 4 + [is_private, True]
+    assert "use request_github()" in result.notes[0]
 
 
 PLUGIN = """

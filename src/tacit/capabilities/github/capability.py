@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tacit.capabilities.github.records import Comment, Commit, GitHubError, Issue, Pull, Repo
 from tacit.capabilities.github.settings import Settings
+from tacit.capabilities.network.policy import HostPolicy
 from tacit.contracts.api import TAINTED, UNTRUSTED, FlagEffect
 from tacit.contracts.capability import Capability, ends, ensures, mark, requires, taints
 from tacit.contracts.context import Classified, Context, Environment
@@ -255,14 +256,5 @@ class GitHub(Capability, request="request_github", linear=True):
 
 def _is_private_host(environment: Environment) -> bool:
     """There a public repository is both private data and a public place, which is what unknown visibility means."""
-    settings = Settings.of(environment.config)
-    if settings is None or not environment.config.library_config.private_hosts:
-        return False
-    from urllib.parse import urlsplit
-
-    from tacit.capabilities.network.hosts import host_name
-    from tacit.capabilities.network.policy import HostPolicy
-
-    url = urlsplit(settings.base_url)
-    port = url.port or (443 if url.scheme == "https" else 80)
-    return environment.shared(HostPolicy).is_private(host_name(url.hostname or ""), port)
+    policy = environment.shared(HostPolicy)
+    return bool(policy.private and (server := policy.github_server()) and policy.is_private(*server))

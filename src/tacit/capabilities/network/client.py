@@ -108,7 +108,8 @@ class Client:
         classified: bool = False,
     ) -> Response:
         policy, (scheme, host, port) = self._gate.policy, message.origin
-        credentials = policy.credentials.for_request(host, port, message.url.raw_path) if with_credentials else {}
+        target = message.url.raw_path
+        credentials = self._gate.credentials(host, port, target, classified=classified) if with_credentials else {}
         request = message.request(credentials)
         if credentials:
             # A server may ignore Range, and a reply in slices could carry a credential past the blanking.

@@ -7,16 +7,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from tacit.capabilities.network import forges
 from tacit.capabilities.network.headers import encode_header
 from tacit.capabilities.network.hosts import Pattern
 from tacit.config import ConfigError
-
-# The smart, dumb and LFS protocols. A clone holds every secret that was ever committed, and a push cannot be undone.
-_GIT = re.compile(
-    r"/(info/refs|git-(upload|receive)-pack|git-upload-archive|objects/(info/[^/]+|pack/[^/]+|[0-9a-f]{2}/[0-9a-f]{38,}))"
-    r"\Z|/info/lfs(/|\Z)",
-    re.IGNORECASE,
-)
 
 
 class Entry(NamedTuple):
@@ -40,9 +34,8 @@ class Credentials:
         return any(pattern.matches(host, port) for pattern in self.patterns)
 
     def for_request(self, host: str, port: int, target: bytes) -> dict[bytes, bytes]:
-        """For agent code and commands. `target` is the path and query, as they are sent."""
         path = target.partition(b"?")[0].decode("latin-1")
-        return {} if _GIT.search(_as_resolved(path)) else self.for_path(host, port, path)
+        return {} if forges.is_git(as_resolved(path)) else self.for_path(host, port, path)
 
     def for_path(self, host: str, port: int, path: str) -> dict[bytes, bytes]:
         """Where several entries set one header, the narrowest wins."""
@@ -69,7 +62,7 @@ def _segments(path: str) -> list[str]:
     return [part.partition(";")[0].strip() for part in re.split(r"[/\\]", unquote(unquote(path)))]
 
 
-def _as_resolved(path: str) -> str:
+def as_resolved(path: str) -> str:
     kept: list[str] = []
     for segment in _segments(path):
         if segment == "..":

@@ -78,6 +78,16 @@ class Gate:
             raise denial(refusal)
         return self.policy.destination(host, port)
 
+    def credentials(self, host: str, port: int, target: bytes, *, classified: bool) -> dict[bytes, bytes]:
+        """`target` is the path and query, as they are sent. In a classified request a secret may have chosen it."""
+        path = target.partition(b"?")[0].decode("latin-1")
+        headers = self.policy.credentials.for_path(host, port, path)
+        if not headers or not (reason := self.policy.withholding(host, port, path)):
+            return headers
+        if not classified:
+            self.context.tell(f"A request to {host} went without the user's credentials, as {reason}.")
+        return {}
+
     def dial(self, destination: Destination, attempt: Callable[[Destination], T], command: str = "") -> T:
         """`attempt`, and again if the name leads to a local address and the user allows that."""
         try:

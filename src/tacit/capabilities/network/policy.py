@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
 
 from msgspec import structs
 
-from tacit.capabilities.network import ports
-from tacit.capabilities.network.credentials import Credentials
-from tacit.capabilities.network.hosts import Pattern, authority, looks_local, patterns
+from tacit.capabilities.network import forges, ports
+from tacit.capabilities.network.credentials import Credentials, as_resolved
+from tacit.capabilities.network.hosts import Pattern, authority, host_name, looks_local, patterns
 from tacit.config import ConfigError
 from tacit.contracts.forecast import Grant, Refusal
 
@@ -109,6 +110,23 @@ class HostPolicy:
             f"a classified value goes only to classifiedHosts, which lists {listed}, and not {host}",
             f"Ask the user to add {host} to classifiedHosts, or, for a token, to set `credentials` for it.",
         )
+
+    def withholding(self, host: str, port: int, path: str) -> str | None:
+        """Why a request of agent code or a command gets none of the operator's credentials."""
+        path = as_resolved(path)
+        if forges.is_git(path):
+            return "git's own protocols get none: run `git fetch` or `git push` as a command"
+        if not forges.is_github(host, path, is_configured=self.github_server() == (host, port)):
+            return None
+        if self.is_private(host, port) and forges.holds_no_file(path):
+            return None
+        return "a repository's content would come without its labels: use request_github(), which needs github.token"
+
+    def github_server(self) -> tuple[str, int] | None:
+        if not (github := self._environment.config.library_config.github):
+            return None
+        url = urlsplit(github.base_url)
+        return host_name(url.hostname or ""), url.port or (443 if url.scheme == "https" else 80)
 
     def for_secrets(self, destination: Destination, scheme: str, *, credentials: bool, classified: bool) -> Destination:
         """Without TLS, secrets stay off the internet, unless the entry that sends them names the port."""
