@@ -141,6 +141,50 @@ def test_labels_and_the_callers_context_apply(host, project):
     assert (result.value, result.data, (project / ".env").read_text()) == ("Classified(***)", None, "amber-7")
 
 
+class Link(pydantic.BaseModel):
+    url: pydantic.HttpUrl
+    seen: pydantic.AwareDatetime
+
+    @pydantic.computed_field
+    def host(self) -> str:
+        return self.url.host
+
+
+@dataclasses.dataclass
+class Upload:
+    path: Path
+    parts: tuple[int, ...]
+
+
+def test_tools_as_programs_have_them(project):
+    def host_of(link: Link) -> str:
+        return link.host
+
+    @tool(requires="upload.path != 'secret' and address.city == 'Porto'")
+    def send(upload: Upload, address: Address, to: Path | None = None) -> str:
+        return f"{upload.path.name} {upload.parts} {to.suffix}"
+
+    def whose_items():
+        yield who.get()
+
+    async def ticks():
+        yield 1
+
+    tools = {"host_of": host_of, "send": send, "items": whose_items, "ticks": ticks, "leave": lambda: sys.exit(3)}
+    who.set("ann")
+    with Harness(Config.from_dict({"safeMode": False}), tools=tools) as harness:
+
+        def call(text):
+            result = harness.execute(f"with request_tools() as t:\n    value = {text}\nvalue")
+            return result.data or result.error.splitlines()[-1]
+
+        assert call("t.host_of({'url': 'http://a.test', 'seen': '2026-01-01T00:00Z'})") == "a.test"
+        assert call("t.send({'path': 'a/b', 'parts': [1]}, {'city': 'Porto'}, 'c.txt')") == "b (1,) .txt"
+        assert "is denied" in call("t.send({'path': 'secret', 'parts': []}, {'city': 'Porto'})")
+        assert call("[*t.items(), *t.ticks()]") == ["ann", 1]
+        assert call("t.leave()") == "RuntimeError: the tool exited with 3"
+
+
 def test_a_key_that_is_not_ascii_reaches_a_tool(project):
     def echo(value):
         return value

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextvars
 import inspect
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeVar, overload
 
 import msgspec
 
 from tacit.config.model import ToolRule
+from tacit.contracts import shapes
 from tacit.contracts.capability import Capability, mark
 from tacit.contracts.context import Classified, Context
 from tacit.contracts.declare import DeclarationError
@@ -19,7 +20,9 @@ if typing.TYPE_CHECKING:
     import asyncio
 
 F = TypeVar("F", bound=Callable[..., Any])
+Tools = Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
 _RULE = "_tacit_rule"
+_END = object()
 
 
 @overload
@@ -53,8 +56,18 @@ class Caller:
 
     def call(self, function: Callable[..., Any], positional: list[Any], keywords: dict[str, Any]) -> Any:
         variables = self._variables.copy()
-        result = variables.run(function, *positional, **keywords)
-        return variables.run(self._await, result) if inspect.isawaitable(result) else result
+
+        def run(function: Callable[..., Any], /, *positional: Any, **keywords: Any) -> Any:
+            try:
+                result = variables.run(function, *positional, **keywords)
+                return variables.run(self._await, result) if inspect.isawaitable(result) else result
+            except SystemExit as error:  # as argparse and click raise
+                raise RuntimeError(f"the tool exited with {error.code!r}") from None
+
+        result = run(function, *positional, **keywords)
+        if isinstance(result, AsyncIterator):  # at once: under a plain Harness its loop lasts for one wait
+            return iter(run(_collected, result))
+        return _items(lambda: run(next, result, _END)) if isinstance(result, Iterator) else result
 
     def _await(self, awaitable: Any) -> Any:
         import asyncio
@@ -76,12 +89,32 @@ class Caller:
             raise TimeoutError("the tool was cancelled") from None
 
 
-def tools_class(functions: Iterable[Callable[..., Any]]) -> type[Capability]:
-    members: dict[str, Any] = {"__doc__": "The host program's functions.", "__module__": __name__}
-    for function in functions:
-        name = getattr(function, "__name__", None) or getattr(getattr(function, "func", None), "__name__", "")
+async def _collected(items: AsyncIterator[Any]) -> list[Any]:
+    return [item async for item in items]
+
+
+def _items(pull: Callable[[], Any]) -> Iterator[Any]:
+    while (item := pull()) is not _END:
+        yield item
+
+
+def _field_of(capability: Capability, record: Any, field: str) -> Any:
+    """As a rule reads it."""
+    value = record.get(field) if isinstance(record, dict) else getattr(record, field)
+    return str(value) if shapes.crosses_as_text(value) else value
+
+
+def _name_of(function: Any) -> str:
+    return getattr(function, "__name__", None) or getattr(getattr(function, "func", None), "__name__", "")
+
+
+def tools_class(tools: Tools) -> type[Capability]:
+    members: dict[str, Any] = {"__doc__": "The host program's functions.", "__module__": __name__, "measure": _field_of}
+    for name, function in tools.items() if isinstance(tools, Mapping) else ((_name_of(each), each) for each in tools):
         if not callable(function) or not name.isidentifier() or name.startswith("_"):
-            raise DeclarationError(f"the tool {function!r} needs to be a function with a public name")
+            raise DeclarationError(
+                f"the tool {function!r} needs to be a function with a public name, or a dict's value"
+            )
         if f"tool_{name}" in members:  # the prefix keeps a tool named `release` or `describe` from being a hook
             raise DeclarationError(f"two tools are named {name}")
         members[f"tool_{name}"] = _method(function, name)
@@ -96,10 +129,12 @@ def _method(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     rules = Rules({"*" * count: rule for count, rule in enumerate(declared, 1)}, name)
     parameters, returns = _signature(function, original, name)
     by_position = [each for each in parameters if each.kind is each.POSITIONAL_ONLY]
+    converters = {each.name: convert for each in parameters if (convert := shapes.converter(each.annotation))}
     is_classified = "classified" in rules.labels
 
     def method(self: Capability, /, **arguments: Any) -> Any:
         caller = self.context.for_snippet(Caller)
+        arguments |= {key: convert(arguments[key]) for key, convert in converters.items() if key in arguments}
         positional = [arguments.pop(each.name, each.default) for each in by_position]
         if is_classified:
             return self.context.later(lambda: caller.call(function, positional, arguments), places=("tools",))
@@ -114,7 +149,8 @@ def _method(function: Callable[..., Any], name: str) -> Callable[..., Any]:
 
 def _signature(function: Any, original: Any, name: str) -> tuple[list[inspect.Parameter], Any]:
     try:
-        signature, hints = inspect.signature(function), typing.get_type_hints(original)
+        annotated = original if hasattr(original, "__name__") else original.__call__
+        signature, hints = inspect.signature(function), typing.get_type_hints(annotated)
     except (NameError, TypeError, ValueError) as error:
         raise DeclarationError(f"the signature of the tool {name} cannot be read: {error}") from None
     bound = getattr(function, "keywords", {})  # what a partial has fixed is not the agent's to see or change

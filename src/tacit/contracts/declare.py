@@ -6,6 +6,7 @@ import builtins
 import collections.abc as abc
 import enum
 import inspect
+import os
 import sys
 import types
 import typing
@@ -47,6 +48,10 @@ _OPERATORS = ("__truediv__",)
 
 class DeclarationError(TypeError):
     """A class does not declare a capability correctly."""
+
+
+class UncrossableType(DeclarationError):
+    pass
 
 
 class Catalog:
@@ -167,13 +172,21 @@ class Catalog:
             except NameError as error:
                 raise DeclarationError(f"an annotation of {name} does not resolve: {error}") from None
             names = hints if is_dict else shapes.defaults_of(cls)
-            record.fields.update({key: self._type(hints[key]) for key in names})
+            record.fields.update({key: self._field_type(cls, hints[key]) for key in names})
         else:
             record.fields.update(self._fields(cls, frozenset()))
         defaults = shapes.optional_keys(cls) if is_dict else {} if in_guest else shapes.defaults_of(cls)
         record.defaults.update({key: _constant(each) for key, each in defaults.items() if each is not shapes.REQUIRED})
         if any(field.mentions("handle") for field in record.fields.values()):
             raise DeclarationError(f"{name} is plain data, so it cannot hold a capability")
+
+    def _field_type(self, cls: type, annotation: Any) -> Type:
+        try:
+            return self._type(annotation)
+        except UncrossableType:
+            if not shapes.is_model(cls):
+                raise
+            return Type("any")  # such as HttpUrl, which the model itself makes from plain data
 
     def _fields(self, cls: type, skipped: frozenset[str]) -> dict[str, Type]:
         fields = {}
@@ -249,10 +262,16 @@ class Catalog:
             return self._type(args[0])
         if alias := getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None):
             return self._type(alias)
+        if isinstance(origin, typing.TypeVar):
+            return Type("any")
         if origin in _SCALARS:
             return Type(_SCALARS[origin])
-        if origin is typing.Literal:
+        if origin is typing.Literal and not any(isinstance(each, enum.Enum) for each in args):
             return Type("literal", values=args)
+        if isinstance(origin, type) and issubclass(origin, os.PathLike) and not issubclass(origin, View):
+            return Type("str")
+        if origin in (abc.Generator, abc.AsyncGenerator, abc.AsyncIterator):
+            origin, args = abc.Iterator, args[:1]
         if origin is tuple and args[-1:] == (...,):
             origin, args = list, args[:1]
         parts = tuple(self._type(arg) for arg in args)
@@ -260,7 +279,7 @@ class Catalog:
             return Type("union", parts)
         if origin is tuple and parts:
             return Type("tuple", parts)
-        if origin in (dict, abc.Mapping):
+        if origin in (dict, abc.Mapping, abc.MutableMapping):
             return Type("dict", parts or (Type("any"), Type("any")))
         if origin in (set, frozenset):
             return Type("any", parts or (Type("any"),), origin.__name__)
@@ -277,7 +296,7 @@ class Catalog:
             return Type("dict", (Type("str"), Type("any")), self._record_name(origin))
         if isinstance(origin, type) and (shapes.is_record(origin) or issubclass(origin, enum.Enum)):
             return Type("record", name=self._record_name(origin))
-        raise DeclarationError(
+        raise UncrossableType(
             f"{annotation!r} cannot cross into the sandbox: use text, numbers, bytes, lists, dicts, dates, Decimal, "
             "UUID, enums, dataclasses, pydantic models, capabilities or Classified"
         )
@@ -315,7 +334,11 @@ def _constant(default: Any) -> Any:
     """A default, as far as the description can hold it. The function or class still applies its own."""
     if isinstance(default, enum.Enum):
         default = default.value
-    is_plain = isinstance(default, str | bytes | int | float | list | tuple | dict) or values.name_of(type(default))
+    if type(default) in (list, tuple):
+        return type(default)(map(_constant, default))
+    if type(default) is dict:
+        return {_constant(key): _constant(item) for key, item in default.items()}
+    is_plain = isinstance(default, str | bytes | int | float) or values.name_of(type(default))
     return default if is_plain else None
 
 

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import os
+import types
 import typing
+from collections import abc
 from typing import Any
 
 from msgspec import NODEFAULT, Struct, structs
 
 REQUIRED = dataclasses.MISSING
+_TEXT_HOMES = ("ipaddress", "pydantic", "pydantic_core")
 
 
 def is_record(cls: type) -> bool:
@@ -31,6 +36,7 @@ def defaults_of(cls: Any) -> dict[str, Any]:
     if is_model(cls):
         fields = {name: field for name, field in cls.model_fields.items() if not field.exclude}
         found = {name: REQUIRED if each.is_required() else _made(each) for name, each in fields.items()}
+        found |= dict.fromkeys(cls.model_computed_fields)
     elif dataclasses.is_dataclass(cls):
         found = {each.name: _made(each, dataclasses.MISSING) for each in dataclasses.fields(cls)}
     elif issubclass(cls, Struct):
@@ -49,18 +55,60 @@ def optional_keys(cls: Any) -> dict[str, None]:
 
 def annotations_of(cls: Any) -> dict[str, Any]:
     if is_model(cls):
-        return {name: field.annotation for name, field in cls.model_fields.items()}
+        computed = dict.fromkeys(cls.model_computed_fields, Any)
+        return {name: field.annotation for name, field in cls.model_fields.items()} | computed
     return typing.get_type_hints(cls)
 
 
 def build(cls: Any, fields: dict[str, Any]) -> Any:
     """An instance, after the class's own validation."""
     if is_model(cls):
-        return cls.model_validate(fields, by_name=True)
+        given = {name: value for name, value in fields.items() if name not in cls.model_computed_fields}
+        return cls.model_validate(given.get("root") if cls.__pydantic_root_model__ else given, by_name=True)
+    fields |= {name: convert(fields[name]) for name, convert in _converters(cls).items() if name in fields}
     if dataclasses.is_dataclass(cls):
         computed = {each.name for each in dataclasses.fields(cls) if not each.init}
         fields = {name: value for name, value in fields.items() if name not in computed}
     return cls(**fields)
+
+
+def converter(hint: Any) -> abc.Callable[[Any], Any] | None:
+    """For a type that crosses as another: a path as text, and `tuple[T, ...]` as a list."""
+    origin, args = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if origin in (typing.Union, types.UnionType, typing.Annotated):
+        return next(filter(None, map(converter, args)), None)
+    if isinstance(origin, type) and issubclass(origin, os.PathLike):
+        make: Any = origin
+        return lambda value: make(value) if type(value) is str else value
+    each = converter(args[0]) if args and origin in (list, tuple) else None
+    if each or origin is tuple:
+        return lambda value: origin(map(each, value) if each else value) if type(value) is list else value
+    return None
+
+
+@functools.lru_cache
+def _converters(cls: type) -> dict[str, abc.Callable[[Any], Any]]:
+    try:
+        return {name: convert for name, hint in annotations_of(cls).items() if (convert := converter(hint))}
+    except NameError:  # of a private field, which never crosses
+        return {}
+
+
+def crosses_as_text(value: Any) -> bool:
+    home = type(value).__module__.partition(".")[0]
+    return isinstance(value, os.PathLike) or (home in _TEXT_HOMES and not is_model(type(value)))
+
+
+def plainer(value: Any) -> Any:
+    """What stands for a value whose own class does not cross. Raises TypeError."""
+    kind = type(value)
+    if crosses_as_text(value):
+        return str(value)  # of a SecretStr, that is its mask
+    if kind.__module__ == "numpy" and hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, abc.Sequence | abc.Set | abc.ValuesView):
+        return bytes(value) if isinstance(value, bytearray | memoryview) else list(value)  # type: ignore[arg-type]
+    raise TypeError(f"a {kind.__name__} cannot cross into the sandbox: turn it into text, numbers, lists or dicts")
 
 
 def _is_named_tuple(cls: type) -> bool:

@@ -7,12 +7,12 @@ import contextvars
 import functools
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import CancelledError, Future
 from typing import Any, Self, TypeVar
 
 from tacit.broker.user import Signal, User
-from tacit.capabilities.tools import Caller
+from tacit.capabilities.tools import Caller, Tools
 from tacit.config import Config
 from tacit.contracts.questions import Answer, Question
 from tacit.harness.results import Result
@@ -25,9 +25,7 @@ Ask = Callable[[Question], str | Answer | Awaitable[str | Answer]]
 class AsyncHarness:
     """One conversation. Cancelling the task that awaits `execute` stops its snippet."""
 
-    def __init__(
-        self, config: Config | None = None, *, tools: Iterable[Callable[..., Any]] = (), ask: Ask | None = None
-    ) -> None:
+    def __init__(self, config: Config | None = None, *, tools: Tools = (), ask: Ask | None = None) -> None:
         self._harness, self._ask = Harness(config, tools=tools), ask
         self.config = self._harness.config
 
@@ -56,8 +54,8 @@ class AsyncHarness:
     async def wait_classified(self, timeout: float | None = None) -> bool:
         return await _on_thread(lambda: self._harness.wait_classified(timeout))
 
-    async def close(self) -> None:
-        await _on_thread(self._harness.close)
+    async def close(self, timeout: float | None = None) -> None:
+        await _on_thread(lambda: self._harness.close(timeout))
 
 
 class AsyncSession:

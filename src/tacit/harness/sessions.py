@@ -7,8 +7,8 @@ import math
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterable
-from typing import Any, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import structs
 
@@ -34,6 +34,9 @@ from tacit.sandbox.setup import setup_for
 from tacit.workspace.history import recover
 from tacit.workspace.watch import Watch
 
+if TYPE_CHECKING:
+    from tacit.capabilities.tools import Tools
+
 MAX_SESSIONS = 100
 
 
@@ -44,9 +47,11 @@ class Harness:
         self,
         config: Config | None = None,
         *,
-        tools: Iterable[Callable[..., Any]] = (),
+        tools: Tools = (),
         ask: Callable[[Question], str | Answer] | None = None,
     ) -> None:
+        if not isinstance(config, Config | None):
+            raise TypeError("config must be a Config, as from Config.load(path) or Config.from_dict(keys)")
         self.config = config = config or Config()
         self._conversation = conversation = Conversation(config)
         self._user = User(ask=(lambda question: as_answer(ask(question))) if ask else None, wants_data=True)
@@ -55,8 +60,8 @@ class Harness:
         conversation.secure_output.create()
         recover(conversation)
         self._schedule = conversation.shared(Schedule)
-        self._tools = list(tools)
-        self._catalog = _catalog(conversation, self._tools)
+        self._has_tools = bool(tools)
+        self._catalog = _catalog(conversation, tools)
         self._gate = Gate(conversation, self._catalog)
         self._pool = Pool(setup_for(config, self._catalog.api), conversation.warn)
         self._sessions: set[Session] = set()
@@ -195,7 +200,7 @@ class Session:
     def _execute(self, code: str, inputs: Inputs, defined: bytes, timeout: float | None, user: User) -> Result:
         harness, namespace = self._harness, self._namespace
         call = Call(harness._conversation, namespace.store, user)
-        if harness._tools:
+        if harness._has_tools:
             from tacit.capabilities.tools import Caller
 
             call.for_snippet(Caller)
@@ -253,7 +258,7 @@ def _unrun(verdict: Verdict) -> Result:
     return Result("rejected" if verdict.diagnostics else "ok", diagnostics=verdict.diagnostics, effects=verdict.effects)
 
 
-def _catalog(conversation: Conversation, tools: list[Callable[..., Any]]) -> Catalog:
+def _catalog(conversation: Conversation, tools: Tools) -> Catalog:
     try:
         catalog = Catalog([*built_in(conversation), Declassifying, Replying])
         if conversation.config.plugins:
