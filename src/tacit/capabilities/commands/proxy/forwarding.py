@@ -93,7 +93,7 @@ class Forwarder(ExitStack):
         sends = not is_download(request.method.decode(), given, has_body=has_body)
         if sends and (refusal := self._policy.request_refusal(host, port, sends=True)):
             raise denial(refusal)  # no question: installers post statistics and audits all the time, and do without
-        credentials = self._policy.credentials.for_request(host, port, target)
+        credentials = self._admission.gate.credentials(host, port, target, classified=self._admission.is_classified)
         destination = self._policy.for_secrets(
             destination, scheme, credentials=bool(credentials), classified=self._admission.is_classified
         )
