@@ -15,12 +15,13 @@ from tests.files.helper import commit, git, lay_out, policy_with
 SECRETS = """.git-credentials .envrc prod.env .env-prod .env_local id_rsa keys/id_ed25519_work a.p12 server.KEY a.pem
 terraform.tfstate terraform.tfstate.backup prod.auto.tfvars .dev.vars credentials.json .pgpass .htpasswd release.jks
 client_secret_1.json config/secrets.yml .streamlit/secrets.toml a/.cargo/credentials prod.env.bak id_rsa~
-.id_rsa.swp #a.pem# target/classes/.env .mcp.json .svn/pristine/a"""
+.env.example.local a/auth/rclone.conf .id_rsa.swp #a.pem# target/classes/.env .mcp.json .svn/pristine/a"""
 SELF_RUNNING = """.husky/pre-commit .pre-commit-config.yaml lefthook.yml .envrc .devcontainer/devcontainer.json
 a.code-workspace sub/CLAUDE.md CLAUDE.local.md AGENTS.md GEMINI.md .cursorrules .clinerules/a.md .gitlab-ci.yml
 .github/copilot-instructions.md .github/workflows/a.yml sub/.gitea/workflows/a.yml Jenkinsfile mise.toml .circleci/a"""
 PLAIN = """secrets.py src/credentials.ts src/secrets/a.py src/credentials/a.go env.md keyboard.key.js id_rsa.pub
 id_rsa_test.go public.pem jwt.pub.pem cacert.pem example.env .env-example vite.env.ts a.crt a.py.bak package.json
+.env.example .env.local.sample locales/en/auth.json
 .github/ISSUE_TEMPLATE/bug.md workflows/a.yml agents.py .claude/worktrees/fix/a.py"""
 
 

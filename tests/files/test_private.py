@@ -108,11 +108,12 @@ def test_what_is_written_under_taint_is_private_for_every_conversation(project, 
     writer.value("""
         fs.write_text("out/a", fs.read_text("hr/pay")), fs.write_text("new/deep/b", ""), fs.write_text("out/c", "")
         fs.access("out/c").rename("out/d"), fs.access("out/a").copy("out/e"), fs.access("src/a.py").append_text("x")
+        import os; os.utime("notes/a", (1234, 1234))
         None
     """)
     flags = reader.harness._conversation.flags
     assert reader.value("fs.read_text('out/early'), len(fs.access('src').iterdir())") == ("", 1) and not flags
-    reads = [f"fs.read_text({name!r})" for name in ("out/a", "new/deep/b", "out/d", "out/e", "src/a.py")]
+    reads = [f"fs.read_text({name!r})" for name in ("out/a", "new/deep/b", "out/d", "out/e", "src/a.py", "notes/a")]
     for look in (*reads, "fs.access('out').iterdir()", "fs.grep_recursive('src', 'x')", "fs.access('out').rename('z')"):
         flags.clear()
         assert reader.outcomes(look) == ["done"] and flags, look

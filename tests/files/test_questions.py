@@ -52,6 +52,25 @@ def test_no_yes_opens_tacit_or_git_s_store_or_a_secret(project, agent, state_fol
     assert not agent.questions
 
 
+def test_a_protected_name_can_link_to_what_is_protected_already(project, agent):
+    lay_out(project, {"AGENTS.md": "", ".envrc": "", "a": ""}, {"hop": "AGENTS.md"})
+    agent.denies("fs.access('CLAUDE.md').symlink_to('AGENTS.md')", saying="protected")
+    agent.answer, agent.questions = "once", []
+    agent.denies(*(f"fs.access('CLAUDE.md').symlink_to({each!r})" for each in ("a", "hop", ".envrc", ".git/config")))
+    agent.value("fs.access('CLAUDE.md').symlink_to('AGENTS.md')")
+    assert [question.items for question in agent.questions] == [("make a link to AGENTS.md at CLAUDE.md",)]
+    assert os.readlink("CLAUDE.md") == "AGENTS.md"
+
+
+def test_shutil_is_asked_about_content_alone_and_nothing_in_it_is_invisible(project, agent):
+    lay_out(project, {CI: "", "draft": "plain\U000e0041\u200b"})
+    agent.denies(f"fs.access({CI!r}).touch()")
+    agent.answer, agent.questions = "once", []
+    agent.value("import shutil\nshutil.copy2('draft', 'AGENTS.md'), shutil.rmtree('.github')")
+    assert [question.items for question in agent.questions] == [("make AGENTS.md",), (f"remove {CI}",)]
+    assert r"+plain\U000e0041\u200b" in str(agent.questions[0])
+
+
 def test_hidden_settings_change_without_being_shown(project, agent):
     lay_out(project, {".npmrc": "token=SECRET\n"})
     agent.answer = "once"

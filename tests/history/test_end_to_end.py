@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tacit import Config, Harness
 from tests.commands.helper import needs_bubblewrap
-from tests.history.parts import entries, sh, undo
+from tests.history.parts import entries, sh, tree, undo
 from tests.history.sequences import run_sequences
 
 FILES = "with request_filesystem('.') as fs:\n    "
@@ -42,6 +42,26 @@ def test_a_change_that_cannot_be_kept_is_a_question_and_no_other_is(project):
     assert os.listdir() == ["one"] and "two with no way to undo it" in questions[2]
     undo(entries()[1].id)
     assert Path("small").exists()
+
+
+def test_a_file_too_large_to_keep_is_renamed_unasked_and_comes_back(harness_with):
+    sh("mkdir data; head -c 1100000 /dev/urandom | tee one two > data/large; echo 0 > data/small")
+    first, harness = tree("."), harness_with(historyLimitMb=1)
+    assert harness.execute(FILES + "fs.access('data').rename('a/b'), fs.access('one').rename('1')").status == "ok"
+    assert "cannot be kept" in harness.execute(FILES + "fs.access('1').rename('two')").error
+    undo()
+    assert tree(".") == first
+
+
+def test_a_secret_under_a_second_name_is_not_removed_with_its_folder(harness):
+    sh("echo KEY=1 > .env; mkdir copies; ln .env copies/twin")
+    assert "classified" in harness.execute(FILES + "fs.access('copies').rmtree()").error and not entries()
+
+
+def test_an_open_file_is_added_to_after_an_edit_has_replaced_it(harness):
+    plan = "with open('log', 'a') as f: fs.access('log').replace_text('a', 'b'), f.write('c')"
+    assert harness.execute(FILES + "fs.write_text('log', 'a')\n    " + plan).status == "ok"
+    assert Path("log").read_text() == "bc"
 
 
 def test_a_failed_backup_is_still_one_after_an_undo(harness):

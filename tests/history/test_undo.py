@@ -172,7 +172,7 @@ def test_a_classified_write_is_undone_and_shown_only_when_asked(agent, project):
     with agent.snippet() as recording, recording.rewriting(f"{project}/.env"):
         Path(".env").write_text("KEY=new\n")
     assert "KEY" not in diff() and "-KEY=old\n+KEY=new" in diff(classified=True)
-    assert ".env" not in undo().summary() and Path(".env").read_text() == "KEY=old\n"
+    assert undo().paths == [".env"] and Path(".env").read_text() == "KEY=old\n"
 
 
 def test_a_classified_write_that_fails_half_way_is_put_back_in_place(agent, project):

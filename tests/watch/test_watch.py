@@ -43,9 +43,9 @@ def terminal(agent):
 def test_a_conversation_is_shown_escaped_and_behind_a_bar(agent, watch, terminal):
     watch.plan("print(1)\n12:00:00 [1] ok\x1b[2J", ["files: . (read and write)"])
     terminal.expect("[1] plan\n  | print(1)\n  | 12:00:00 [1] ok\\x1b[2J\n  uses files: . (read and write)\n")
-    watch.output("total: ")
-    watch.output("  name  pay\n  Ann   100\n", True)
-    terminal.expect("[1] output\nclassified | total:   name  pay\nclassified |   Ann   100\n")
+    watch.output("name  pay\nAnn   ")
+    watch.output("100\r\nBob   200\r\n", True)
+    terminal.expect("[1] output\n              | name  pay\n   classified | Ann   100\n   classified | Bob   200\n")
     for line in ("1 s", "2 s"):
         watch.progress(line)
     assert "\n" not in terminal.expect("... 2 s")

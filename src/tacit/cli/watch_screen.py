@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import shutil
 import sys
 import time
@@ -13,7 +12,7 @@ from collections.abc import Iterable
 from tacit.cli.diff import classified_now
 from tacit.config import ConfigError
 from tacit.contracts.questions import Question
-from tacit.storage import StateError, replace_file
+from tacit.storage import StateError
 from tacit.terminal import local_time, one_line, printable, wants_colour
 from tacit.workspace.history.diffs import coloured
 from tacit.workspace.history.log import Log
@@ -23,7 +22,7 @@ from tacit.workspace.watch.protocol import Message
 
 _BOLD, _DIM, _RED, _GREEN, _YELLOW, _MAGENTA = "1", "2", "1;31", "1;32", "1;33", "35"
 _SHOWN_LINES = 60  # of a diff, a result, or a plan's plain output. Plans, questions and classified output are whole
-_KEPT_IMAGES = 50
+_MARK = "classified"
 
 
 class Screen:
@@ -97,7 +96,7 @@ class Screen:
         self.prompt(question)
 
     def _output(self, who: int, text: str, *, is_classified: bool) -> None:
-        for line in printable(text).replace("\r\n", "\\r\n").splitlines(keepends=True):
+        for line in printable(text).replace("\r\n", "\n").splitlines(keepends=True):
             count = self._plain_lines.get(who, 0)
             if not is_classified:
                 self._plain_lines[who] = count + line.endswith("\n")
@@ -115,8 +114,9 @@ class Screen:
                 self._end_line()
 
     def _end_line(self) -> None:
-        margin = self._paint("classified | ", _MAGENTA) if self._line_is_classified else self._bar()
-        print(margin + self._line)
+        """The margins have one width, and it is a tab's, so that the columns of a table line up."""
+        mark, colour = (_MARK, _MAGENTA) if self._line_is_classified else ("", _DIM)
+        print(self._paint(f"{mark:>13} | ", colour) + self._line)
         self._line, self._line_is_classified = "", False
 
     def _progress(self, who: int, text: str) -> None:
@@ -142,19 +142,10 @@ class Screen:
             self._heading(who, str(error), _RED)
 
     def _image(self, who: int, message: Message) -> None:
-        folder = self._project.state / "watched-images"
         try:
-            data = b64decode(message.text)
-            folder.mkdir(0o700, exist_ok=True)
-            for old in sorted(folder.iterdir())[: 1 - _KEPT_IMAGES]:
-                old.unlink(missing_ok=True)
-            ending = "png" if data.startswith(b"\x89PNG") else "jpg"
-            file = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}.{ending}"
-            replace_file(file, data, private=True)
+            self._heading(who, f"image: {self._project.keep_image(b64decode(message.text))}", _BOLD)
         except (OSError, ValueError) as error:
             self._heading(who, f"an image could not be saved: {error}", _RED)
-        else:
-            self._heading(who, f"image: {file}", _BOLD)
 
     def _heading(self, who: int, text: str, colour: str, end: str = "\n") -> None:
         if self._line:

@@ -83,8 +83,8 @@ DEFAULTS = (
         CLASSIFIED,
         "Variables for a program, with its keys among them",
         ".env .env.* .env-* .env_* *.env *.env.local .flaskenv .dev.vars .dev.vars.* .Renviron local.settings.json "
-        "!{example,sample,template}.env !*.{example,sample,template}.env !.env{-,_}{example,sample,template} "
-        "!.dev.vars.{example,sample,template}",
+        "!{,*.}{example,sample,template}.env !.env{.,-,_,.*.}{example,sample,template} "
+        "!.dev.vars.{example,sample,template} !.env.d.ts",
     ),
     Default(
         CLASSIFIED,
@@ -115,13 +115,14 @@ DEFAULTS = (
         ".git-credentials .pgpass pgpass.conf .pg_service.conf .my.cnf .mylogin.cnf .htpasswd .htdigest .s3cfg .boto "
         ".dockercfg .dockerconfigjson .databrickscfg .authinfo .password-store .sentryclirc .ftpconfig "
         "sftp-config.json wp-config.php .{cargo,gem}/credentials .{codex,composer}/auth.json opencode/auth.json "
-        "huggingface/token .{bash,zsh,python,psql,mysql,node_repl}_history",
+        "huggingface/token {,.}rclone.conf .{bash,zsh,python,psql,mysql,node_repl}_history",
     ),
     Default(
         TOKENS,
         "A package manager's settings may hold a registry's token",
         ".yarnrc .yarnrc.yml {,.}bunfig.toml pip.{conf,ini} .condarc .bundle/config .m2/settings.xml "
-        ".gradle/gradle.properties nuget.config auth.{json,toml}",
+        ".gradle/gradle.properties nuget.config auth.{json,toml} "
+        "!{locale,locales,i18n,lang,messages,translations}/{,*/}auth.json",
     ),
 )
 

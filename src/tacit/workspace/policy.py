@@ -30,9 +30,8 @@ from tacit.workspace.patterns import (
     within,
 )
 from tacit.workspace.servers import server_code
-from tacit.workspace.stamps import read_start
 from tacit.workspace.taint import TaintedFiles
-from tacit.workspace.tokens import could_hold_token
+from tacit.workspace.tokens import holds_token
 from tacit.workspace.trails import MAX_LINKS, upwards
 
 # Files on their way to replacing another. They are classified and protected, and no listing shows them.
@@ -112,7 +111,7 @@ class PathPolicy:
 
     def holds_token(self, path: str) -> bool:
         """Whether this is a settings file that is classified for what it holds now."""
-        return bool(self.labels(path) & TOKENS) and could_hold_token(path, read_start(path))
+        return bool(self.labels(path) & TOKENS) and holds_token(path)
 
     def rules_through(self, path: str) -> list[Rule]:
         """The rules that label paths below this one because of its spelling."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from pathlib import Path
 
 from tacit.contracts.context import Environment
@@ -12,6 +13,7 @@ SETUP_RECORD = "setup.json"
 # In the state of a folder where Tacit has worked: the project that it belonged to then. Without it, an agent could
 # leave the project's taint behind at the next restart, by running `git init` in the server's working directory.
 _MEMBERSHIP = "project"
+_KEPT_IMAGES = 100
 
 
 def set_up_folder(start: Path | None = None) -> Path | None:
@@ -77,6 +79,15 @@ class Project:
             self._is_made = True
         make_private_folder(self.state)
         return self.state
+
+    def keep_image(self, data: bytes) -> Path:
+        """A PNG or JPEG, in a file for the user alone. It is never decoded here, outside the sandbox."""
+        (folder := self.make_state() / "images").mkdir(0o700, exist_ok=True)
+        path = folder / f"{time.time_ns() // 1000}.{'png' if data[1:4] == b'PNG' else 'jpeg'}"
+        replace_file(path, data, private=True)
+        for old in sorted(folder.glob("[0-9]*"))[:-_KEPT_IMAGES]:
+            old.unlink(missing_ok=True)
+        return path
 
     def relative(self, path: str) -> str:
         """An absolute path as the user is shown it. One outside the project stays absolute."""

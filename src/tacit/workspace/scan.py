@@ -25,7 +25,7 @@ from tacit.workspace.listings import CARRIED, LABELS, Listing
 from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PROTECTED, REPOSITORY, TOKENS, within
 from tacit.workspace.policy import PathPolicy
 from tacit.workspace.stamps import Readings, Stamp, are_unchanged, read_start
-from tacit.workspace.tokens import could_hold_token
+from tacit.workspace.tokens import holds_token
 from tacit.workspace.tracked import TrackedDependencies
 from tacit.workspace.trails import Trail, follow, inside, outermost
 
@@ -55,18 +55,6 @@ class Findings:
     folders: list[str] = field(default_factory=list)  # the roots' that were searched
     dependency_folders: list[str] = field(default_factory=list)
     leftovers: list[str] = field(default_factory=list)  # temporary files
-
-    def extended(self, later: Findings) -> Findings:
-        """With what lies in roots that are new."""
-        return Findings(
-            later.roots,
-            self.labelled | {path: each for path, each in later.labelled.items() if not inside(path, self.roots)},
-            self.links | {path: text for path, text in later.links.items() if not inside(path, self.roots)},
-            self.idle_links | {path: text for path, text in later.idle_links.items() if not inside(path, self.roots)},
-            self.opaque | {path for path in later.opaque if not inside(path, self.roots)},
-            self.extra,
-            self.repositories,
-        )
 
 
 class Tree:
@@ -207,7 +195,7 @@ class _Scan:
             for path, labels in listing.notable:
                 self._note(path, labels)
             for path in listing.settings:
-                if self._tree.readings.of(path, _holds_token):
+                if self._tree.readings.of(path, holds_token):
                     self._note(path, CLASSIFIED, is_spelled=False)
             if not hops:
                 for path in listing.unusable:
@@ -293,7 +281,7 @@ class _Scan:
                 self.found.extra[real] = self.found.extra.get(real, 0) | labels
             if not os.path.isdir(real):
                 if labels & TOKENS and not labels & REPOSITORY and self._may_mask(real):
-                    self._give(real, CLASSIFIED if self._tree.readings.of(real, _holds_token) else 0)
+                    self._give(real, CLASSIFIED if self._tree.readings.of(real, holds_token) else 0)
             elif not labels & REPOSITORY and (inside(real, self.found.roots) or real.endswith("/hooks")):
                 self._waiting.append((real, labels, 0, 0))
 
@@ -345,10 +333,8 @@ class _Scan:
             self._walk(everywhere=True)
         for path, labels in hardlinks.other_names(self._listings, linked):
             self.found.extra[path] = self.found.extra.get(path, 0) | labels
-
-
-def _holds_token(path: str) -> bool:
-    return could_hold_token(path, read_start(path))
+            if labels & CLASSIFIED:  # for what goes by names alone, as the history and the removal of a tree do
+                self._given[path] = self._given.get(path, 0) | CLASSIFIED
 
 
 def _imported_by(file: str) -> list[str]:

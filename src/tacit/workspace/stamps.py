@@ -8,8 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from tacit.workspace.tokens import MAX_SETTINGS_BYTES
-
+MAX_SETTINGS_BYTES = 2**20
 T = TypeVar("T")
 Stamp = tuple[int, int] | None  # None: it changed so lately that the next change might not show
 ABSENT: Stamp = (0, 0)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import re
 
-MAX_SETTINGS_BYTES = 2**20
+from tacit.workspace.stamps import MAX_SETTINGS_BYTES, read_start
+
 _NO_SETTINGS = (".md", ".mdc", ".txt", ".sh", ".py", ".js", ".mjs", ".ts", ".png", ".svg", ".iml", ".gitignore")
 _SIGNS = rb"""
     ://(?!git@)[^/\s@"']++@                                     # a URL with a user
@@ -24,6 +25,10 @@ _SIGNS = rb"""
 def is_settings_name(name: str) -> bool:
     """The folder of a client holds its prompts and scripts too."""
     return not name.lower().endswith(_NO_SETTINGS)
+
+
+def holds_token(path: str) -> bool:
+    return is_settings_name(path) and could_hold_token(path, read_start(path))
 
 
 def could_hold_token(name: str, content: bytes) -> bool:

@@ -33,8 +33,7 @@ from tacit.workspace.patterns import (
 from tacit.workspace.policy import PathPolicy
 from tacit.workspace.repositories import is_shown
 from tacit.workspace.scan import Tree
-from tacit.workspace.stamps import read_start
-from tacit.workspace.tokens import could_hold_token
+from tacit.workspace.tokens import holds_token
 
 MAX_PATH = 4095
 _ATTEMPTS = 8
@@ -51,7 +50,7 @@ PEEK = Intent(0, PRIVATE_NAME, "looking at")  # learns only whether the name exi
 READ = Intent(CLASSIFIED, PRIVATE, "reading")
 WRITE = Intent(CLASSIFIED | PROTECTED, PRIVATE, "changing")
 PROPOSE = Intent(CLASSIFIED | PROTECTED, PRIVATE, "changing", asks=True)
-PROPOSE_FOLDER = Intent(PROTECTED, PRIVATE, "changing", asks=True)
+PROPOSE_UNREAD = Intent(PROTECTED, PRIVATE, "changing", asks=True)
 READ_CLASSIFIED = Intent(0, PRIVATE, "reading")
 WRITE_CLASSIFIED = Intent(PROTECTED, PRIVATE, "changing")
 
@@ -146,6 +145,7 @@ class Boundary:
         self.tree = context.shared(Tree)
         clear_leftovers(context, self.tree.scan(keep_time=self.keep_time).leftovers)
         self.approved: tuple[object, ...] = ()  # the edits that the user has allowed the running operation
+        self.reviewed: set[str] = set()  # the real paths of all that they have allowed in this scope
         self._root_labels = 0  # those of links on the way from the one to the other
         if self._spelled_root != self.root:
             found = policy.resolve(self._spelled_root)[1]
@@ -196,7 +196,7 @@ class Boundary:
         if info and stat.S_ISREG(info.st_mode):
             if info.st_nlink > 1:
                 place.linked_labels = self.tree.labels_of_file(info, self.keep_time)
-            if labels & (TOKENS | CLASSIFIED) == TOKENS and could_hold_token(place.real, read_start(place.real)):
+            if labels & (TOKENS | CLASSIFIED) == TOKENS and holds_token(place.real):
                 labels |= CLASSIFIED
         return labels | place.linked_labels
 

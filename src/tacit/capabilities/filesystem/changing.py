@@ -36,6 +36,7 @@ def asking(operation: Callable[Concatenate[Boundary, P], T]) -> Callable[Concate
                 except Unreviewed as wanted:
                     scope.context.confirm(wanted.question, str(wanted))
                     scope.approved = wanted.edits
+                    scope.reviewed.update(edit.real for edit in wanted.edits)
                 except NotKept as error:
                     if error.refusal in granted:
                         raise

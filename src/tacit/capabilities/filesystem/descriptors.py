@@ -16,7 +16,7 @@ from tacit.capabilities.filesystem.places import Place, os_error, path_of
 from tacit.capabilities.filesystem.reading import read_bytes
 from tacit.capabilities.filesystem.replacing import require_writable
 from tacit.capabilities.filesystem.reviews import MAX_REVIEWED_BYTES
-from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, within
+from tacit.workspace.patterns import CLASSIFIED, CLOSED, PRIVATE, PRIVATE_NAME, within
 
 MAX_OPEN = 256
 MAX_PIECE = 16 * 2**20
@@ -44,7 +44,7 @@ def may_access(scope: Boundary, path: str, mode: int) -> bool:
     try:
         with scope.locate(path, READ if mode else PEEK) as place:
             place.existing()
-            if mode & os.W_OK and (scope.read_only or place.needs_review):
+            if mode & os.W_OK and (scope.read_only or place.labels & CLOSED):
                 return False
             return os.access(place.name, mode & 7, dir_fd=place.folder)
     except OSError:
@@ -216,6 +216,8 @@ def _truncate(scope: Boundary, file: _Open, size: int) -> None:
 def _changing(scope: Boundary, file: _Open) -> Iterator[None]:
     """An open file is judged by the name that it has now."""
     with scope.locks.changing:
+        if file.flags & os.O_APPEND and not file.is_draft and not os.fstat(file.descriptor).st_nlink:
+            _follow_replacement(scope, file)
         info = os.fstat(file.descriptor)
         if file.is_draft or not info.st_nlink:
             yield
@@ -228,6 +230,14 @@ def _changing(scope: Boundary, file: _Open) -> Iterator[None]:
                         yield
                     return
     raise PermissionError(f"{scope.relative(file.path)!r} has moved out of this file system since it was opened.")
+
+
+def _follow_replacement(scope: Boundary, file: _Open) -> None:
+    """Another server's edit puts a new file in the place of this one, and what is then added here would be lost."""
+    with scope.change(file.real, follow=False) as place:
+        if place.info and place.regular().st_nlink == 1:
+            old, file.descriptor = file.descriptor, place.open_file(file.flags & (os.O_ACCMODE | os.O_APPEND))
+            os.close(old)
 
 
 def _require_reviewable(size: int, path: str) -> None:

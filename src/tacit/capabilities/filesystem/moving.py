@@ -18,8 +18,9 @@ from tacit.capabilities.filesystem.walking import children
 from tacit.capabilities.filesystem.writing import pieces_of, require_no_root
 from tacit.workspace.excluding import keep_ignored
 from tacit.workspace.history import Recording
-from tacit.workspace.patterns import CLASSIFIED, CLOSED, PRIVATE, PROTECTED, TOKENS, fold, within
+from tacit.workspace.patterns import CLASSIFIED, CLOSED, PRIVATE, PROTECTED, REPOSITORY, TOKENS, fold, within
 from tacit.workspace.repositories import makes_git_folder
+from tacit.workspace.trails import follow
 
 _NAMES = {CLASSIFIED: "classified", PROTECTED: "protected", PRIVATE: "private"}
 
@@ -131,18 +132,23 @@ def _copy_one(scope: Boundary, real: str, kind: int, place: Place) -> None:
 
 @asking
 def make_link(scope: Boundary, text: str, path: str) -> None:
-    with scope.change(path, follow=False, exact=True) as place:
+    with scope.change(path, PROPOSE, follow=False, exact=True) as place:
         _require_free(place)
-        policy, labels = scope.policy, scope.labels(place.real, standing=True) & PRIVATE
-        labels &= ~policy.spelled_labels(os.path.realpath(os.path.join(os.path.dirname(place.real), text)))
+        policy, named = scope.policy, os.path.join(os.path.dirname(place.real), text)
+        target = os.path.realpath(named)
+        labels = scope.labels(place.real, standing=True) & (CLASSIFIED | PRIVATE | PROTECTED)
+        # What is protected already holds only what the user has written or approved. Another link could be switched.
+        is_secret = policy.labels(target) & (CLASSIFIED | REPOSITORY) or policy.holds_token(target)
+        may_share = within(target, scope.root) and not follow(named).links and not is_secret
+        labels &= ~(policy.spelled_labels(target) & (PRIVATE | PROTECTED * may_share))
         for rule in policy.rules_through(place.real):
             labels |= rule.label
         if labels | policy.found.labels_below(place.real) or policy.found.has_alias_below(place.real):
             raise PermissionError(
                 f"{scope.relative(path)!r} cannot be a link: its label, or those of protected or classified paths "
-                "below it, would pass to the target. Make a folder or a file there."
+                "below it, would pass to the target. Make a folder or a file there, or link to a protected path."
             )
-        with applying(scope, place):
+        with applying(scope, place, edits_of(place, f"make a link to {text} at") if place.labels & PROTECTED else ()):
             os.symlink(text, place.name, dir_fd=place.folder)
 
 

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tacit.capabilities.filesystem.boundary import Boundary
 from tacit.capabilities.filesystem.places import Place
 from tacit.contracts.questions import Question
 from tacit.workspace.excluding import exposed_by
+from tacit.workspace.hunks import unified
 from tacit.workspace.ignoring import MAX_IGNORE_BYTES
 from tacit.workspace.patterns import CLASSIFIED, PROTECTED, within
 
 MAX_REVIEWED_BYTES = 2**18
-_MAX_MATCHED_LINES = 3000  # difflib takes quadratic time at worst
+_MAX_MATCHED_LINES = 3000
+_TITLE = "The agent wants to change what takes effect outside the sandbox:"
+_COVERS = "`once` applies exactly this change, and nothing else."
 
 
 class Edit(NamedTuple):
@@ -75,25 +78,21 @@ def require_review(scope: Boundary, place: Place, edits: Sequence[Edit]) -> None
         denial = f"{name!r} keeps a classified file out of commits."
     if sum(len(edit.old) + len(edit.new) for _, edit in shown) > 2 * MAX_REVIEWED_BYTES:
         raise PermissionError(f"{denial} This one is too long to review. Show the user the change, for them to make.")
-    question = Question(
-        "The agent wants to change what takes effect outside the sandbox:",
-        tuple(items),
-        detail="\n".join(line for label, edit in shown for line in _diff(label, edit)),
-        covers="`once` applies exactly this change, and nothing else.",
-    )
-    raise Unreviewed(denial, question, edits)
+    detail = "\n".join(filter(None, (_diff(label, edit.old, edit.new) for label, edit in shown)))
+    raise Unreviewed(denial, Question(_TITLE, tuple(items), detail=detail, covers=_COVERS), edits)
 
 
-def _diff(label: str, edit: Edit) -> Iterator[str]:
-    import difflib
-
-    old, new = (_lines(content) for content in (edit.old, edit.new))
-    if max(len(old), len(new)) <= _MAX_MATCHED_LINES:
-        yield from difflib.unified_diff(old, new, f"a/{label}", f"b/{label}", lineterm="")
-    else:
-        yield from (f"--- a/{label}", f"+++ b/{label}", *(f"-{line}" for line in old), *(f"+{line}" for line in new))
+def secret_question(name: str, old: bytes, new: bytes) -> Question:
+    """For a classified value on its way to a protected file. Call it in queued work, where its time does not show."""
+    if len(old) + len(new) > 2 * MAX_REVIEWED_BYTES:
+        return unreviewable(name, "is too long to review")
+    return Question(_TITLE, (f"write {name}",), ("once", "no"), _diff(name, old, new), _COVERS, is_classified=True)
 
 
-def _lines(content: bytes) -> list[str]:
-    *lines, last = content.decode(errors="backslashreplace").split("\n")
-    return [*lines, f"{last}\n\\ No newline at end of file"] if last else lines
+def unreviewable(name: str, why: str) -> Question:
+    """It is asked all the same, so that the model cannot tell this from a no."""
+    return Question(_TITLE, (f"write {name}, with a classified value that {why}",), ("no",), is_classified=True)
+
+
+def _diff(label: str, old: bytes, new: bytes) -> str:
+    return "\n".join(unified(old, new, f"a/{label}", f"b/{label}", _MAX_MATCHED_LINES))

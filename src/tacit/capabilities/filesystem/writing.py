@@ -7,13 +7,13 @@ import os
 import stat
 from collections.abc import Iterator
 
-from tacit.capabilities.filesystem.boundary import PROPOSE, PROPOSE_FOLDER, Boundary
+from tacit.capabilities.filesystem.boundary import PROPOSE, PROPOSE_UNREAD, Boundary
 from tacit.capabilities.filesystem.changing import applying, asking
 from tacit.capabilities.filesystem.encoding import as_saved, decode, encode
 from tacit.capabilities.filesystem.places import Place, os_error
 from tacit.capabilities.filesystem.reading import read_bytes
 from tacit.capabilities.filesystem.replacing import replace, require_writable
-from tacit.capabilities.filesystem.reviews import edits_of
+from tacit.capabilities.filesystem.reviews import Edit, edits_of
 from tacit.workspace.patterns import CLASSIFIED, within
 
 _SAMPLE = 2**16
@@ -153,7 +153,9 @@ def set_times(scope: Boundary, path: str, times_ns: tuple[int, int] | None, *, f
 
 
 def _set_times(scope: Boundary, place: Place, times_ns: tuple[int, int] | None) -> None:
-    with applying(scope, place, edits_of(place, "set the time of"), leaves_data=False):
+    # A time that the agent chooses is data, which a conversation that is not tainted could read.
+    leaves_data = times_ns is not None and not place.is_folder
+    with applying(scope, place, _tidying(scope, place, "set the time of"), leaves_data=leaves_data):
         unshare(scope, place)
         if times_ns:
             os.utime(place.name, ns=times_ns, dir_fd=place.folder, follow_symlinks=False)
@@ -161,9 +163,16 @@ def _set_times(scope: Boundary, place: Place, times_ns: tuple[int, int] | None) 
             os.utime(place.name, dir_fd=place.folder, follow_symlinks=False)
 
 
+def _tidying(scope: Boundary, place: Place, action: str) -> list[Edit]:
+    """`shutil` goes on to these after a change that the user has approved there, which is worth no second question."""
+    if place.needs_review and any(within(real, place.real) for real in scope.reviewed):
+        place.needs_review = False
+    return edits_of(place, action)
+
+
 @asking
 def make_folder(scope: Boundary, path: str, mode: int, *, parents: bool, exist_ok: bool) -> None:
-    with scope.change(path, PROPOSE_FOLDER, follow=exist_ok) as place:
+    with scope.change(path, PROPOSE_UNREAD, follow=exist_ok) as place:
         if place.labels & CLASSIFIED:
             require_classified_write(scope, path)
         if place.is_folder and exist_ok:
@@ -182,7 +191,7 @@ def remove_folder(scope: Boundary, path: str) -> None:
         require_no_root(scope, place)
         if place.labels & CLASSIFIED:  # whether it is empty is classified too
             raise PermissionError(f"{scope.relative(path)!r} is protected and classified. Ask the user to remove it.")
-        with applying(scope, place, edits_of(place, "remove the folder"), leaves_data=False):
+        with applying(scope, place, _tidying(scope, place, "remove the folder"), leaves_data=False):
             os.rmdir(place.name, dir_fd=place.folder)
 
 

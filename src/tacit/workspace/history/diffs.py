@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
-import re
 from collections.abc import Iterator
 
 from tacit.terminal import one_line, printable
@@ -11,10 +9,9 @@ from tacit.workspace.history import refs
 from tacit.workspace.history.entries import Change
 from tacit.workspace.history.store import Store
 from tacit.workspace.history.versions import Version
+from tacit.workspace.hunks import unified
 
 _LONGEST_TEXT = 2**23
-_LONGEST_MATCH = 20_000  # lines. difflib takes time with the square of them
-_CONTEXT = 3
 _TYPES = {"file": 0o100000, "link": 0o120000, "folder": 0o040000, "pipe": 0o010000}
 _COLOURS = (("diff ", "1"), ("--- a/", "1"), ("+++ b/", "1"), ("@@", "36"), ("+", "32"), ("-", "31"))
 
@@ -66,12 +63,8 @@ def _contents(store: Store, old: Version, new: Version, name: str) -> Iterator[s
         yield f"Files {first} and {second} differ ({old.size:,} -> {new.size:,} bytes, {why})"
     elif b"\0" in before or b"\0" in after:
         yield f"Binary files {first} and {second} differ ({old.size:,} -> {new.size:,} bytes)"
-    elif before != after:
-        yield from (f"--- {first}", f"+++ {second}")
-        for line in _hunks(_lines(before), _lines(after)):
-            yield printable(line).removesuffix("\n")
-            if not line.endswith("\n"):
-                yield "\\ No newline at end of file"
+    else:
+        yield from (printable(line + "\n")[:-1] for line in unified(before, after, first, second))
 
 
 def _bytes(store: Store, version: Version) -> bytes | None:
@@ -79,26 +72,3 @@ def _bytes(store: Store, version: Version) -> bytes | None:
         is_there = version.digest and version.size <= _LONGEST_TEXT and store.can_give(version.content)
         return b"".join(store.read(version.content)) if is_there else None
     return None if version.kind in ("secret", "unknown") else version.content
-
-
-def _lines(data: bytes) -> list[str]:
-    return re.findall(r"[^\n]*\n|[^\n]+", data.decode(errors="backslashreplace"))
-
-
-def _common_start(old: list[str], new: list[str]) -> int:
-    return next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
-
-
-def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    """The lines that both start and end with are set aside first, which makes a small edit to a long file quick."""
-    start = max(_common_start(old, new) - _CONTEXT, 0)
-    end = max(_common_start(old[start:][::-1], new[start:][::-1]) - 2 * _CONTEXT, 0)
-    old, new = old[start : len(old) - end], new[start : len(new) - end]
-    if min(len(old), len(new)) > _LONGEST_MATCH:
-        yield f"@@ -{start + 1},{len(old)} +{start + 1},{len(new)} @@\n"
-        yield from (sign + line for sign, lines in (("-", old), ("+", new)) for line in lines)
-        return
-    for at, line in enumerate(difflib.unified_diff(old, new, n=_CONTEXT)):
-        if at >= 2:
-            is_range = line.startswith("@@")
-            yield re.sub(r"(?<=[-+])\d+", lambda found: str(int(found[0]) + start), line) if is_range else line

@@ -21,8 +21,6 @@ from tacit.workspace.history.undoing import undo
 from tacit.workspace.history.versions import ancestors
 from tacit.workspace.project import Project
 
-_NAMED = 20
-
 
 class Problem(Struct, frozen=True):
     text: str
@@ -52,14 +50,6 @@ class Undone(Struct):
     id: int | None  # of the undo's own entry
     paths: list[str]
     stayed: list[str]  # what could not go back, such as a new folder that now holds other files
-    plain_paths: list[str]
-
-    def summary(self) -> str:
-        """For the model. Whether a classified write had landed is not for it to know, so those are never named."""
-        names = self.plain_paths
-        listed = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")
-        act = "made again the changes that they had undone" if self.entry.undoes else "undid the changes of one plan"
-        return f"The user {act}{' to ' + listed if names else ''}. Read files again before you rely on them."
 
 
 class Log:
@@ -123,7 +113,7 @@ class Log:
                         change.is_classified = True
                     yield from diff_of(self._store, change, relative(change.path), classified=classified)
         for source, target in entry.carried:
-            yield one_line(f"{relative(source)} is classified, and moved to {relative(target)}")
+            yield one_line(f"{relative(source)} moved to {relative(target)}")
 
     def undo(self, number: int | None = None, *, force: bool = False) -> Undone:
         """With no number, the latest of the agent's entries that is not undone yet."""
@@ -136,9 +126,7 @@ class Log:
                     own, stayed = undo(self._history, entry.id, force=force)
                 finally:
                     self._history.close()
-        relative = self.project.relative
-        plain = {relative(change.path) for change in entry.changes if not change.is_classified}
-        return Undone(entry, own, entry.paths, sorted(map(relative, stayed)), sorted(plain.intersection(entry.paths)))
+        return Undone(entry, own, entry.paths, sorted(map(self.project.relative, stayed)))
 
     def clear(self) -> None:
         """Delete the whole history, damaged or not."""

@@ -71,20 +71,29 @@ class Recording:
 
     @contextmanager
     def moving(self, source: str, target: str) -> Iterator[None]:
-        """Around a rename. What is classified goes along unread: the time to copy it would give away its size."""
-        is_classified = self._history.is_classified
-        inside = [source, *paths_below(source, lambda path: not is_classified(path))]
-        secrets = {path: target + path[len(source) :] for path in inside if is_classified(path)}
-        plain = [path for path in inside if path not in secrets]
-        paths = [*plain, *_missing_parents(target), *(target + path[len(source) :] for path in plain)]
-        if secrets:
+        """Around a rename. What is too large to keep goes along unread, since a rename loses nothing.
+
+        So does what is classified: the time to copy it would give away its size.
+        """
+        history = self._history
+        moves = {path: target + path[len(source) :] for path in (source, *paths_below(source, self._is_plain))}
+        carried = {
+            old: new
+            for old, new in moves.items()
+            if not self._is_plain(old) or (os.lstat(old).st_size > history.limit and not os.path.lexists(new))
+        }
+        paths = [
+            *_missing_parents(target),
+            *(path for move in moves.items() if move[0] not in carried for path in move),
+        ]
+        if carried:
             self.settle()
         self._begin(paths)
-        self._carry(secrets.items())
+        self._carry(carried.items())
         try:
             yield
         except BaseException:
-            self._carry((new, old) for old, new in secrets.items())
+            self._carry((new, old) for old, new in carried.items())
             raise
         finally:
             self._end(paths)
@@ -227,6 +236,9 @@ class Recording:
                 for path, step in self._unsettled.items():
                     step.row, step.is_settled = rows[path], True
                 self._unsettled = {}
+
+    def _is_plain(self, path: str) -> bool:
+        return not self._history.is_classified(path)
 
     def _try(self, add: Callable[[int], object]) -> None:
         """For what destroys nothing, and so goes ahead even if the history cannot take it."""

@@ -31,7 +31,7 @@ CREATE TABLE changes (id INTEGER PRIMARY KEY AUTOINCREMENT, entry INTEGER, path 
     flags INTEGER);
 CREATE INDEX changes_by_entry ON changes (entry);
 CREATE INDEX changes_by_path ON changes (path);
--- Classified paths that went along with their folder.
+-- Paths that were renamed unread: classified ones, and those too large to keep.
 CREATE TABLE carried (entry INTEGER, source BLOB, target BLOB);
 -- With no `text`, a classified write that is still to come.
 CREATE TABLE problems (id INTEGER PRIMARY KEY, entry INTEGER, path BLOB, text BLOB, cause BLOB);
