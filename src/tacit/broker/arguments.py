@@ -116,8 +116,9 @@ class Arguments:
             record, cls = self._catalog.api.records[name], self._catalog.classes[name]
             if not record.members:
                 return shapes.build(cls, self._fields(record, value))
-            if actual in (str, int, float) and value in record.members.values():
-                return cls(value)
+            if actual in (str, int, float):
+                with contextlib.suppress(ValueError):
+                    return cls(value)
         elif expected.args and actual is list:
             return (set if name == "set" else frozenset)(self._convert(expected.args[0], item) for item in value)
         elif not expected.args and (values.name_of(actual) == name or actual in _SPELLINGS.get(name, (str,))):

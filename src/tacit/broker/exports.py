@@ -28,7 +28,8 @@ def export_data(catalog: Catalog, value: Any, other: Callable[[Any], Any] | None
         return kind([item if type(item) in _SCALARS else export_data(catalog, item, other) for item in value])
     if record := catalog.api.records.get(catalog.record_names.get(kind, "")):
         if record.members:
-            return wire.Remote("member", record.name, value.value)
+            is_named = value.value in record.members.values()  # a Flag's combination is not
+            return wire.Remote("member", record.name, value.value) if is_named else value.value
         fields = {name: export_data(catalog, getattr(value, name), other) for name in record.fields}
         return wire.Remote("record", record.name, fields)
     if isinstance(value, Mapping):
@@ -60,7 +61,7 @@ def export_undeclared(catalog: Catalog, value: Any) -> Any:
     for plain in _EXTENSIBLE:
         if issubclass(kind, plain):
             return export(plain(value))
-    return bytes(value) if kind is bytearray else export_data(catalog, value)
+    return export(shapes.plainer(value))
 
 
 class Exporter:
