@@ -10,13 +10,18 @@ import json
 import math
 import os
 import random
+import shutil
 import statistics
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from benchmarks import timing_peers
 from tacit import Config, Harness
+from tacit.broker.user import User
+from tacit.contracts.questions import Answer
 
 START = """
 import time
@@ -31,6 +36,7 @@ def hold(size, seconds):
     return str(len(held))[:0]
 """
 FILES = 'with request_filesystem(".") as fs'
+COMMANDS = f'{FILES}, request_exec(["sh"], fs=fs) as ex'
 # How often agent code reaches the broker in a tenth of a second.
 PROBE = f"""
 {FILES}:
@@ -48,11 +54,14 @@ def channel(function):
 
 
 class Trial:
-    def __init__(self, harness, index):
-        self.harness, self.index = harness, index
+    def __init__(self, harness, host, index):
+        self.harness, self.host, self.index = harness, host, index
 
-    def run(self, code):
-        result = self.harness.execute(START + code)
+    def has(self, name):
+        return name in self.harness.interface()
+
+    def run(self, code, **user):
+        result = self.harness.execute(START + code, user=User(**user))
         assert result.status == "ok", result
         return result
 
@@ -67,8 +76,17 @@ class Trial:
             f'    {then}\n    fs.write_classified("b/.env", value.zip(bit).map(lambda pair: pair[0]))\n'
         )
 
+    def duration(self, scope, code):
+        """From the start of a call's code, which is after any wait for its turn."""
+        return self.number(f"start = time.monotonic()\nwith {scope}:\n    {code}\ntime.monotonic() - start")
+
+    def classified_command(self, line):
+        """A plan in which `line` runs with the bit in $bit."""
+        line = f"bit=$(cut -c {self.index + 1} .env); {line}"
+        return f'{COMMANDS}:\n    ex.run_classified(["sh", "-c", {line!r}])\n'
+
     def command(self, line):
-        run = f'{FILES}, request_exec(["sh"], fs=fs) as ex:\n    out = ex.output(["sh", "-c", {line!r}])\n'
+        run = f'{COMMANDS}:\n    out = ex.output(["sh", "-c", {line!r}])\n'
         return self.number(run + "float(out.strip() or 0)")
 
     def beside(self, sender, receiver):
@@ -107,9 +125,9 @@ def load_in_the_next_call(trial):
 
 @channel
 def load_in_a_job(trial):
-    if "start(" not in trial.harness.interface():
+    if not trial.has("start("):
         return None
-    scope = f'{FILES}, request_exec(["sh"], fs=fs) as ex:\n    '
+    scope = f"{COMMANDS}:\n    "
     count = "n=0; while [ ! -e stop ]; do n=$((n+1)); done; echo $n"
     begun = trial.run(f'{scope}job = ex.start(["sh", "-c", {count!r}]).id\njob, time.monotonic()').value
     job, start = json.loads(f"[{begun[1:-1]}]")
@@ -174,25 +192,133 @@ def notes(trial):
 
 
 @channel
-def kernel_counters(trial):
-    """Pipes and sockets are numbered for the whole machine, and each vault takes some."""
+def request(trial):
+    """A failed value is not sent, so it would leave no open connection. A slow reply could hold up the next."""
+    scope, url = f"request_network([{trial.host!r}]) as net", f"http://{trial.host}/"
+    start = trial.number(
+        f'{FILES}, {scope}:\n    net.post_classified({url!r}, fs.read_classified(".env").map('
+        f"lambda key: str(0.4 / int(key[{trial.index}]))))\ntime.monotonic()"
+    )
+    return trial.number(f"with {scope}:\n    net.post({url!r}, '0')\ntime.monotonic()") - start
+
+
+@channel
+def chat(trial):
+    start = trial.number(trial.plan('chat("0.4") if bit else ""') + "time.monotonic()")
+    return trial.number("chat('0')\ntime.monotonic()") - start
+
+
+@channel
+def gateway(trial):
+    calls = f"server.secret({trial.index}); server.plain()"
+    start = trial.number(f'with request_server("slow") as server:\n    {calls}\ntime.monotonic()')
+    return trial.number('with request_server("slow") as server:\n    server.plain()\ntime.monotonic()') - start
+
+
+@channel
+def history(trial):
+    """A plain change could wait for the store, or for a snapshot that reads what classified work wrote."""
+    trial.run(trial.plan('"x" * (60_000_000 * bit)'))
+    time.sleep(0.6)
+    change = f'fs.write_text("plain", "{trial.index}"); ex.run(["sh", "-c", "date +%N > plain"])'
+    return trial.duration(COMMANDS.removeprefix("with "), change)
+
+
+@channel
+def progress(trial):
+    if not trial.has("run_classified"):
+        return None
+    lines = []
+    plan = trial.classified_command("[ $bit = 0 ] || for n in $(seq 13); do echo $n; sleep 0.1; done")
+    result = trial.run(plan + "wait_classified(1.5)", progress=lines.append)
+    return len(repr((lines, result.notes)))
+
+
+@channel
+def questions(trial):
+    """The user says no to each at once. The model has the refusals, their order and their times."""
+    if not trial.has("declassify"):
+        return None
+    result = trial.run(
+        f'{FILES}:\n    key = fs.read_classified(".env")\nstart = time.monotonic()\n'
+        f"for send in (lambda bit: 1 / bit, lambda bit: 'x' * 9000 * bit, lambda bit: time.sleep(bit)):\n"
+        f"    try:\n        wait_classified(0.15)\n"
+        f"        declassify(key.map(lambda key: send(int(key[{trial.index}]))), 'a test')\n"
+        f"    except Exception as error:\n        print(repr(error))\ntime.monotonic() - start",
+        ask=lambda _: Answer("no"),
+    )
+    return len(result.output) + float(result.value)
+
+
+@channel
+def a_late_start(trial):
+    """A call that comes while the broker is moving a large value has to wait for that. This model has no latency."""
+    if not trial.has("wait_classified"):
+        return None
+    trial.run(trial.plan('"\\u20ac" * (60_000_000 * bit)', then="for _ in range(12): chat(value)"))
+    late = 0.0
+    for _ in range(4):
+        time.sleep(0.5)
+        sent = time.monotonic()
+        late += trial.number("time.monotonic()") - sent
+    return late
+
+
+@channel
+def temporary_folder(trial):
+    """The kernel gives a new file system the lowest free number, and a vault that is still at work has one."""
+    if not trial.has("wait_classified"):
+        return None
+    read = "import os, tempfile\nos.stat(tempfile.gettempdir()).st_dev"
+    before = trial.number(read)
+    several = 'for n in range(3): fs.write_classified(f"c{n}/.env", bit.map(lambda bit: time.sleep(0.8 * bit) or ""))'
+    trial.run(trial.plan('""', then=several) + "wait_classified(0.6)")
+    return trial.number(read) - before
+
+
+@channel
+def kernel_numbering(trial):
+    """Pipes are numbered for the whole machine, and a classified command can use up as many as it likes."""
+    if not trial.has("run_classified"):
+        return None
     read = "echo | stat -L -c %i /dev/stdin"
     before = trial.command(read)
-    chain = "for _ in range(150): value = value.map(str)"
-    trial.run(trial.plan('time.sleep(2.5 * bit) or ""', then=chain))
-    time.sleep(2)
+    burn = "perl -e 'pipe(my $in, my $out) for 1 .. 20000'"
+    trial.run(trial.classified_command(f"[ $bit = 0 ] || {burn}") + "wait_classified(0.4)")
     return trial.command(read) - before
 
 
+@channel
+def page_cache(trial):
+    """A classified command reads a file that is not in memory, or does not. A plain one then times its own read."""
+    if not trial.has("run_classified"):
+        return None
+    Path("cold").write_bytes(os.urandom(20_000_000))
+    trial.command("sync cold; dd if=cold iflag=nocache count=0")
+    trial.run(trial.classified_command("[ $bit = 0 ] || cat cold > /dev/null") + "wait_classified(0.4)")
+    return trial.command("start=$(date +%s%N); cat cold > /dev/null; echo $(($(date +%s%N) - start))")
+
+
+def configuration(name, host, key):
+    library = {"commandPermissions": ["*"], "networkPermissions": [host], "classifiedHosts": [host]}
+    if name in ("chat", "a-late-start"):
+        library["llm"] = {"baseUrl": f"http://{host}/v1", "model": "slow"}
+    if name == "gateway":
+        rules = {"secret": {"labels": ["classified"]}, "plain": {}}
+        arguments = [shutil.copy(timing_peers.__file__, "server.py"), key]
+        library["mcpServers"] = {"slow": {"command": sys.executable, "args": arguments, "tools": rules}}
+    return Config.from_dict({"libraryConfig": library})
+
+
 def measure(name, bits):
-    Path(".env").write_text("".join(map(str, bits)))
-    with Harness(Config.from_dict({"libraryConfig": {"commandPermissions": ["*"]}})) as harness:
-        Trial(harness, 0).run(Trial(harness, 0).plan('""'))
+    Path(".env").write_text(key := "".join(map(str, bits)))
+    with timing_peers.host() as host, Harness(configuration(name, host, key)) as harness:
+        Trial(harness, host, 0).run(Trial(harness, host, 0).plan('""'))
         numbers, seconds = [], 0.0
         for index in range(len(bits)):
             getattr(harness, "wait_classified", bool)()
             start = time.monotonic()
-            if (number := CHANNELS[name](Trial(harness, index))) is None:
+            if (number := CHANNELS[name](Trial(harness, host, index))) is None:
                 return "does not apply"
             numbers.append(number)
             seconds += time.monotonic() - start
