@@ -1,12 +1,16 @@
 """When classified work runs. These tests look at what happened in which order, and measure no rate."""
 
 import contextlib
+import os
 import threading
 import time
 
 import pytest
 
+from tacit.broker.call import Call
+from tacit.broker.classified import Store
 from tacit.broker.schedule import Schedule
+from tacit.broker.user import User
 from tacit.workspace.history import Log
 from tests.mcp.client import wait_until
 from tests.processes import processes_of
@@ -113,3 +117,59 @@ def test_a_call_that_comes_during_a_slot_waits_for_its_end(harness):
     end = schedule._slot_end
     assert harness.execute("import time; time.monotonic()").data >= end
     waiting.join()
+
+
+def queue(harness, work):
+    """As a capability does. The work gets the call."""
+    call = Call(harness._conversation, Store(2**30), User())
+    call.schedule.enter()
+    call.later(lambda: work(call))
+    call.end()
+    call.schedule.leave()
+
+
+def test_a_large_step_waits_for_a_long_quiet_or_for_the_host(harness_with):
+    harness, steps = harness_with(executionTimeoutMs=400), []
+
+    def work(call):
+        for size in (1000, 10**10):
+            call.pace(size)
+            steps.append(call.time_left() > 0)
+
+    queue(harness, work)
+    wait_until(lambda: steps)
+    time.sleep(0.5)  # past its time limit, which the wait must not use up
+    assert steps == [True]
+    assert harness.wait_classified()
+    assert steps == [True, True]
+
+
+def test_work_that_is_out_of_time_takes_no_large_step(harness_with):
+    harness, steps = harness_with(executionTimeoutMs=40), []
+
+    def work(call):
+        wait_until(lambda: call.schedule.turn().stopped.fired)
+        for size in (1000, 10**10):
+            call.pace(size)
+            steps.append(size)
+
+    queue(harness, work)
+    assert harness.wait_classified()
+    assert steps == [1000]
+
+
+def test_no_call_waits_for_the_disk_to_take_a_classified_write(harness, monkeypatch):
+    syncing, released, sync = threading.Event(), threading.Event(), os.fsync
+
+    def slow_sync(descriptor):
+        if os.readlink(f"/proc/self/fd/{descriptor}").endswith("/.env"):
+            syncing.set()
+            released.wait()
+        sync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", slow_sync)
+    harness.execute(write(".env", "classify('a')"))
+    assert syncing.wait(10)
+    is_waiting = [bool(turn.waits) for turn in harness._conversation.shared(Schedule)._turns.values()]
+    released.set()
+    assert is_waiting == [True]

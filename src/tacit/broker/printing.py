@@ -61,6 +61,7 @@ class Printer:
             if plain:
                 self._call.mirror(plain, classified=False)
             if cell is not None and self._unmasked_room > 0:
+                self._call.pace(0 if isinstance(cell.content, wire.Binary) else min(cell.size, _MAX_UNMASKED))
                 shown = _shown(cell.content)
                 self._call.mirror(shown[: self._unmasked_room], classified=True)
                 self._unmasked_room -= len(shown)

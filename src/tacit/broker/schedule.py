@@ -33,6 +33,8 @@ _SETTLING = 0.01  # the end of a slot, in which the work comes to rest
 _FREEZING = 0.003  # that a call waits when the work is awake, whether or not any is left to freeze
 _LONGEST_STEP = 2.0  # that a call waits for, if the broker is in the middle of one
 _BYTES_A_SECOND = 100e6  # slower than any step of the broker's
+_SMALL_STEP = 2**20  # bytes, as clean-up takes them after its time is over
+_QUIET_PER_STEP = 10  # so a step makes a call late by a tenth of the model's own latency at most
 _OVERTAKE = 0.025  # doubled for each task of the lane that is running already, which bounds their number
 _POLL = 0.01
 _CLEAN_UP = 2.0
@@ -45,6 +47,7 @@ class Turn:
         self.task, self.started = task, started
         self.stopped = Signal()
         self.waits = 0  # blocks that it is in, in which it only waits
+        self.held_since: float | None = None  # by `pace`, which is not its own time
 
 
 class Schedule:
@@ -183,22 +186,33 @@ class Schedule:
         return self._turns.get(threading.current_thread())
 
     def time_left(self, turn: Turn) -> float:
-        return 0.0 if turn.stopped.fired else max(0.0, turn.started + self._task_seconds - self._awake_time())
+        now = turn.held_since or self._awake_time()
+        return 0.0 if turn.stopped.fired else max(0.0, turn.started + self._task_seconds - now)
 
     def pace(self, turn: Turn, size: int) -> None:
-        """A step in the broker cannot be frozen, so none starts that could outlast the slot."""
+        """A step in the broker cannot be frozen. None starts that could outlast the slot, or make a call late."""
 
         def has_room() -> bool:
-            end = self._slot_end
-            fits = end is None or time.monotonic() + size / _BYTES_A_SECOND < end - _SETTLING
-            return self._closed or (self._awake_since is not None and (fits or turn.stopped.fired))
+            now, seconds = time.monotonic(), size / _BYTES_A_SECOND
+            if self._slot_end is None:
+                return now >= self._last_call + seconds * _QUIET_PER_STEP
+            return now + seconds < self._slot_end - _SETTLING
+
+        def may_go_on() -> bool:
+            return self._closed or (self._awake_since is not None and (has_room() or turn.stopped.fired))
 
         with self._changed:
-            if not has_room():
+            if not may_go_on():
                 turn.waits += 1
+                turn.held_since = held_since = self._awake_time()
                 self._changed.notify_all()
-                self._wait(has_room, math.inf)
+                while not may_go_on():
+                    self._changed.wait(None if self._awake_since is None else _POLL)
+                turn.started += self._awake_time() - held_since
+                turn.held_since = None
                 turn.waits -= 1
+            if size > _SMALL_STEP and turn.stopped.fired:
+                raise TimeoutError("time ran out")
 
     @contextmanager
     def waiting(self, turn: Turn, freeze: Freeze | None = None) -> Iterator[None]:

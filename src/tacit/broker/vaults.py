@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import itertools
+import pickle
 from typing import Any
 
 from tacit.broker.arguments import Arguments
@@ -15,6 +17,8 @@ from tacit.guest import wire
 from tacit.sandbox.group import LOST
 from tacit.sandbox.pool import Pool
 
+_STEP = 2**20
+
 
 def compute(catalog: Catalog, pool: Pool, task: bytes, cells: dict[int, Cell], call: Call) -> Content:
     def serve(message: wire.Invoke | wire.Load) -> Any:
@@ -23,7 +27,7 @@ def compute(catalog: Catalog, pool: Pool, task: bytes, cells: dict[int, Cell], c
         return _call_pure(call, catalog, message)
 
     # A failed input takes a vault like any other, or the kernel's counters would tell how many had failed.
-    values = {number: _for_vault(catalog, cell.content) for number, cell in cells.items()}
+    values = {number: _for_vault(catalog, cell.content, call) for number, cell in cells.items()}
     with call.on_stop(lambda: None):  # no call has to wait for this
         group = pool.take(vault=True)
     group.channel.max_content = call.config.memory_limit_mb * 2**20
@@ -51,7 +55,20 @@ def _call_pure(call: Call, catalog: Catalog, message: wire.Invoke) -> Any:
     return export_data(catalog, catalog.implementations["", operation.name](home(call), **arguments))
 
 
-def _for_vault(catalog: Catalog, content: Content) -> wire.Content:
-    if isinstance(content, Plain):
-        return wire.Pickled(wire.dump(export_data(catalog, content.value)), "")
+class _PacedBuffer(io.BytesIO):
+    def __init__(self, call: Call) -> None:
+        self._call = call
+
+    def write(self, data: Any, /) -> int:
+        whole = memoryview(data)
+        for start in range(0, len(whole), _STEP):
+            self._call.pace(len(step := whole[start : start + _STEP]))
+            super().write(step)
+        return len(whole)
+
+
+def _for_vault(catalog: Catalog, content: Content, call: Call) -> wire.Content:
+    if isinstance(content, Plain):  # which can be a folder of large files
+        pickle.dump(export_data(catalog, content.value), buffer := _PacedBuffer(call), pickle.HIGHEST_PROTOCOL)
+        return wire.Pickled(buffer.getvalue(), "")
     return wire.Failed(content.reason, inherited=True) if isinstance(content, wire.Failed) else content

@@ -44,7 +44,7 @@ class Work:
             for cell in cells:
                 if isinstance(cell.content, wire.Failed):
                     return wire.Failed(cell.content.reason, inherited=True)
-            call.pace(0 if raw else sum(cell.size for cell in cells))
+            call.pace(0 if raw else sum(cell.size for cell in cells if isinstance(cell.content, wire.Text)))
             return content_of(work(*(value_of(cell.content, raw=raw) for cell in cells)))
 
         def run() -> None:

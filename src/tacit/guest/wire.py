@@ -17,6 +17,7 @@ from msgspec import Meta, Struct, msgpack, structs
 
 from tacit.contracts import values
 from tacit.guest.data import as_key, encode_simple
+from tacit.guest.gathering import gather
 
 MAX_FRAME = 512 * 2**20
 # Text and bytes travel beside the structure. Its limit bounds what decoding can cost the broker.
@@ -248,8 +249,8 @@ class Channel:
             return content
         if content.follows > self.max_content:
             raise ProtocolError("a value past the size limit")
-        start, self._pending = self._pending[: content.follows], self._pending[content.follows :]
-        data = io.BufferedReader(_Following(self.socket, start, content.follows)).read(content.follows)
+        start, self._pending = io.BytesIO(self._pending[: content.follows]), self._pending[content.follows :]
+        data = gather(content.follows, lambda room: start.readinto(room) or self.socket.recv_into(room))
         if len(data) < content.follows:
             raise EOFError
         return structs.replace(content, data=data, follows=0)
@@ -273,22 +274,6 @@ class Channel:
                     raise EOFError
                 filled += count
         return body
-
-
-class _Following(io.RawIOBase):
-    """The next `size` bytes of a socket, of which `start` has come already."""
-
-    def __init__(self, connection: socket.socket, start: bytes, size: int) -> None:
-        self._socket, self._start, self._left = connection, io.BytesIO(start), size
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        room = memoryview(buffer)[: self._left]
-        count = self._start.readinto(room) or (self._socket.recv_into(room) if room else 0)
-        self._left -= count
-        return count
 
 
 def _with_contents(message: Compute | Computed, change: Callable[[Content], Content]) -> _Message:

@@ -15,7 +15,7 @@ from typing import Any
 from tacit.capabilities.filesystem.boundary import READ_CLASSIFIED, WRITE_CLASSIFIED, Boundary
 from tacit.capabilities.filesystem.changing import applying, asking, keep_private
 from tacit.capabilities.filesystem.encoding import secret_bytes, secret_text
-from tacit.capabilities.filesystem.paced import read_paced, write_paced
+from tacit.capabilities.filesystem.paced import STEP, read_paced, write_paced
 from tacit.capabilities.filesystem.places import Place
 from tacit.capabilities.filesystem.reading import read_bytes
 from tacit.capabilities.filesystem.replacing import require_writable
@@ -135,7 +135,7 @@ def write(scope: Boundary, path: str, content: Classified[Any], encoding: str, e
             if (info := os.fstat(file.fileno())).st_nlink != 1:
                 raise PermissionError("it has got other hard links, or has been removed")
             turn.require_as_seen(real, info)
-            context.pace(info.st_size)
+            context.pace(min(info.st_size, STEP))
             try:
                 with recording.rewriting(place.real):
                     write_paced(context, file.fileno(), data)

@@ -2,30 +2,20 @@
 
 from __future__ import annotations
 
-import io
 import os
-from typing import Any
 
 from tacit.contracts.context import Context
+from tacit.guest.gathering import gather
 
 STEP = 2**20
 
 
-class _Steps(io.RawIOBase):
-    def __init__(self, context: Context, descriptor: int) -> None:
-        self._context, self._descriptor = context, descriptor
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        step = memoryview(buffer)[:STEP]
-        pace(self._context, len(step))
-        return os.readv(self._descriptor, [step])
-
-
 def read_paced(context: Context, descriptor: int, size: int) -> bytes:
-    return io.BufferedReader(_Steps(context, descriptor)).read(size)
+    def read_step(room: memoryview) -> int:
+        pace(context, min(len(room), STEP))
+        return os.readv(descriptor, [room[:STEP]])
+
+    return gather(size, read_step)
 
 
 def write_paced(context: Context, descriptor: int, data: bytes) -> None:
@@ -35,8 +25,9 @@ def write_paced(context: Context, descriptor: int, data: bytes) -> None:
             pace(context, STEP)
         written = os.pwrite(descriptor, rest[:STEP], offset)
         rest, offset = rest[written:], offset + written
-    os.ftruncate(descriptor, offset)
-    os.fsync(descriptor)
+    with context.on_stop(lambda: None):  # how long the disk takes shows the size, so no call may wait for it
+        os.ftruncate(descriptor, offset)
+        os.fsync(descriptor)
 
 
 def pace(context: Context, size: int) -> None:
