@@ -81,6 +81,23 @@ def test_hidden_settings_change_without_being_shown(project, agent):
     assert "+fund=false" in agent.questions[0].detail and "SECRET" not in repr(agent.questions)
 
 
+def test_a_classified_value_goes_into_a_protected_file_by_its_diff(project, agent):
+    lay_out(project, {".npmrc": "token=old\n"})
+    write = "fs.write_classified({!r}, fs.read_classified('.npmrc').map(lambda text: {}))".format
+    rotate, fail = write(".npmrc", "text.replace('old', 'new')"), write(".npmrc", "text[99]")
+    [refused] = agent.outcomes(rotate)
+    agent.answer = "once"
+    assert agent.outcomes(fail) == [refused] and (project / ".npmrc").read_text() == "token=old\n"
+    agent.denies(write("tacit.json", "text"), write("AGENTS.md", "text"))
+    assert [question.choices for question in agent.questions] == [("once", "no"), ("no",)]
+    assert agent.outcomes(rotate, write(".envrc", "text")) == ["done", "done"]
+    assert "-token=old\n+token=new" in agent.questions[2].detail and agent.questions[2].is_classified
+    assert (project / ".npmrc").read_text() == (project / ".envrc").read_text() == "token=new\n"
+    agent.answer = lambda: (project / ".npmrc").write_text("the user's") and "once"
+    agent.value(rotate)
+    assert (project / ".npmrc").read_text() == "the user's"
+
+
 def test_a_root_that_is_computed_is_a_question(project, agent):
     lay_out(project.parent, {"outside/a": "far"})
     read = "request_filesystem('../out' + 'side', read_only=True).__enter__().read_text('a')"

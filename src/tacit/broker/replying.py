@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any, cast
 
 from tacit.broker.call import Call
 from tacit.broker.user import Image
 from tacit.contracts.capability import Functions, in_guest
 from tacit.contracts.context import Classified
-from tacit.storage import replace_file
 from tacit.workspace.project import Project
 
 MAX_IMAGE_BYTES = 3_750_000  # in one reply. As base64 that is five million, which some APIs and clients just take
 MAX_IMAGES = 10
-_KEPT_IMAGES = 100
 _SIGNATURES = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg"}
 
 
@@ -45,13 +42,8 @@ class Replying(Functions):
         call.images.append(Image(f"image/{kind}", cast(bytes, image)))
 
     def _save_privately(self, image: Any) -> None:
-        folder = self._call.shared(Project).make_state() / "images"
-        folder.mkdir(0o700, exist_ok=True)
-        path = folder / f"{os.urandom(6).hex()}.{_kind_of(image)}"
-        replace_file(path, image, private=True)
-        for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-_KEPT_IMAGES]:
-            old.unlink(missing_ok=True)
-        self._call.note(f"a classified image is in {path}")
+        _kind_of(image)
+        self._call.note(f"a classified image is in {self._call.shared(Project).keep_image(image)}")
 
 
 def _kind_of(image: Any) -> str:

@@ -12,13 +12,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tacit.capabilities.filesystem.boundary import READ_CLASSIFIED, WRITE_CLASSIFIED, Boundary
+from tacit.capabilities.filesystem.boundary import PROPOSE_UNREAD, READ_CLASSIFIED, WRITE_CLASSIFIED, Boundary
 from tacit.capabilities.filesystem.changing import applying, asking, keep_private
 from tacit.capabilities.filesystem.encoding import secret_bytes, secret_text
 from tacit.capabilities.filesystem.paced import STEP, read_paced, write_paced
 from tacit.capabilities.filesystem.places import Place
 from tacit.capabilities.filesystem.reading import read_bytes
 from tacit.capabilities.filesystem.replacing import require_writable
+from tacit.capabilities.filesystem.reviews import secret_question, unreviewable
 from tacit.capabilities.filesystem.turns import Turn, wait_for
 from tacit.capabilities.filesystem.writing import require_classified_write
 from tacit.contracts.context import Classified, Context, Environment
@@ -27,7 +28,9 @@ from tacit.guest import wire
 from tacit.workspace.excluding import keep_out_of_commits
 from tacit.workspace.history import Recording
 from tacit.workspace.history.versions import UNWRITTEN_NS
-from tacit.workspace.patterns import CLASSIFIED, within
+from tacit.workspace.patterns import CLASSIFIED, PROTECTED, within
+
+_REVIEW_SECONDS = 1.0
 
 
 class Target:
@@ -118,17 +121,23 @@ def read_settled(context: Context, descriptor: int, path: str, limit: int) -> tu
 def write(scope: Boundary, path: str, content: Classified[Any], encoding: str, errors: str) -> None:
     context, queued = scope.context, scope.context.shared(Queued)
     turn, recording = context.for_snippet(Turn), context.for_snippet(Recording)
-    with scope.change(path, WRITE_CLASSIFIED) as place:
+
+    def as_bytes(value: object) -> bytes:
+        if not isinstance(value, bytes | wire.Text):
+            raise TypeError(f"its content must be text or bytes, not {type(value).__name__}")
+        return value if isinstance(value, bytes) else secret_bytes(scope, value, encoding, errors)
+
+    with scope.change(path, PROPOSE_UNREAD) as place:
         _require_fit(scope, place)
+    if is_protected := bool(place.labels & PROTECTED):
+        _require_review(scope, place, content, as_bytes)
     if place.real not in turn.settled:
         _keep_out_of_commits(scope, path, place.real, is_new=place.info is None)
-    target = _make_target(scope, path, place.real)
+    target = _make_target(scope, path, place.real, is_reviewed=is_protected)
     turn.will_write(real := target.real)
 
     def store(value: object) -> None:
-        if not isinstance(value, bytes | wire.Text):
-            raise TypeError(f"its content must be text or bytes, not {type(value).__name__}")
-        data = value if isinstance(value, bytes) else secret_bytes(scope, value, encoding, errors)
+        data = as_bytes(value)
         turn.before_write()
         with queued.reach(target) as place, open(place.open_file(os.O_WRONLY), "wb", buffering=0) as file:
             wait_for(context, lambda: fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB))
@@ -170,6 +179,28 @@ def _require_fit(scope: Boundary, place: Place) -> None:
     require_writable(place)
 
 
+def _require_review(scope: Boundary, place: Place, content: Classified[Any], as_bytes: Callable[[Any], bytes]) -> None:
+    """As `declassify` does, it asks after a fixed slot whatever the outcome, and every refusal looks the same."""
+    context, name = scope.context, scope.relative(place.path)
+    turn, questions = context.for_snippet(Turn), [unreviewable(name, "has failed, or is not computed yet")]
+
+    def compare(value: object) -> None:
+        old = b""
+        if place.info:
+            with Place.from_top(place.real) as now:
+                old, info = read_settled(context, now.open_file(), place.path, memory_limit(context))
+            turn.saw(place.real, info)  # so that the write fails if the file is no longer as it was shown
+        questions.append(secret_question(name, old, as_bytes(value)))
+
+    context.later(compare, content, places=[place.real], raw=True)
+    context.run_classified_work(_REVIEW_SECONDS)
+    try:
+        context.confirm(questions[-1], "")
+    except PermissionError:  # without the user's words, which may quote the value
+        advice = "They approve it in their client, or in `tacit watch`."
+        raise PermissionError(f"{name!r} is protected, and the user has not approved this value. {advice}") from None
+
+
 def _keep_out_of_commits(scope: Boundary, path: str, real: str, *, is_new: bool) -> None:
     if reason := keep_out_of_commits(scope.policy, real, is_new=is_new):
         name = scope.relative(path)
@@ -182,10 +213,11 @@ def _keep_out_of_commits(scope: Boundary, path: str, real: str, *, is_new: bool)
 
 
 @asking
-def _make_target(scope: Boundary, path: str, real: str) -> Target:
+def _make_target(scope: Boundary, path: str, real: str, *, is_reviewed: bool) -> Target:
     """Whether the file exists must not depend on whether the value fails."""
-    with scope.change(path, WRITE_CLASSIFIED) as place:
+    with scope.change(path, PROPOSE_UNREAD if is_reviewed else WRITE_CLASSIFIED) as place:
         _require_fit(scope, place)
+        place.needs_review &= not is_reviewed
         if place.real != real:
             raise PermissionError(f"{scope.relative(path)!r} has just been replaced by a link. Try again.")
         if place.info is None:
