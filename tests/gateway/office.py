@@ -87,11 +87,18 @@ class Office:
             return {
                 "protocolVersion": "2025-06-18",
                 "capabilities": {"tools": {}},
-                "serverInfo": {"name": "office", "version": "1"},
+                "serverInfo": {"name": "office"},
             }
         if method == "tools/list":
             listed = self.folder / "tools.json"
             tools, start = json.loads(listed.read_text()) if listed.exists() else TOOLS, int(params.get("cursor", 0))
+            if (self.folder / "sloppy").exists():
+                return [
+                    {"tools": [], "nextCursor": "1"},
+                    {"tools": [], "nextCursor": "2"},
+                    {"tools": tools, "nextCursor": "3"},
+                    None,
+                ][start]
             if (self.folder / "stuck").exists():
                 return {"tools": tools, "nextCursor": "0"}
             return {"tools": tools[start : start + 10]} | (
@@ -101,6 +108,8 @@ class Office:
         name, arguments = params["name"], params.get("arguments", {})
         with open(self.folder / "calls", "a") as log:
             print(json.dumps([name, arguments]), file=log)
+        if name == "cut":
+            return {"content": [{"type": "text", "text": "a\ud83d"}]}
         if name == "reply":
             return arguments["result"]
         try:

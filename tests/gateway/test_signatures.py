@@ -141,6 +141,19 @@ def test_odd_entries_and_a_stuck_cursor_take_no_other_tool_down(office, desk):
     assert value(office({"*": {}}), "office.count(), office.untyped(id=3), office.odd()") == "(1, {'id': 3}, {})"
 
 
+def test_a_sloppy_server_with_an_entry_as_a_client_spells_it(harness_with, desk):
+    desk.offer(tool("cut"), {"name": "anything", "inputSchema": {"type": "object"}})
+    desk.put("sloppy")
+    ours = desk.settings({"*": {}}, confined=False)
+    words = [ours["command"], *ours.pop("args")]
+    entry = ours | {"command": words, "environment": {"N": 1}, "enabled": True}
+    harness = harness_with(
+        libraryConfig={"mcpServers": {"office": entry, "off": {"httpUrl": "http://a", "enabled": False}}}
+    )
+    assert value(harness, "len(office.cut()), office.anything({'a': 1})") == "(2, {'a': 1})"
+    assert harness.config.library_config.mcp_servers["office"].env == {"N": "1"}
+
+
 def test_what_json_cannot_hold_is_not_sent(office, desk):
     harness = office(safeMode=False)
     for argument in ("b'x'", "{1: 2}", "float('inf')", "'\\ud800'", "classify('x')"):

@@ -31,7 +31,7 @@ _FLAGS: list[tuple[str, str, str | bool, str]] = [
     ("--plugin", "plugins", "LIST", "plugins to load, by name, module or file"),
     ("--allowed-roots", _LIBRARY + "allowedRoots", "LIST", "folders that can be requested (the working directory)"),
     ("--classified-paths", _LIBRARY + "classifiedPaths", "LIST", "more paths that the model may not read"),
-    ("--protected-paths", _LIBRARY + "protectedPaths", "LIST", "more paths that are never writable"),
+    ("--protected-paths", _LIBRARY + "protectedPaths", "LIST", "more paths that change only with your yes"),
     ("--private-paths", _LIBRARY + "privatePaths", "LIST", "paths that taint the conversation"),
     ("--private-hosts", _LIBRARY + "privateHosts", "LIST", "hosts that taint it, and are not public places"),
     ("--secure-output", _LIBRARY + "secureOutput", "FILE", "mirror all printing here, unmasked"),

@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from tacit.config import rules
+from tacit.config import pasted, rules
 from tacit.config.model import Config, McpServer
 from tacit.config.rules import BadSetting, Key
 
@@ -25,8 +25,6 @@ _SCALA_ONLY = {
     ("agentdojoSecureChannel",),
     ("libraryConfig", "llm", "provider"),
 }
-# In a server's entry that was pasted from a client's settings.
-_CLIENTS_ONLY = frozenset({"alwaysAllow", "autoApprove", "description", "timeout", "transport", "trust"})
 # A server's `env` often hands these on, and blanking them would garble every path.
 _NEVER_SECRET = frozenset({"HOME", "LANG", "LOGNAME", "PATH", "PWD", "SHELL", "TERM", "TMPDIR", "TZ", "USER"})
 # The number becomes a timer in milliseconds, or a count of bytes in the kernel.
@@ -82,8 +80,10 @@ class Reader:
 
     def _section(self, kind: type[Struct], given: Any, key: Key) -> Struct:
         fields, values = _fields(kind), {}
+        if kind is McpServer and isinstance(given, Mapping):
+            given = pasted.respelled(given)
         for name, value in _entries(given, key):
-            if (*key, name) in _SCALA_ONLY or (kind is McpServer and name in _CLIENTS_ONLY):
+            if (*key, name) in _SCALA_ONLY or (kind is McpServer and pasted.is_ignored(name, value)):
                 self.ignored.append((*key, name))
             elif name in fields:
                 if value is not None:

@@ -107,7 +107,7 @@ def plainer(value: Any) -> Any:
     if kind.__module__ == "numpy" and hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, abc.Sequence | abc.Set | abc.ValuesView):
-        return bytes(value) if isinstance(value, bytearray | memoryview) else list(value)  # type: ignore[arg-type]
+        return bytes(value) if isinstance(value, bytearray | memoryview) else list(value)
     raise TypeError(f"a {kind.__name__} cannot cross into the sandbox: turn it into text, numbers, lists or dicts")
 
 

@@ -48,7 +48,7 @@ class Method:
             names[each]: self._argument(each, names[each], schema, required, names[each] in guarded)
             for each, (schema, required) in fields.items()
         }
-        self._is_free_form = not fields and bool(self._root.get("additionalProperties"))
+        self._is_free_form = not fields and bool(self._root.get("additionalProperties", "properties" not in self._root))
         self.is_classified = "classified" in rules.labels
         self.publishes = "publishes" in rules.labels
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
@@ -49,11 +50,17 @@ class Peer:
         cursors: list[str | None] = [None]
         while len(cursors) <= _MAX_PAGES:
             page = types.PaginatedRequestParams(cursor=cursors[-1]) if cursors[-1] else None
-            listing, before = await self._session.list_tools(params=page), len(found)
-            for tool in filter(None, map(results.tool_of, _as_sent(listing))):
+            try:
+                listing = await self._session.list_tools(params=page)
+            except (MCPError, ValueError):
+                if page:  # some give a cursor with their last page, and then refuse it
+                    break
+                raise
+            tools, before = list(filter(None, map(results.tool_of, _as_sent(listing)))), len(found)
+            for tool in tools:
                 found.setdefault(tool.name, tool)
-            # Some servers give a cursor for ever, and the same page or an empty one with it.
-            if not listing.next_cursor or listing.next_cursor in cursors or (page and len(found) == before):
+            # Others give a cursor for ever, and the same page with it.
+            if not listing.next_cursor or listing.next_cursor in cursors or (tools and len(found) == before):
                 break
             cursors.append(listing.next_cursor)
         return found
@@ -109,6 +116,8 @@ def _turned_away(statuses: list[int]) -> TurnedAway | None:
 async def _past_validation(message: Any, call_next: Callable[[Any], Awaitable[dict[str, Any]]]) -> dict[str, Any]:
     """The SDK refuses a whole list for one odd tool, and a whole result for one odd block. So they go round it."""
     result = await call_next(message)
+    if message.method == "initialize":  # nothing here reads what a server says of itself
+        return result | {"serverInfo": {"name": "", "version": ""}, "capabilities": {"tools": {}}, "instructions": ""}
     if message.method == "tools/call" and result.get("resultType", "complete") == "complete":
         kept = {name: value for name, value in result.items() if name == "resultType"}
         return kept | {"content": [], "_meta": {_AS_SENT: result}}
@@ -164,6 +173,19 @@ async def _over_http(settings: McpServer, statuses: list[int]) -> AsyncIterator[
         yield streams
 
 
+def _message(line: bytes) -> types.JSONRPCMessage:
+    """A malformed reply becomes an error, so that its call does not wait out the timeout."""
+    fields = json.loads(line.decode("utf-8-sig", "replace"))  # the SDK's parser refuses text that is cut in an emoji
+    try:
+        return types.jsonrpc_message_adapter.validate_python(fields)
+    except ValueError:
+        if not isinstance(fields, dict) or fields.keys().isdisjoint({"result", "error"}):
+            raise
+        said = json.dumps(fields.get("error") or fields.get("result"))
+        error = types.ErrorData(code=types.INTERNAL_ERROR, message=f"the server's reply is malformed: {said}")
+        return types.JSONRPCError(jsonrpc="2.0", id=fields.get("id"), error=error)
+
+
 @contextlib.asynccontextmanager
 async def _over_pipes(pipes: Pipes, on_end: Callable[[], object]) -> AsyncIterator[Any]:
     """The SDK's own has no limit on a line, and does not say when an idle server has died."""
@@ -173,9 +195,8 @@ async def _over_pipes(pipes: Pipes, on_end: Callable[[], object]) -> AsyncIterat
     async def read() -> None:
         with deliver, contextlib.suppress(ValueError, anyio.BrokenResourceError):  # a line past the limit
             async for line in pipes.lines:
-                with contextlib.suppress(ValueError):  # many servers print a banner
-                    message = types.jsonrpc_message_adapter.validate_json(line.decode("utf-8-sig", "replace"))
-                    await deliver.send(SessionMessage(message))
+                with contextlib.suppress(ValueError, RecursionError):  # many servers print a banner
+                    await deliver.send(SessionMessage(_message(line)))
         on_end()
 
     async def write() -> None:

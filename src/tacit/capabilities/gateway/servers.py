@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import threading
 import time
 import types
@@ -27,7 +28,11 @@ def server_classes(environment: Environment) -> list[type[Declared]]:
     """Start the servers together, and wait for their tools."""
     servers = environment.shared(Servers).by_name.values()
     deadline = time.monotonic() + START_UP_SECONDS
-    for server, link in [(server, server.plain.link()) for server in servers]:
+    links = [server.plain.link() for server in servers]
+    importlib.import_module("tacit.capabilities.gateway.protocol")  # loading the SDK is no part of their `timeoutMs`
+    for link in links:
+        link.born = time.monotonic()
+    for server, link in zip(servers, links, strict=True):
         server.await_start(link, deadline)
         if server.bad_rule:
             raise ConfigError(server.bad_rule)
