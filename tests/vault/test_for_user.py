@@ -93,10 +93,19 @@ def test_a_plain_image_goes_to_the_model_and_a_classified_one_to_the_user(harnes
 
 
 def test_a_format_applies_for_the_user_alone(harness):
-    shown = []
-    code = "total = classify(1234567.891)\nprint(f'{total:>14,.2f}|', '{:.0f}'.format(total))"
-    result = harness.execute(code, user=User(show=lambda text, _: shown.append(text)))
-    assert (result.output, "".join(shown)) == ("Classified(***)| Classified(***)\n", "  1,234,567.89| 1234568\n")
+    def outputs(code):
+        shown = []
+        result = harness.execute(f"total = classify(1234567.891)\n{code}", user=User(show=lambda t, _: shown.append(t)))
+        return result.output.replace("Classified(***)", "*"), "".join(shown)
+
+    direct = "print(f'{total:>14,.2f}|', '{:.0f}'.format(total), format(total, '.1e'))"
+    assert outputs(direct) == ("*| * *\n", "  1,234,567.89| 1234568 1.2e+06\n")
+    kept = "line = f'{total:,.0f} EUR'\nprint(line, f'<{line}>', classify(1).map(lambda _: line))"
+    assert outputs(kept) == ("* EUR <* EUR> *\n", "1,234,568 EUR <1,234,568 EUR> Classified(***) EUR\n")
+    joined = "print(' '.join(f'{each:.1f}' for each in (classify(2), total)))"
+    assert outputs(joined) == ("* *\n", "2.0 1234567.9\n")
+    reordered = "print(' '.join(sorted(f'{n}{each}' for n, each in ((2, classify(2)), (1, total)))))"
+    assert outputs(reordered) == ("1* 2*\n", "1Classified(***) 2Classified(***)\n")
 
 
 def test_a_failed_write_reaches_the_history_and_the_log_without_the_secret(person, caplog):

@@ -61,9 +61,17 @@ stdout = Output()
 
 
 class _Formatted(str):
-    """An f-string that was written as an argument of print, and knows what it has masked."""
+    """Text that knows what it has masked."""
 
     numbers: list[int]
+
+    def __format__(self, spec: str) -> str:
+        if classified.masked is not None:
+            classified.masked += self.numbers
+        return super().__format__(spec)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str.__str__(self),)
 
 
 def print(*values: Any, sep: str | None = " ", end: str | None = "\n", file: Any = None, flush: bool = False) -> None:
@@ -114,17 +122,26 @@ HELPERS = {"__tacit_begin_format__": _begin_format, "__tacit_end_format__": _end
 
 def instrument(tree: ast.Module) -> None:
     """Let the secure output unmask `print(f"{secret}")`, where the text is made before print sees it."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "print":
-            node.args = [_watched(argument) if _formats(argument) else argument for argument in node.args]
+    nodes = list(ast.walk(tree))
+    # In a function, such as a `__repr__`, the masks may belong to text that a caller is making.
+    in_functions = {each for node in nodes if isinstance(node, ast.FunctionDef) for each in ast.walk(node)}
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Name("print")):
+                node.args = [_watched(argument) if _formats(argument) else argument for argument in node.args]
+            case ast.Assign(value=ast.JoinedStr()) if node not in in_functions:
+                node.value = _watched(node.value)
 
 
 def _formats(node: ast.expr) -> bool:
+    """Whether its masks will stand in the order in which they are made."""
     match node:
         case ast.JoinedStr() | ast.BinOp(ast.Constant(str()) | ast.JoinedStr(), ast.Mod() | ast.Add()):
             return True
-        case ast.Call(ast.Attribute(ast.Constant(str()), "format") | ast.Name("str" | "repr")):
+        case ast.Call(ast.Attribute(ast.Constant(str()), "format") | ast.Name("str" | "repr" | "format")):
             return True
+        case ast.Call(ast.Attribute(ast.Constant(str()), "join"), [ast.GeneratorExp(each) | ast.ListComp(each)]):
+            return _formats(each)
     return False
 
 
