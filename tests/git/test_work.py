@@ -2,6 +2,7 @@
 
 import pytest
 
+from tacit.capabilities.commands.git.copy import PrivateCopy
 from tacit.workspace.history import Log
 from tests.commands.helper import needs, needs_bubblewrap
 from tests.git.helper import EVERY_OBJECT, SECRET, WORKFLOW
@@ -49,7 +50,7 @@ def test_guarded_files_follow_a_checkout_but_settings_only_with_a_yes(user, agen
     user.sh("git checkout -qb topic; git rm -q AGENTS.md")
     user.commit({WORKFLOW: "2", ".env": "two", ".vscode/tasks.json": "2", "new/CLAUDE.md": "2"})
     user.sh("git checkout -q main")
-    agent.sh("git checkout -q topic")
+    assert agent.sh("git grep 1 AGENTS.md; git checkout -q topic 2>&1; ! git sparse-checkout set x") == "AGENTS.md:1\n"
     assert user.sh("git status --short") == " M .vscode/tasks.json\n" and "did not follow" in agent.notes
     assert [user.read(name) for name in (WORKFLOW, ".env", "new/CLAUDE.md", "AGENTS.md")] == ["2", "two", "2", None]
     user.sh("git checkout -q .")
@@ -75,16 +76,23 @@ def test_a_conflict_in_a_protected_file_is_resolved_by_a_file_operation(user, ag
     user.commit({WORKFLOW: "1\n"})
     user.branch("topic", {WORKFLOW: "2\n", "new": "new"})
     user.commit({WORKFLOW: "3\n"})
-    assert "file operation" in agent.sh(
-        "! git merge topic 2>&1; git merge --abort; ! git rebase topic; git rebase --abort"
-    )
-    assert user.sh("git status --short") == ""
-    agent.sh("! git merge topic")
-    assert user.sh("git status --short") == f"UU {WORKFLOW}\nA  new\n"
+    agent.sh("! git merge topic; git merge --abort; ! git rebase topic; git rebase --abort")
+    assert user.sh("git status --short") == "" and "file operation" in agent.notes
+    agent.sh("! git rebase topic")
+    assert user.sh(f"git status --short; cat {WORKFLOW}") == f"UU {WORKFLOW}\n2\n"
+    assert "Read-only" in agent.error(f"git checkout --theirs {WORKFLOW}")
     agent.answer = "once"
     agent.execute(f'with request_filesystem(".") as fs: fs.write_text({WORKFLOW!r}, "4")')
-    agent.sh("git add -A; git commit -q --no-edit")
-    assert user.sh(f"git status --short; git show HEAD:{WORKFLOW} HEAD^2:new") == "4new" and len(agent.questions) == 1
+    agent.sh("git add -A; git rebase --continue")
+    assert user.sh(f"git status --short; git show main:{WORKFLOW} main^:new") == "4new" and len(agent.questions) == 1
+
+
+def test_a_merge_of_stand_ins_is_never_a_secrets_new_version(user, agent):
+    user.commit({".env": "1\n"})
+    user.branch("topic", {".env": "2\n"})
+    user.commit({".env": "3\n"})
+    agent.sh("! git merge -X theirs topic")
+    assert user.sh("git status --short; cat .env") == "UU .env\n3\n"
 
 
 def test_a_secret_can_be_untracked_and_stays_on_disk(user, agent):
@@ -162,7 +170,7 @@ def test_linked_worktrees(user, agent, agent_with):
     assert (
         user.sh("git log --format=%s --no-walk=unsorted linked inner --; git -C inner status --short") == "two\nthree\n"
     )
-    agent.attempt("git worktree remove inner")
+    agent.sh("git worktree remove inner; test ! -e inner")
     assert len(user.sh("git worktree list").splitlines()) == 2 and not (user.root / "inner").exists()
 
 
@@ -173,6 +181,10 @@ def test_submodules(user, agent):
     assert SECRET not in agent.sh("cd lib; echo 2 > a; git commit -qam two; git log -p; cd ..; git commit -qam bump")
     agent.sh('git -c protocol.file.allow=always submodule -q add "$PWD/lib" second; git commit -qm second')
     assert user.sh("git status --short; git submodule -q foreach 'git fsck && git log -1 --format=%s'") == "two\ntwo\n"
+    user.sh("git -C second branch kept")
+    agent.sh("git submodule -q deinit second; test ! -e second/a")
+    agent.sh("git -c protocol.file.allow=always submodule -q update --init second; git rm -qf lib")
+    assert user.sh("git status --short; git -C second log -1 --format=%s kept") == "M  .gitmodules\nD  lib\ntwo\n"
 
 
 def test_init_and_clone_leave_clean_repositories(user, agent):
@@ -182,8 +194,23 @@ def test_init_and_clone_leave_clean_repositories(user, agent):
     assert user.sh("git status --short a; git -C copy fsck --strict; git -C copy log --format=%s") == "second\nfirst\n"
     assert user.read("ran") is None and not (user.root / "copy/.git/hooks/pre-commit").exists()
     assert user.sh("git ls-files") == "AGENTS.md\na\n" and user.read("copy/AGENTS.md") is None
-    assert agent.sh("git -C copy remote -v; rm -rf copy || true").startswith("origin")
+    assert agent.sh("git -C copy remote -v; rm -rf copy").startswith("origin")
     assert not (user.root / "copy").exists()
+
+
+def test_a_clones_protected_files_come_with_a_yes_and_go_only_with_the_clone(user, agent):
+    user.commit({WORKFLOW: "1", "AGENTS.md": "1"})
+    user.sh("git clone -q . users")
+    agent.answer = "once"
+    agent.sh("git clone -q . in/copy; echo evil > in/copy/.github/workflows/more.yml")
+    assert user.sh("ls in/copy/.github/workflows; git -C in/copy status --short") == "ci.yml\n"
+    agent.sh("rm in/copy/AGENTS.md; ! rm users/AGENTS.md")
+    assert user.read("in/copy/AGENTS.md") == "1" and "put back" in agent.notes
+    agent.answer = "no"
+    agent.attempt("rm -r in; git init -q in/copy; cd in/copy; echo evil > AGENTS.md; git add .")
+    assert user.read("in/copy/AGENTS.md") is None
+    Log().undo()
+    assert user.sh("cd in/copy; git fsck; git status --short; cat AGENTS.md") == "1"
 
 
 @needs("git-lfs")
@@ -207,3 +234,16 @@ def test_a_job_commits_and_sees_the_users_commits(user, agent):
     agent.execute(scope + f"ex.job({job}).poll()")
     said = agent.execute(scope + f"job = ex.job({job}); job.send('\\n'); job.wait(); print(job.read())").output
     assert said.split() == ["later", "job", "user"]
+
+
+def test_the_users_git_status_costs_no_new_copy(user, agent, monkeypatch):
+    monkeypatch.setattr("tacit.capabilities.commands.git.copy._TICK", 0)
+    user.commit({"a": "1"})
+    user.sh("touch -d yesterday a; git status")
+    agent.sh("true")
+    user.sh("git status")
+    with monkeypatch.context() as patched:
+        patched.delattr(PrivateCopy, "fill")
+        agent.sh("true")
+    user.sh("git rev-parse HEAD > .git/MERGE_HEAD")
+    agent.sh("git rev-parse --verify MERGE_HEAD")

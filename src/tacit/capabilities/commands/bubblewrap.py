@@ -150,9 +150,6 @@ class Sandbox(ExitStack):
     def replace(self, path: str, content: bytes) -> None:
         self._options += ["--perms", "0444", "--ro-bind-data", self._data(content), path]
 
-    def make_folder(self, path: str) -> None:
-        self._options += ["--dir", path]
-
     def link(self, path: str, text: str) -> None:
         self._options += ["--symlink", text, path]
 

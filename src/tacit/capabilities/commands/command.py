@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import errno
 import os
+import stat
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from typing import TYPE_CHECKING, TypeVar
 
@@ -25,7 +26,7 @@ from tacit.capabilities.commands.unattended import unattended
 from tacit.capabilities.commands.view import Access, View, Views
 from tacit.capabilities.commands.watcher import Watcher
 from tacit.contracts.context import Context, Environment
-from tacit.workspace.patterns import CLASSIFIED
+from tacit.workspace.patterns import CLASSIFIED, within
 from tacit.workspace.policy import PathPolicy
 from tacit.workspace.repositories import own_folders, top_above
 from tacit.workspace.scan import Findings, Tree
@@ -50,6 +51,16 @@ def with_retries(attempt: Callable[[], T]) -> T:
             if not error.is_passing:
                 raise
     return attempt()
+
+
+def _all_but(top: str, kept: set[str]) -> Iterator[str]:
+    """The paths to remove, for all of `top` to go but what is `kept`."""
+    if not kept.isdisjoint(upwards(top)) or not (status := status_of(top)):
+        return
+    if stat.S_ISDIR(status.st_mode) and any(within(each, top) for each in kept):
+        yield from (path for name in os.listdir(top) for path in _all_but(f"{top}/{name}", kept))
+    else:
+        yield top
 
 
 class Command(Observer):
@@ -235,7 +246,11 @@ class Command(Observer):
         self._wait, self._has_written = _FIRST_LOOK, True
         is_admitted = self.guard.admit(call)
         self._notice_private()
-        return None if is_admitted else errno.EPERM
+        if not is_admitted:
+            return errno.EPERM
+        if self.loan and call.paths and self.loan.is_outside_copies(path := call.paths[0]):
+            return self.loan.detour(call, self.reports.append) if self.guard.is_mounted(path) else None
+        return None
 
     def patience(self) -> float:
         return max(min(self._wait, self._next_measurement - time.monotonic()), 0)
@@ -313,7 +328,7 @@ class Command(Observer):
     def _remove(self, leftovers: Leftovers, made: dict[str, str], loan: Loan | None) -> None:
         kept = set(loan.accounted) if loan else set()
         for _ in range(_MAX_ROUNDS):  # taking one path away can uncover another
-            made = {path: reason for path, reason in made.items() if kept.isdisjoint(upwards(path)) and status_of(path)}
+            made = {path: reason for top, reason in made.items() for path in _all_but(top, kept)}
             if not made:
                 break
             self._take_away(made)
@@ -365,8 +380,10 @@ class Command(Observer):
         return self._tree.scan(self._installed, keep_time, self._whole)
 
     def _is_users(self, path: str) -> bool:
-        if top := top_above(os.path.dirname(path)):  # the user's checkout writes its files first, and the index last
-            lock = f"{own_folders(top)[0]}/index.lock"
-            while (status := status_of(lock)) and 0 <= time.time() - status.st_ctime < _CHECKOUT_SECONDS:
-                time.sleep(0.01)
-        return self._environment.shared(Repositories).accounts_for(path)
+        top = top_above(os.path.dirname(path))
+        if not top or (inside(top, self._roots) and self.guard.may_have_made(f"{top}/.git")):
+            return False  # its index is then the command's too
+        lock = f"{own_folders(top)[0]}/index.lock"  # the user's checkout writes its files first, and the index last
+        while (status := status_of(lock)) and 0 <= time.time() - status.st_ctime < _CHECKOUT_SECONDS:
+            time.sleep(0.01)
+        return not self.guard.is_anothers(f"{top}/.git") and self._environment.shared(Repositories).accounts_for(path)

@@ -49,7 +49,7 @@ class Observer:
         """Every mount is in place, and the command is about to start."""
 
     def before_change(self, call: Call) -> int | None:
-        """None lets the call go on. A number is the error that it gets instead."""
+        """None lets the call go on. Otherwise it is not carried out, and gets this error, 0 or `DISCARD`."""
 
     def tick(self) -> None:
         """Called after `patience` seconds at most."""

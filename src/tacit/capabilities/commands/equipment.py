@@ -66,12 +66,15 @@ class Equipment:
             toolchain.show(folder)
         if has_network:
             toolchain.show_authorities()
-        self.links = toolchain.links | self._tools.links
+        # Husky's install script writes its protected folder, and would fail `npm ci`. Our `git` lets its hooks run.
+        if "HUSKY" not in request.env and any(os.path.isdir(f"{folder}/.husky") for folder in {cwd, roots[0]}):
+            self._tools.env |= {"HUSKY": "0", "TACIT_SET_HUSKY": "1"}
+        self.links = toolchain.links
 
     def furnish(self, sandbox: Sandbox, home: Home, proxy: Proxy | None, loan: Loan | None = None) -> Launch:
         toolchain, tools, request = self.toolchain, self._tools, self._request
         show_home_to_programs(sandbox)
-        home.show_caches(tools.caches, downloads=bool(proxy))
+        home.show_caches([*dict.fromkeys(tools.caches)], downloads=bool(proxy))
         if settings := tools.maven_settings(PROXY_PORT if proxy else None):
             home.show_file(".m2/settings.xml", settings)
         for path, content in (tools.files | toolchain.files | (proxy.files() if proxy else {})).items():

@@ -27,7 +27,6 @@ from tacit.workspace.repositories import is_git_folder
 from tacit.workspace.trails import inside, upwards
 
 GIT_FOLDER_PARTS = ("HEAD", "objects", "refs", "commondir")
-_OPENING = ("open", "openat", "creat")
 
 
 class Guard:
@@ -150,6 +149,11 @@ class Guard:
             self.saw_changes, self.is_blind = False, self.sees_no_calls
             self.started_ns, self.has_left_something = file_clock(), False
 
+    def is_mounted(self, path: str) -> bool:
+        """Whether a mount keeps the command from removing it."""
+        with self._watcher.lock:
+            return bool(self._view and path in self._view.pins) or self._mount_at(path) is not None
+
     def is_unmasked(self, path: str) -> bool:
         view = self._view
         return bool(view and view.unlabelled_access(path) is not Access.ABSENT and not self._is_masked(path))
@@ -201,15 +205,15 @@ class Guard:
             except OSError as error:
                 self.lose_track(PermissionError(f"{path} is new, and could not be protected from it ({error})"))
 
-    def is_naming(self, path: str, names: tuple[str, ...] | None = None) -> bool:
-        return any(path in call.paths and (not names or call.name in names) for call in self._under_way.values())
+    def is_naming(self, path: str, *, opening: bool = False) -> bool:
+        return any(path in call.paths and (call.opens or not opening) for call in self._under_way.values())
 
     def _notice_opening(self, path: str) -> None:
         if self._under_way:
             self._opened.add(path)
         if path in self._stand_ins:
             self.masks_opened.add(self._stand_ins[path])
-        elif path in self._own_secrets and self._is_agents(path, _OPENING):
+        elif path in self._own_secrets and self._is_agents(path, opening=True):
             self._own_secrets[path] += 1
 
     def _notice_content(self, path: str, kind: int, cause: str, access: Access) -> None:
@@ -253,15 +257,15 @@ class Guard:
         self.is_outdated = True
         if kind == WRITTEN and self._own_secrets[path] > 0:
             self._own_secrets[path] -= 1
-        elif (kind != WRITTEN and self._is_agents(cause)) or (kind == WRITTEN and self._is_agents(path, _OPENING)):
+        elif self._is_agents(cause, opening=kind == WRITTEN):
             self._own_secrets[path] = 0
         else:
             self.expose(path)
 
-    def _is_agents(self, path: str, names: tuple[str, ...] | None = None) -> bool:
+    def _is_agents(self, path: str, *, opening: bool) -> bool:
         """Whether this command, or another of the agent's, is making it. It then holds nothing new to the agent."""
         guards = (each for each in self._watcher.listeners if isinstance(each, Guard))
-        return any((each is self or each.is_agents) and each.is_naming(path, names) for each in guards)
+        return any((each is self or each.is_agents) and each.is_naming(path, opening=opening) for each in guards)
 
     def _is_masked(self, path: str) -> bool:
         return self._mount_at(path) is Access.MASKED

@@ -22,6 +22,7 @@ HOME = "/run/home"
 class Cache(NamedTuple):
     users: str | None  # where the user's own is, if there is one
     place: str  # relative to the home
+    path: str | None = None  # at which it is shown instead, as the project's files record it
 
 
 def commands_folder(environment: Environment) -> str | None:
@@ -45,30 +46,32 @@ class Home(ExitStack):
         self._folder = f"{self._state}/home"
         self._known: set[tuple[str, Identity | None]] = set()
         self._is_tainted = False
-        is_readable = bool(self._state) and (self._clear_taints() or environment.is_tainted())
-        self.is_lasting = is_readable and lasting
+        self._is_readable = bool(self._state) and (self._clear_taints() or environment.is_tainted())
+        self.is_lasting = self._is_readable and lasting
         if self.is_lasting:
             self._known = {(path, identity_of(path)) for path in _top_folders(self._folder)}
-            sandbox.bind(self._folder, HOME, writable=True)
-        elif is_readable and sandbox.has_overlays():
-            sandbox.overlay([self._folder], HOME)
+        self._show(self._folder, HOME)
+
+    def _show(self, folder: str, target: str) -> None:
+        if self.is_lasting:
+            self._sandbox.bind(folder, target, writable=True)
+        elif self._is_readable and self._sandbox.has_overlays():
+            self._sandbox.overlay([folder], target)
         else:
-            sandbox.scratch(HOME)
-        self._is_readable = is_readable
+            self._sandbox.scratch(target)
 
     def show_caches(self, caches: Sequence[Cache], *, downloads: bool) -> None:
         """Each is read where the project has no copy of its own, and is never written."""
-        for users, place in caches:
-            target = f"{HOME}/{place}"
+        for users, place, path in caches:
+            # Not in the home, where a running command could swap it for a link to any folder of the user's.
+            own, target = f"{self._state}/caches/{place.replace('/', '-')}", path or f"{HOME}/{place}"
             if self._is_readable:
                 make_below(self._folder, place)
-            if users is None or not self._sandbox.has_overlays():
-                self._sandbox.make_folder(target)
-                continue
-            # Not in the home, where a running command could swap it for a link to any folder of the user's.
-            own = f"{self._state}/caches/{place.replace('/', '-')}"
-            if self._is_readable:
                 os.makedirs(own, exist_ok=True)
+            if users is None or not self._sandbox.has_overlays():
+                if path:
+                    self._show(own, path)
+                continue
             # An overlay that lasts has its disk flushed at the end. Maven keeps what it builds among its downloads.
             if self.is_lasting and (downloads or place.startswith(".m2/")):
                 self.callback(remove, work := tempfile.mkdtemp(dir=f"{self._state}/work"))

@@ -20,7 +20,8 @@ from typing import NamedTuple
 from tacit.capabilities.commands import figures, syscalls
 from tacit.capabilities.commands.linux import Memory, libc, open_in_root
 
-_RECEIVE, _SEND, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40082104
+DISCARD = -1  # an answer to a call that opens a file: it gets /dev/null
+_RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
 _NOTIFICATION, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 _CONTINUE, _WAKE_ON_SAME_CPU = 1, 1
 _PR_SET_NO_NEW_PRIVS, _SET_MODE_FILTER = 38, 1
@@ -37,6 +38,14 @@ class Call(NamedTuple):
     number: int
     name: str
     paths: tuple[str, ...]  # real ones
+
+    @property
+    def opens(self) -> bool:
+        return self.name in ("open", "openat", "creat")
+
+    @property
+    def removes(self) -> bool:
+        return self.name in ("unlink", "unlinkat", "rmdir")
 
     def is_over(self) -> bool:
         """False if in doubt, as while its thread is computing."""
@@ -110,8 +119,14 @@ class Supervisor:
             error = self._before_change(Call(thread, number, name, self._real_paths(thread, name, arguments)))
         elif name in syscalls.FIGURES:
             error = self._give_figures(thread, name, arguments)
+        value, error = self._discard(key) if error == DISCARD else (0, error)
         with suppress(FileNotFoundError):
-            fcntl.ioctl(self.listener, _SEND, _RESPONSE.pack(key, 0, -(error or 0), _CONTINUE * (error is None)))
+            fcntl.ioctl(self.listener, _SEND, _RESPONSE.pack(key, value, -(error or 0), _CONTINUE * (error is None)))
+
+    def _discard(self, key: int) -> tuple[int, int]:
+        with open(os.devnull, "wb") as null:
+            added = libc.ioctl(self.listener, _ADD_DESCRIPTOR, struct.pack("Q4I", key, 0, null.fileno(), 0, 0))
+        return (added, 0) if added >= 0 else (0, errno.EROFS)  # before Linux 5.9
 
     def _while_setting_up(self, thread: int, name: str, arguments: list[int]) -> int | None:
         if name == syscalls.STARTING:

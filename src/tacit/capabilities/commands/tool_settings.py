@@ -13,6 +13,7 @@ from typing import Any
 
 from tacit.capabilities.commands.home import HOME, Cache
 from tacit.capabilities.commands.paths import read_settings
+from tacit.capabilities.commands.toolchain import SYSTEM
 from tacit.workspace.trails import follow, inside
 
 _FOLDER = "/run/tacit/settings"
@@ -50,23 +51,19 @@ class ToolSettings:
             "npm_config_update_notifier": "false",
         }
         self.files: dict[str, bytes] = {}
-        self.links: dict[str, str] = {}
         self.shown: list[str] = []  # folders that the settings name, such as one of wheels
         self.caches: list[Cache] = []
         self._maven: str | None = None
         tools: dict[str, Callable[[], None]] = {
-            **dict.fromkeys(("npm", "npx", "yarn"), self._npm),
+            **dict.fromkeys(("npm", "npx", "pnpx"), self._npm),
+            "yarn": self._yarn,
             **dict.fromkeys(("pip", "pip3", "python", "python3", "tox", "nox"), self._pip),
             "pnpm": self._pnpm,
-            "uv": self._uv,
-            "uvx": self._uv,
-            "pnpx": self._npm,
+            **dict.fromkeys(("uv", "uvx"), self._uv),
             "cargo": self._cargo,
             "go": self._go,
-            "mvn": self._mvn,
-            "mvnw": self._mvn,
-            "gradle": self._gradle,
-            "gradlew": self._gradle,
+            **dict.fromkeys(("mvn", "mvnw"), self._mvn),
+            **dict.fromkeys(("gradle", "gradlew"), self._gradle),
         }
         names = (re.sub(r"\.\d+$", "", os.path.basename(program)) for program in programs)
         for add in dict.fromkeys(tools[name] for name in names if name in tools):
@@ -103,9 +100,13 @@ class ToolSettings:
         data = os.environ.get("XDG_DATA_HOME") or f"{self._home}/.local/share"
         users, place = f"{os.environ.get('PNPM_HOME') or f'{data}/pnpm'}/store", ".local/share/pnpm/store"
         self.env["npm_config_store_dir"] = self.env["pnpm_config_store_dir"] = users
-        self.links[users] = f"{HOME}/{place}"
-        self.caches.append(Cache(None, place))
-        self._cache(users, place)
+        self._cache_in_place(users, place)
+
+    def _yarn(self) -> None:
+        self._npm()
+        self.env["XDG_CACHE_HOME"] = f"{HOME}/.cache"  # as root, Yarn 1 would look in /usr/local
+        users = self.env["YARN_GLOBAL_FOLDER"] = f"{self._home}/.yarn/berry"  # which .pnp.cjs records
+        self._cache_in_place(users, ".yarn/berry")
 
     def _pip(self) -> None:
         import configparser
@@ -168,12 +169,15 @@ class ToolSettings:
             self.shown.append(f"{users}/modules-2")
             self.env["GRADLE_RO_DEP_CACHE"] = users
 
-    def _cache(self, users: str, place: str) -> None:
+    def _cache(self, users: str, place: str, path: str | None = None) -> None:
         if os.path.isdir(users) and self._is_trusted(users):
-            self.caches = [
-                *(each for each in self.caches if each.place != place),
-                Cache(os.path.realpath(users), place),
-            ]
+            self.caches.append(Cache(os.path.realpath(users), place, path))
+
+    def _cache_in_place(self, users: str, place: str) -> None:
+        if os.path.isdir(users):
+            self._cache(users, place, users)
+        elif self._is_trusted(users) and not inside(users, SYSTEM):
+            self.caches.append(Cache(None, place, users))
 
     def _toml(self, path: str) -> dict[str, Any]:
         if not (text := self._read(path)):

@@ -14,7 +14,7 @@ from tacit.capabilities.commands.git.copy import Baseline, PrivateCopy
 from tacit.capabilities.commands.git.intake import Intake
 from tacit.capabilities.commands.git.labels import MASKED, Labels, Sight
 from tacit.capabilities.commands.git.layout import Checkout, Repository
-from tacit.capabilities.commands.git.ledger import Ledger
+from tacit.capabilities.commands.git.ledger import read_ledger
 from tacit.capabilities.commands.git.program import Git, GitError, as_lines, make_repository
 from tacit.capabilities.commands.git.remotes import Download
 from tacit.capabilities.commands.git.settings import Settings
@@ -81,16 +81,23 @@ class Adopter:
             if not parent or not re.fullmatch(rf"(/worktrees/{_NAME})?/modules(/{_NAME})+", real[len(parent) :]):
                 raise GitError("it names a folder that is no submodule's")
             source = self._sources[parent] + real[len(parent) :]
-            if os.path.lexists(real):
+            # A submodule that was deinitialized has kept its repository, whose labels go by its place.
+            places = (f"modules/{os.path.relpath(top, each.top)}" for each in self._checkouts_of(parent))
+            if os.path.lexists(real) and (real in self._sources or real[len(parent) + 1 :] not in places):
                 raise GitError(f"{real} is there already, and only the user's git can check it out again")
         self._sources[real] = source
         kept = self.context.for_snippet(Recording)
-        with kept.changing(real, below=True):
-            try:
-                accounted = self._rebuild(top, real, source)
-            except BaseException:
-                disk.remove(real)
-                raise
+        if os.path.lexists(real):
+            with kept.changing(f"{real}/index"):
+                disk.remove(f"{real}/index")
+            accounted = self._rebuild(top, real, source)
+        else:
+            with kept.changing(real, below=True):
+                try:
+                    accounted = self._rebuild(top, real, source)
+                except BaseException:
+                    disk.remove(real)
+                    raise
         if real != marker:
             disk.remove(marker)
             with kept.changing(marker):
@@ -100,6 +107,9 @@ class Adopter:
     def close(self) -> None:
         for path in self._set_aside:
             disk.remove(path)
+
+    def _checkouts_of(self, real: str) -> list[Checkout]:
+        return [each for copy in self.copies if copy.repository.path == real for each in copy.repository.checkouts]
 
     def _rebuild(self, top: str, real: str, source: str) -> set[str]:
         theirs = settings.by_key(settings.parse(self.git, disk.read(f"{source}/config") or b""))
@@ -117,16 +127,18 @@ class Adopter:
         if any(each.secrets for each in stores):
             for protect in list(policy.before_secret):  # a running job has no copy over the new folder
                 protect(real)
+        is_new, ledger = not os.path.lexists(real), read_ledger(real)
+        ledger.is_adopted |= is_new
         with disk.folder_at(real, make=True):
-            git = make_repository(self.git, real, algorithm)
+            git = make_repository(self.git, real, algorithm) if is_new else self.git.at(real)
         own = [("core.bare", "false"), ("core.logallrefupdates", "true")]
         own += [("core.worktree", os.path.relpath(top, real))] if real != f"{top}/.git" else []
         for key, value in own:
             git.run("config", "--file", f"{real}/config", key, value)
-        if shallow:
+        if shallow and is_new:
             disk.write(f"{real}/shallow", shallow)
-        baseline = Baseline()
-        baseline.real.refs["HEAD"] = baseline.lent.refs["HEAD"] = disk.read_line(f"{real}/HEAD")
+        baseline = Baseline(read_contents(real, [""]))
+        baseline.lent.refs["HEAD"] = baseline.real.refs.get("HEAD", "")
         known = {tip for each in self.copies for tip in each.baseline.real.tips()}
         known.update(*(each.tips for each in self.downloads))
         way = Return(
@@ -139,7 +151,7 @@ class Adopter:
             intake,
             Labels(policy, self.sight, [top]),
             Settings([], [], []),
-            Ledger(is_adopted=True),
+            ledger,
             intake.seen.kinds(known),
             self.made,
         )

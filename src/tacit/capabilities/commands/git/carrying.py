@@ -74,6 +74,7 @@ class Return:
     def carry(self) -> set[str]:
         """Returns the guarded files that are now as the index has them. Nothing has changed if the user says no."""
         real, prefixes = self.repository.path, [each.prefix for each in self.repository.checkouts]
+        self._is_strangers = self.ledger.is_adopted or not self.baseline.indexes  # a command has cloned what it holds
         self._theirs = read_contents(self.source, prefixes)
         self._moves = self._allowed_moves()
         self._logs, self._state = self._changed_files()
@@ -83,7 +84,7 @@ class Return:
             self.context.shared(TaintedFiles).add([real])
         self.intake.deliver(needed, os.path.realpath(f"{real}/objects"))
         take_large_files(f"{self.source}/lfs/objects", os.path.realpath(f"{real}/lfs/objects"))
-        self.ledger.secret.update(filter(self.intake.hides, needed) if self.ledger.is_adopted else ())
+        self.ledger.secret.update(filter(self.intake.hides, needed) if self._is_strangers else ())
         write_ledger(real, self.ledger)
         with ExitStack() as locks:
             for prefix in prefixes:
@@ -302,12 +303,12 @@ class Return:
         if closed := [each.path for each in lags if each.labels & CLOSED]:
             self.context.tell(f"git: {_some(closed)} is Tacit's own, and only the user's git brings it in line.")
         behind, lags = lags, [each for each in lags if not each.is_edited and not each.labels & CLOSED]
-        approved = set(self.ledger.approved) if self.ledger.is_adopted else set()
+        approved = set(self.ledger.approved)
         unasked = [
             each
             for each in lags
             if (change := (each.path, each.version)) not in self._confirmed
-            and (each.labels & SETTINGS or (self.ledger.is_adopted and spelled(change) not in approved))
+            and (each.labels & SETTINGS or (self._is_strangers and spelled(change) not in approved))
             and (each.labels & GUARDED) != CLASSIFIED
         ]
         if unasked:

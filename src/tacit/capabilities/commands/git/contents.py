@@ -15,11 +15,12 @@ STATE_FOLDERS = ("rebase-merge", "sequencer", "rebase-apply")
 # `git am --continue` would apply patches that nobody has seen, so a command's stay where only commands find them.
 HELD_PATCHES = "tacit/rebase-apply"
 _OWN_REFS = ("refs/bisect/", "refs/rewritten/", "refs/worktree/")  # each checkout has its own
-_STATE = re.compile(
-    r"(ORIG|FETCH|MERGE|CHERRY_PICK|REVERT|REBASE|BISECT)_HEAD|MERGE_(MSG|MODE|AUTOSTASH)|SQUASH_MSG"
-    r"|BISECT_(LOG|START|TERMS|NAMES|EXPECTED_REV|ANCESTORS_OK|FIRST_PARENT)"
-    r"|(rebase-merge|sequencer|rebase-apply|tacit/rebase-apply)/[\w.-]+(?<!\.lock)"
+STATE_FILES = (
+    *(f"{each}_HEAD" for each in ("ORIG", "FETCH", "MERGE", "CHERRY_PICK", "REVERT", "REBASE", "BISECT")),
+    *("MERGE_MSG", "MERGE_MODE", "MERGE_AUTOSTASH", "SQUASH_MSG"),
+    *(f"BISECT_{each}" for each in ("LOG", "START", "TERMS", "NAMES", "EXPECTED_REV", "ANCESTORS_OK", "FIRST_PARENT")),
 )
+_STATE = re.compile("|".join(STATE_FILES) + rf"|({'|'.join(STATE_FOLDERS)}|{HELD_PATCHES})/[\w.-]+(?<!\.lock)")
 _PATCH = re.compile(r"(^|/)(rebase-merge/patch|(?<!tacit/)rebase-apply/(patch.*|\d+))\Z")  # it may quote a secret
 _BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|/\.|//|\.lock(/|\Z)|[./]\Z")
 _ID = re.compile(rb"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")

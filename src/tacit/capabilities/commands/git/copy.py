@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from tacit.capabilities.commands.git import disk, settings
 from tacit.capabilities.commands.git.contents import (
+    STATE_FILES,
     STATE_FOLDERS,
     Contents,
     as_lent,
@@ -25,7 +26,6 @@ from tacit.capabilities.commands.git.index import (
     Index,
     encode_index,
     read_index,
-    stat_of,
     version_on_disk,
 )
 from tacit.capabilities.commands.git.labels import GUARDED, MASKED, OUTSIDE, Labels
@@ -38,7 +38,7 @@ from tacit.capabilities.commands.git.tools import INSIDE
 from tacit.workspace.patterns import join, within
 from tacit.workspace.trails import inside
 
-_TICK = 20_000_000  # nanoseconds within which two changes may leave a folder the same time
+_TICK = 20_000_000  # nanoseconds within which two changes may leave a path the same time
 _SPARSE = [("core.sparsecheckout", "true"), ("sparse.expectfilesoutsideofpatterns", "true")]
 
 
@@ -111,7 +111,7 @@ class PrivateCopy:
         own = [(key, value) for key, values in ledger.settings.items() for value in values]
         self.baseline.settings = [*self._settings(), *(_SPARSE if is_sparse else ()), *own]
         self._mirror(files | {"config": settings.encode(self.baseline.settings)})
-        if all(each is None or each[0] < started - _TICK for path, each in sources.items() if os.path.isdir(path)):
+        if all(each is None or each[0] < started - _TICK for each in sources.values()):
             self._sources = sources
 
     def add_history(self, tips: set[str]) -> None:
@@ -161,16 +161,13 @@ class PrivateCopy:
         return next((each for each in folders if self.labels.at(top, each) & GUARDED & ~OUTSIDE), path)
 
     def _watched(self) -> Iterable[str]:
-        """Git changes a ref or an index by a rename, which shows in its folder."""
+        """A ref changes by a rename, which shows in its folder. Not the top one, where `git status` makes a lock."""
         real = self.repository.path
-        yield from (f"{real}/{name}" for name in ("", "worktrees", "reftable", "tacit", "logs/refs/stash", "hooks"))
-        yield from (f"{real}/hooks/{name}" for name in self._hook_names())
-        yield f"{real}/info/exclude"
+        names = ("packed-refs", "shallow", "worktrees", "reftable", "tacit", "logs/refs/stash", "info/exclude", "hooks")
+        yield from (f"{real}/{name}" for name in (*names, *(f"hooks/{each}" for each in self._hook_names())))
         for prefix in {"", *all_tops(real)}:
             own = f"{real}/{prefix}"
-            yield from (
-                own + name for name in ("", "HEAD", "index", "FETCH_HEAD", "BISECT_LOG", "info/sparse-checkout")
-            )
+            yield from (own + name for name in ("HEAD", "index", "info/sparse-checkout", *STATE_FILES, *STATE_FOLDERS))
             yield from (folder for folder, _, _ in os.walk(f"{own}refs"))
             for name in STATE_FOLDERS:
                 yield from (f"{own}{name}/{each}" for each in disk.listing(own + name))
@@ -232,10 +229,16 @@ class PrivateCopy:
                 }
             elif os.access(path, os.X_OK) or "." in name:
                 self.baseline.hooks[f"hooks/{name}"] = disk.read(path) or b""
-        if unwritable := sorted({path for top, _ in self.repository.checkouts for path in self._unwritable(top)}):
-            patterns = (_pattern(f"/{path}").replace("\\ ", "?") + end for path in unwritable for end in ("", "/**"))
-            rules = as_lines(f"{each} merge=tacit" for each in patterns)
-            files["info/attributes"] = files.get("info/attributes", b"") + b"\n" + rules
+        rules = [
+            _pattern(f"/{path}").replace("\\ ", "?")
+            + f"{end} tacit"
+            + " merge=tacit" * bool(self.labels.at(top, path) & MASKED)
+            for top, _ in self.repository.checkouts
+            for path in sorted(self._unwritable(top))
+            for end in ("", "/**")
+        ]
+        if rules:
+            files["info/attributes"] = files.get("info/attributes", b"") + b"\n" + as_lines(rules)
         return files | self.baseline.hooks
 
     def _checkout_files(self, checkout: Checkout, sources: dict[str, disk.Stamp | None]) -> dict[str, bytes]:
@@ -252,8 +255,6 @@ class PrivateCopy:
                 sources[real] = disk.stamp(real)
                 if version_on_disk(real, self.store.algorithm) != entry.version:
                     edited.append(path)
-                else:  # so that a merge which leaves the file as it is does not try to write it
-                    index[path, 0] = Entry(entry.version, SKIP_WORKTREE, stat_of(real))
         self._lent_indexes[prefix] = index
         files[f"{prefix}info/tacit-lent"] = b""
         if index:

@@ -82,14 +82,6 @@ def encode_index(index: Index, algorithm: str) -> bytes:
     return body + hashlib.new(algorithm, body).digest()
 
 
-def stat_of(path: str) -> bytes:
-    """What an entry notes of its file."""
-    status = os.lstat(path)
-    times = (*divmod(status.st_ctime_ns, 10**9), *divmod(status.st_mtime_ns, 10**9))
-    rest = (status.st_dev, status.st_ino, status.st_mode, status.st_uid, status.st_gid, status.st_size)
-    return struct.pack(">10I", *(each % 2**32 for each in (*times, *rest)))
-
-
 def blob_id(content: bytes, algorithm: str) -> str:
     return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest()
 

@@ -45,7 +45,6 @@ class Repositories:
         self._settings: dict[str, tuple[Settings, list[disk.Stamp | None]]] = {}
         self._labels: dict[Repository, tuple[object, Labels]] = {}
         self._user_files: dict[str, disk.Stamp | None] | None = None
-        self._lent: set[str] = set()
         self._folders = 0
 
     def lend(
@@ -96,8 +95,6 @@ class Repositories:
         """Whether the real index has this file as it is, as after the user's own checkout."""
         top = layout.top_around(os.path.dirname(path)) if self._program else None
         for repository in layout.find_repositories([top] if top else [], self._policy.known_roots()):
-            if repository.path not in self._lent:
-                break  # the command may have made it, index and all
             with suppress(OSError):
                 algorithm = self._settings_of(repository).get("extensions.objectformat", "sha1")
                 own = f"{repository.path}/{repository.checkouts[0].prefix}".rstrip("/")
@@ -182,9 +179,7 @@ class Repositories:
 
     def _add(self, loan: Loan, copy: PrivateCopy | None, writable: bool) -> None:
         if copy:
-            self._lent.add(copy.repository.path)
             loan.copies.append(copy)
-            loan.accounted.add(copy.repository.path)
             loan.mounts += self._mounts(copy, loan.copies, writable)
 
     def _copy(

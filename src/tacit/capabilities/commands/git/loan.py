@@ -15,9 +15,11 @@ from tacit.capabilities.commands.git.copy import PrivateCopy
 from tacit.capabilities.commands.git.labels import Sight
 from tacit.capabilities.commands.git.program import as_lines
 from tacit.capabilities.commands.git.store import PrivateHistory
+from tacit.capabilities.commands.supervisor import Call as SystemCall
 from tacit.contracts.context import Context
 
 if TYPE_CHECKING:
+    from tacit.capabilities.commands.git.detours import Detours
     from tacit.capabilities.commands.git.lending import Repositories
     from tacit.capabilities.commands.git.remotes import Remotes
 
@@ -43,6 +45,7 @@ class Loan:
         self._folder = ""
         self._listener: Listener | None = None
         self._remotes: Remotes | None = None
+        self._detours: Detours | None = None
         self._busy = threading.Lock()  # with a call, or with carrying back
         self._stops: set[Callable[[], object]] = set()
         self._is_over = False
@@ -57,8 +60,21 @@ class Loan:
         self._listener = Listener(calls, self._serve)
         return calls
 
+    def is_outside_copies(self, path: str) -> bool:
+        return not any(path.startswith(f"{each.repository.path}/") for each in self.copies) or any(
+            path == each.repository.path for each in self.copies
+        )
+
+    def detour(self, call: SystemCall, report: Callable[[str], object]) -> int | None:
+        from tacit.capabilities.commands.git.detours import Detours
+
+        self._detours = self._detours or Detours(self.copies)
+        return self._detours.answer(call, self.context, report)
+
     def sync(self, context: Context, made: Collection[str] = ()) -> None:
         """For a job: carry back what its git has finished, and show it what has happened outside."""
+        self.accounted.clear()
+        self._account(context)
         if not self._busy.acquire(blocking=False):
             return
         try:
@@ -83,6 +99,7 @@ class Loan:
         if self._listener:
             self._listener.close()
         try:
+            self._account(context)
             if context and keep and self._writable:
                 self._carry_all(context, made)
             elif self._writable:
@@ -92,6 +109,11 @@ class Loan:
             self._lender.take_back(self.copies)
             if self._folder:
                 disk.remove(self._folder)
+
+    def _account(self, context: Context | None) -> None:
+        self.accounted.update(each.repository.path for each in self.copies)
+        if context and self._detours:
+            self.accounted.update(self._detours.restore(context))
 
     def _carry_all(self, context: Context, made: Collection[str]) -> None:
         markers = sorted((each for each in made if each.endswith("/.git")), key=len)

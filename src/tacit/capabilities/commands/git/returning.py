@@ -9,10 +9,9 @@ from tacit.capabilities.commands.git import disk
 from tacit.capabilities.commands.git.adopting import new_worktrees, register_worktree
 from tacit.capabilities.commands.git.carrying import Return
 from tacit.capabilities.commands.git.copy import PrivateCopy
-from tacit.capabilities.commands.git.index import is_on_disk
 from tacit.capabilities.commands.git.intake import Intake
 from tacit.capabilities.commands.git.labels import Labels
-from tacit.capabilities.commands.git.layout import Repository
+from tacit.capabilities.commands.git.layout import Repository, all_tops
 from tacit.capabilities.commands.git.ledger import read_ledger
 from tacit.capabilities.commands.git.program import GitError
 from tacit.contracts.context import Context
@@ -25,24 +24,16 @@ def take_back(
 ) -> set[str]:
     """Returns the protected paths that are accounted for. `markers` are the `.git` files that the command made."""
     real, store, labels = copy.repository.path, copy.store, copy.labels
-    ledger, kept = read_ledger(real), context.for_snippet(Recording)
-    gone = [each for each in copy.repository.checkouts if disk.read(f"{copy.folder}/{each.prefix}HEAD") is None]
-    if disk.read(f"{copy.folder}/HEAD") is None and not ledger.is_adopted:
+    if disk.read(f"{copy.folder}/HEAD") is None:
         raise GitError("a command cannot delete the user's repository")
-    # Mounts keep `rm -rf clone` and `git worktree remove` from finishing.
-    for top, prefix in (each for each in gone if inside(os.path.dirname(each.top), copy.roots)):
-        for (name, _), entry in copy.baseline.indexes[prefix].items():
-            if is_on_disk(path := f"{top}/{name}", entry.version, store.algorithm):
-                with kept.changing(path):
-                    disk.remove(path)
-                disk.remove_empty_folders(path, top)
-        for path in dict.fromkeys((f"{real}/{prefix}".rstrip("/"), f"{top}/.git")):
-            with kept.changing(path, below=True):
-                disk.remove(path)
-        disk.remove_empty_folders(f"{top}/.git", os.path.dirname(top))
-        context.tell(f"git: {top} was busy while the command ran, and its repository and files are removed now.")
+    ledger, known = read_ledger(real), all_tops(real)
+    gone = [prefix for prefix in known if disk.read(f"{copy.folder}/{prefix}HEAD") is None]
+    for prefix in gone:  # `git worktree remove`, or `prune`
+        if inside(known[prefix], copy.roots) and not os.path.lexists(f"{known[prefix]}/.git"):
+            with context.for_snippet(Recording).changing(own := f"{real}/{prefix}".rstrip("/"), below=True):
+                disk.remove(own)
     added = new_worktrees(copy, markers)
-    if not (checkouts := (*(each for each in copy.repository.checkouts if each not in gone), *added)):
+    if not (checkouts := (*(each for each in copy.repository.checkouts if each.prefix not in gone), *added)):
         return set()
     if added:
         labels = Labels(labels.policy, labels.sight, [each.top for each in checkouts])
@@ -54,9 +45,8 @@ def take_back(
     for checkout in added:
         register_worktree(real, checkout, head := "ref: refs/heads/tacit-unborn")
         baseline.real.refs[f"{checkout.prefix}HEAD"] = baseline.lent.refs[f"{checkout.prefix}HEAD"] = head
-    for checkout in gone:
-        baseline.lent.refs = {k: v for k, v in baseline.lent.refs.items() if not k.startswith(checkout.prefix)}
-        baseline.lent.files = {k: v for k, v in baseline.lent.files.items() if not k.startswith(checkout.prefix)}
+    baseline.lent.refs = {k: v for k, v in baseline.lent.refs.items() if not k.startswith(tuple(gone))}
+    baseline.lent.files = {k: v for k, v in baseline.lent.files.items() if not k.startswith(tuple(gone))}
     way = Return(
         context,
         copy.git,

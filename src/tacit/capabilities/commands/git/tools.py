@@ -20,7 +20,7 @@ _FIXED = [
     ("core.editor", "true"),  # there is no terminal, so a proposed message stands
     ("init.defaultrefformat", "files"),
     ("advice.updatesparsepath", "false"),
-    ("merge.tacit.driver", f"{INSIDE}/tools/libexec/tacit-merge %O %A %B %P"),
+    ("merge.tacit.driver", "false"),  # for masked files: a merge of stand-ins is no version of the file
     ("protocol.tacit.allow", "always"),
     *((f"url.tacit::{start}.insteadof", start) for start in ("git@", "ssh://", "git://")),
     *(("lfs.url", "https://lfs.invalid"), ("lfs.standalonetransferagent", "tacit"), ("lfs.locksverify", "false")),

@@ -45,18 +45,19 @@ def lagging(
 ) -> list[Lag]:
     """`git_dir` is the command's, where its `git` has noted the entries that were changed without their files."""
     noted = os.fsdecode(disk.read(f"{git_dir}info/tacit-index-only") or b"").split("\0")
-    left_alone = {each.partition("\t")[2] for each in noted} | {path for path, stage in after if stage}
+    left_alone = {each.partition("\t")[2] for each in noted}
     found = []
-    for key in sorted({key for key, _ in before.items() ^ after.items()}):
-        old, new = (index[key].version if key in index else None for index in (before, after))
-        if old == new or key[1] or (path := key[0]) in left_alone or not (each := labels.at(top, path)) & GUARDED:
+    for path in sorted({path for (path, _), _ in before.items() ^ after.items()} - left_alone):
+        was, now = (index.get((path, 0)) or index.get((path, 2)) for index in (before, after))  # of a conflict, ours
+        old, new = (entry.version if entry else None for entry in (was, now))
+        if old == new or not (each := labels.at(top, path)) & GUARDED:
             continue
-        if SUBMODULE in (old and old.mode, new and new.mode) or (key in before and before[key].flags & SKIP_WORKTREE):
+        if SUBMODULE in (old and old.mode, new and new.mode) or (was and was.flags & SKIP_WORKTREE):
             continue
         if inside(real := join(top, path), made) or (new and holds_stand_in(real, new)):
             found.append(Lag(real, path, each, new, False))
         elif not is_on_disk(real, new, algorithm):
-            is_edited = not is_on_disk(real, old, algorithm) and not (key in before and _is_fresh(real, before[key]))
+            is_edited = not is_on_disk(real, old, algorithm) and not (was and _is_fresh(real, was))
             found.append(Lag(real, path, each, new, is_edited))
     return found
 

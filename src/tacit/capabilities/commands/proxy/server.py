@@ -21,7 +21,7 @@ _BUNDLE, _JAVA_STORE = "certificates.crt", "certificates.java"
 _BUNDLE_VARIABLES = (
     *("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"),
     *("CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT", "CONDA_SSL_VERIFY", "BUNDLE_SSL_CA_CERT", "HEX_CACERTS_PATH"),
-    *("COMPOSER_CAFILE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH"),
+    *("COMPOSER_CAFILE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "npm_config_cafile"),
 )
 _MAX_CONNECTIONS = 256
 _MAX_DENIALS = 10
@@ -71,6 +71,7 @@ class Proxy:
         address = f"http://127.0.0.1:{port}"
         settings = {"http_proxy": address, "https_proxy": address, "no_proxy": ",".join(self._own_names())}
         settings |= {name.upper(): value for name, value in settings.items()} | {"NODE_USE_ENV_PROXY": "1"}
+        settings |= dict.fromkeys(("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"), address)  # Yarn 2 reads no other
         if self._intercepts:
             settings |= dict.fromkeys(_BUNDLE_VARIABLES, f"{folder}/{_BUNDLE}") | {"WGETRC": f"{folder}/wgetrc"}
         if self._gate.policy.downloads:
