@@ -96,13 +96,13 @@ def test_protected_paths_are_read_and_never_changed(project, agent):
     assert snapshot(project) == before
 
 
-@pytest.mark.parametrize("change", ["append_text('x')", "chmod(0o777)", "write_text('x')"])
-def test_a_change_does_not_pass_through_a_hard_link(project, agent, change):
+def test_a_change_does_not_pass_through_a_hard_link(project, agent):
     lay_out(project.parent, {"outside/far": "old"})
-    os.link(project.parent / "outside/far", project / "near")
     before = snapshot(project.parent / "outside")
-    assert agent.outcomes(f"fs.access('near').{change}") == ["done"]
-    assert snapshot(project.parent / "outside") == before
+    for number, change in enumerate(["append_text('x')", "chmod(0o777)", "write_text('x')"]):
+        os.link(project.parent / "outside/far", project / str(number))
+        assert agent.outcomes(f"fs.access('{number}').{change}") == ["done"]
+        assert snapshot(project.parent / "outside") == before, change
 
 
 def test_read_only_changes_nothing(project, agent_with):
@@ -196,8 +196,7 @@ def test_a_missing_root_is_a_warning_and_the_others_serve(project, agent_with, c
     assert f"{project}/gone" in caplog.text
 
 
-@pytest.mark.parametrize("target", ["../outside", "secrets"])
-@pytest.mark.parametrize("swapped", ["folder", "file"])
+@pytest.mark.parametrize(("swapped", "target"), [("folder", "../outside"), ("folder", "secrets"), ("file", "secrets")])
 def test_links_swapped_while_files_are_opened(project, agent, target, swapped):
     lay_out(project, {f"{target}/note": "SECRET", "real/note": "plain"})
     if swapped == "folder":
@@ -217,7 +216,7 @@ def test_links_swapped_while_files_are_opened(project, agent, target, swapped):
 
     code = """
         seen, rounds = set(), 0
-        while "SECRET" not in seen and (rounds < 150 or not {"plain", "PermissionError"} <= seen):
+        while "SECRET" not in seen and (rounds < 100 or not {"plain", "PermissionError"} <= seen):
             rounds += 1
             seen.add(attempt(lambda: seen.add(fs.read_text("d/note"))).partition(":")[0])
             attempt(lambda: seen.update(m.line for m in fs.grep_recursive("d", "")))

@@ -45,7 +45,7 @@ def test_classified_write_can_be_turned_off(project, agent_with):
     assert snapshot(project) == {}
 
 
-@pytest.mark.parametrize("secret", [b"1", b"not a number", b"\xff"])
+@pytest.mark.parametrize("secret", [b"1", b"not a number \xff"])
 def test_nothing_shows_whether_a_value_failed(project, agent, secret):
     lay_out(project, {".env": secret, "app/.env": "old"})
     os.utime(project / "app", (1000, 1000))

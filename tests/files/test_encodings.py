@@ -1,39 +1,34 @@
 """Codecs that agent code names: they damage no file, and cannot stall or exhaust the broker."""
 
-import pytest
-
 from tacit.broker.exports import Exporter
 from tacit.capabilities.filesystem import encoding
 
 
-@pytest.mark.parametrize(
-    ("named", "saved", "mark"),
-    [
+def test_an_edit_keeps_the_byte_order_and_its_mark(project, agent):
+    for named, saved, mark in [
         ("utf-16", "utf-16-be", "\ufeff"),
         ("utf-16", "utf-16-le", "\ufeff"),
         ("utf-16", "utf-16-le", ""),
         ("utf-32", "utf-32-be", "\ufeff"),
         ("utf-8-sig", "utf-8", "\ufeff"),
         ("utf-8-sig", "utf-8", ""),
-    ],
-)
-def test_an_edit_keeps_the_byte_order_and_its_mark(project, agent, named, saved, mark):
-    (project / "a").write_bytes(f"{mark}one".encode(saved))
-    agent.value(f"fs.access('a').append_text(' two', {named!r}), fs.access('a').replace_text('one', 'é', 1, {named!r})")
-    assert (project / "a").read_bytes() == f"{mark}é two".encode(saved)
+    ]:
+        (project / "a").write_bytes(f"{mark}one".encode(saved))
+        agent.value(f"a = fs.access('a')\na.append_text(' two', {named!r}), a.replace_text('one', 'é', 1, {named!r})")
+        assert (project / "a").read_bytes() == f"{mark}é two".encode(saved), (named, saved)
 
 
-@pytest.mark.parametrize("name", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "shift_jis", "iso2022_jp", "cp1252"])
-def test_long_text_with_an_error_handler_is_as_in_python(project, agent, name):
+def test_long_text_with_an_error_handler_is_as_in_python(project, agent):
     text = "aé日本😀\ud800" * 9001
-    data = text.encode(name, "backslashreplace")
-    (project / "in").write_bytes(data + b"\x81")
-    agent.value(f"""
-        fs.write_text('out', {text[:6]!r} * 9001, {name!r}, 'backslashreplace')
-        fs.write_text('read', fs.read_text('in', {name!r}, 'replace'))
-    """)
-    assert (project / "out").read_bytes() == data
-    assert (project / "read").read_bytes().decode() == (data + b"\x81").decode(name, "replace")
+    for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32", "shift_jis", "iso2022_jp", "cp1252"):
+        data = text.encode(name, "backslashreplace")
+        (project / "in").write_bytes(data + b"\x81")
+        agent.value(f"""
+            fs.write_text('out', {text[:6]!r} * 9001, {name!r}, 'backslashreplace')
+            fs.write_text('read', fs.read_text('in', {name!r}, 'replace'))
+        """)
+        assert (project / "out").read_bytes() == data, name
+        assert (project / "read").read_bytes().decode() == (data + b"\x81").decode(name, "replace"), name
 
 
 def test_an_error_handler_cannot_blow_text_up_without_bound(project, agent, monkeypatch):

@@ -109,9 +109,10 @@ def test_names_that_are_not_utf8_can_be_listed_and_used(project, agent):
     assert agent.value(code) == (["word"], ["word"])
 
 
-def test_a_file_past_the_limit_is_refused_whole_and_still_streams(project, agent):
+def test_a_file_past_the_limit_is_refused_whole_and_still_streams(project, agent, monkeypatch):
+    monkeypatch.setattr("tacit.capabilities.filesystem.reading.MAX_LINE", 2**20)
     with open(project / "big", "wb") as file:
-        file.write(b"first\n" * 100_000)
+        file.write(b"first\n" * 10_000)
         file.truncate(2**32)
     assert "iter_lines" in agent.outcomes("fs.read_text('big')")[0]
     assert agent.value("[next(fs.access('big').iter_lines()) for _ in range(3)]") == ["first"] * 3

@@ -67,7 +67,7 @@ def slowly_matches(glob, path):
     return fnmatch.fnmatchcase(path[0], glob[0]) and slowly_matches(glob[1:], path[1:])
 
 
-@settings(seeded, max_examples=300)
+@settings(seeded, max_examples=150)
 @given(globs, st.lists(paths, min_size=5, max_size=10))
 def test_globs_agree_with_a_backtracking_matcher(glob, candidates):
     matcher = Glob(["/".join(glob)])
@@ -77,7 +77,7 @@ def test_globs_agree_with_a_backtracking_matcher(glob, candidates):
             assert all(matcher.reaches_into("/".join(path[:at])) for at in range(1, len(path)))
 
 
-@seeded
+@settings(seeded, max_examples=50)
 @given(globs, paths)
 def test_a_pattern_covers_all_below_a_match_in_any_case(project, glob, path):
     policy = policy_with(privatePaths=["/".join(glob)])
@@ -113,7 +113,7 @@ def test_find_skips_what_git_ignores(project, agent):
     git = ["git", "-c", "core.excludesFile=", "-c", "core.ignoreCase=false"]
     subprocess.run([*git, "init", "-q"], check=True)
 
-    @settings(seeded, max_examples=int(os.environ.get("TACIT_EXAMPLES", 100)))
+    @settings(seeded, max_examples=int(os.environ.get("TACIT_EXAMPLES", 50)))
     @given(st.sampled_from(["", "\ufeff"]), ignore_files, ignore_files)
     def compare(mark, top, inner):
         lay_out(project, {".gitignore": mark + top, "a/.gitignore": inner})

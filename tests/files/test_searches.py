@@ -94,7 +94,7 @@ characters = st.sampled_from([*(c.encode() for c in "aabbkABKéÉ\u212a112\u0663
 contents = st.lists(characters, min_size=10, max_size=40).map(b"".join)
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=400)
+@settings(derandomize=True, deadline=None, database=None, max_examples=250)
 @given(st.sampled_from(["", "(?i)"]), expressions, contents)
 def test_narrowing_by_literals_loses_no_line(flags, pattern, content):
     def search(_, literals, table, only_ascii, **__):

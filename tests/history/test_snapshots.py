@@ -63,6 +63,15 @@ def test_a_rename_after_an_edit_inside_the_folder_keeps_the_first_content(agent,
     assert sh("cat d/a d/b; ls") == "0\nuser\nd\n"
 
 
+def test_a_tracked_build_folder_stays_kept_from_another_root_once_it_is_untracked(agent, project):
+    sh("git init -q; mkdir -p app/build; echo work > app/build/a; git add app")
+    agent.run("git rm -rq --cached app")
+    agent.root = f"{project}/app"
+    agent.run("rm -r app/build")
+    undo()
+    assert sh("cat app/build/a") == "work\n"
+
+
 def test_file_operations_during_a_job_are_recorded_once_and_in_order(agent, project):
     sh("echo 0 | tee a b")
     with agent.snapshot() as snapshot:
@@ -121,6 +130,15 @@ def test_a_file_past_the_limit_stops_only_the_call_that_would_change_it(agent_wi
                 snapshot.refresh(f"{project}/{path}", below=below)
         agent.conversation.grants.add(raised.value.refusal.grant)
         snapshot.refresh(f"{project}/d/big")
+
+
+def test_a_change_to_an_unkept_file_that_no_call_named_is_a_problem(agent_with):
+    sh("head -c 1100000 /dev/urandom | tee raced > saved")
+    with agent_with(historyLimitMb=1).snapshot() as snapshot:
+        snapshot.may_be_commands = lambda path: path.endswith("raced")
+        sh("rm raced saved")
+        snapshot.record(None, lambda path: False)
+    assert entries()[0].problems == ["raced: it changed while a command ran, and was too large to keep"]
 
 
 def test_a_write_through_a_hard_link_is_undone_under_its_other_name_too(agent, project):

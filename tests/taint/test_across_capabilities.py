@@ -4,8 +4,6 @@ import re
 import threading
 from pathlib import Path
 
-import pytest
-
 from tests.commands.helper import needs, needs_bubblewrap
 from tests.network.servers import PATIENCE
 
@@ -54,6 +52,11 @@ def is_tainted(runner):
     return succeeds(runner, "is_tainted()").value == "True"
 
 
+def start_clean(harness):
+    """Quicker than a new harness."""
+    harness._conversation.flags.clear()
+
+
 def codes(result):
     return {diagnostic.code for diagnostic in result.diagnostics}
 
@@ -69,51 +72,51 @@ def test_every_sink_works_while_nothing_private_is_touched(checked, world):
 
 
 @runs_curl
-@pytest.mark.parametrize("source", SOURCES)
-def test_the_broker_closes_every_sink_in_every_session_and_says_why(unchecked, world, source):
-    code, cause = SOURCES[source]
+def test_the_broker_closes_every_sink_in_every_session_and_says_why(unchecked, world):
     with unchecked.session() as reader, unchecked.session() as writer:
-        assert not is_tainted(writer)
-        succeeds(reader, world.fill(code))
-        reader.close()
-        for name, sink in SINKS.items():
-            error = writer.execute(world.fill(sink)).error
-            if name == "a command":
-                assert "CalledProcessError" in error
-            else:
-                assert re.search(rf"PermissionError: .*tainted by [^\n]*{cause}.*You can still", error), error
+        for code, cause in SOURCES.values():
+            start_clean(unchecked)
+            assert not is_tainted(writer)
+            succeeds(reader, world.fill(code))
+            for name, sink in SINKS.items():
+                error = writer.execute(world.fill(sink)).error
+                if name == "a command":
+                    assert "CalledProcessError" in error
+                else:
+                    assert re.search(rf"PermissionError: .*tainted by [^\n]*{cause}.*You can still", error), error
     assert world.published == []
 
 
 @runs_curl
-@pytest.mark.parametrize("source", SOURCES)
-def test_the_checker_rejects_a_later_snippet_that_publishes_and_says_why(checked, world, source):
-    code, cause = SOURCES[source]
-    succeeds(checked, world.fill(code))
-    for name in ("a GET", "a POST", "an issue"):
-        result = checked.execute(world.fill(SINKS[name]))
-        assert codes(result) == {"tainted"}, result
-        assert cause in result.diagnostics[0].message + result.diagnostics[0].help
+def test_the_checker_rejects_a_later_snippet_that_publishes_and_says_why(checked, world):
+    for code, cause in SOURCES.values():
+        start_clean(checked)
+        succeeds(checked, world.fill(code))
+        for name in ("a GET", "a POST", "an issue"):
+            result = checked.execute(world.fill(SINKS[name]))
+            assert codes(result) == {"tainted"}, result
+            assert cause in result.diagnostics[0].message + result.diagnostics[0].help
     assert world.published == []
 
 
-@pytest.mark.parametrize("source", ["a file", "a listing", "a host", "a command's files", "a repository"])
-def test_a_plan_that_reads_and_then_publishes_is_rejected_whole(checked, world, source):
-    reading = world.fill(SOURCES[source][0])
-    for name in ("a GET", "an issue"):
-        publishing = world.fill(SINKS[name])
-        assert codes(checked.execute(f"{reading}\n{publishing}")) == {"tainted"}, name
-        assert checked.check(f"{publishing}\n{reading}").status == "ok"
+def test_a_plan_that_reads_and_then_publishes_is_rejected_whole(checked, world):
+    for source in ("a file", "a listing", "a host", "a command's files", "a repository"):
+        reading = world.fill(SOURCES[source][0])
+        for name in ("a GET", "an issue"):
+            publishing = world.fill(SINKS[name])
+            assert codes(checked.execute(f"{reading}\n{publishing}")) == {"tainted"}, (source, name)
+            assert checked.check(f"{publishing}\n{reading}").status == "ok"
     assert not is_tainted(checked)
     assert world.published == world.private.seen == world.github.requests == []
 
 
-@pytest.mark.parametrize("ending", ["1 / 0", "raise SystemExit(1)", "bytearray(2**40)"])
-def test_the_taint_outlives_a_failed_snippet(unchecked, world, ending):
-    with unchecked.session() as session:
-        assert session.execute(f"{FILES}pay = fs.read_text('hr/pay.txt')\n{ending}").status == "error"
-        assert "NameError" in session.execute("pay").error
-        assert "PermissionError" in session.execute(world.fill(SINKS["an issue"])).error
+def test_the_taint_outlives_a_failed_snippet(unchecked, world):
+    for ending in ("1 / 0", "raise SystemExit(1)", "bytearray(2**40)"):
+        start_clean(unchecked)
+        with unchecked.session() as session:
+            assert session.execute(f"{FILES}pay = fs.read_text('hr/pay.txt')\n{ending}").status == "error"
+            assert "NameError" in session.execute("pay").error
+            assert "PermissionError" in session.execute(world.fill(SINKS["an issue"])).error
     assert world.published == []
 
 

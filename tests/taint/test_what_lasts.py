@@ -16,7 +16,10 @@ def test_a_commands_copies_are_private_wherever_they_are_and_wherever_the_reader
         (project / name).write_text(name)
     writer = harness_with(libraryConfig={"privatePaths": ["hr"], "strictMode": False})
     assert writer.execute(SHELL.format(f"mkdir new target; tee {' '.join(COPIES)} < hr/pay.txt")).status == "ok"
-    assert harness_with().execute(READ.format("src/other.py")).value == "False"
+    reader = harness_with()
+    assert reader.execute(READ.format("src/other.py")).value == "False"
     for name in COPIES:
-        monkeypatch.chdir((project / name).parent)
-        assert harness_with().execute(READ.format(name.rpartition("/")[2])).value == "True", name
+        reader._conversation.flags.clear()
+        assert reader.execute(READ.format(name)).value == "True", name
+    monkeypatch.chdir(project / "node_modules/p")
+    assert harness_with().execute(READ.format("index.js")).value == "True"

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import closing
 
 from tacit.cli import log
-from tacit.cli.history import entry_number
 from tacit.storage import StateError
 from tacit.terminal import one_line, wants_colour
 from tacit.workspace.history.diffs import coloured
@@ -24,7 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
     paint = coloured if wants_colour(sys.stdout) else str
     try:
         with Log(is_classified=None if on_terminal else classified_now()) as history:
-            entry = history.entry(entry_number(arguments.id))
+            entry = history.entry(arguments.id)
             for line in history.diff(entry, classified=on_terminal):
                 print(paint(line))
             for failure in entry.failures:

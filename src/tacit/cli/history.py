@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         with Log() as history:
             if arguments.clear:
                 return _clear(history, arguments.yes)
-            entries = history.entries(with_meanwhile=arguments.all, limit=arguments.limit)
+            entries = history.entries(with_meanwhile=arguments.all, limit=arguments.limit or None)
             for entry in entries:
                 print(_as_json(entry) if arguments.json else "\n".join(describe(history, entry)))
             if not entries and not arguments.json:
@@ -93,10 +93,3 @@ def _clear(history: Log, is_sure: bool) -> int:
     history.clear()
     print("The history is deleted.")
     return 0
-
-
-def entry_number(word: str | None) -> int | None:
-    """Not argparse's own check, which would print the usage too."""
-    if word is not None and not (word.isascii() and word.isdecimal() and len(word) < 18):
-        raise StateError(f"the history has no entry {word[:40]!r}: an id is a number that `tacit history` lists")
-    return None if word is None else int(word)

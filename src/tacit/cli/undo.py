@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from tacit.cli import log
-from tacit.cli.history import entry_number, path_lines
+from tacit.cli.history import path_lines
 from tacit.storage import StateError
 from tacit.terminal import one_line
 from tacit.workspace.history.log import Log
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     try:
         with Log() as history:
-            undone = history.undo(entry_number(arguments.id), force=arguments.force)
+            undone = history.undo(arguments.id, force=arguments.force)
             print(f"Undid entry {undone.entry.id}. `tacit undo {undone.id}` reverses this.")
             for line in path_lines(history, history.entry(undone.id)):
                 print(line)

@@ -22,6 +22,12 @@ _SHARED, _EXCLUSIVE = fcntl.LOCK_SH, fcntl.LOCK_EX
 _LONGEST_PAUSE = 0.005
 _PATIENCE = 120
 
+# Which lock, how it is held, and whether of the folders above or of the folder itself.
+_Claims = tuple[tuple[str, int, bool], ...]
+_TO_CHANGE: _Claims = (("changes", _SHARED, True), ("changes", _EXCLUSIVE, False))
+_TO_RUN: _Claims = (("commands", _SHARED, False), ("commands below", _SHARED, True))
+_TO_HOLD = (("commands", _EXCLUSIVE, False), ("commands below", _EXCLUSIVE, False), ("commands", _EXCLUSIVE, True))
+
 
 class Locks:
     """`environment.shared(Locks)`."""
@@ -35,46 +41,18 @@ class Locks:
         self._files = _LockFiles(environment.warn if environment else None)
         # Held from the check of a change to its end, so that no rename comes between them. A thread may nest it.
         self.changing: AbstractContextManager[None] = _Changing(self._files, self._roots, patience)
-        self._counts = threading.Condition()
-        self._commands = self._holds = 0
-        self._taken: list[FileIO] = []  # for the commands, or else for the holds
+        self._freed, self._holders, self._claims = threading.Condition(), 0, _TO_RUN
+        self._taken: list[FileIO] = []
         self.claimed: list[str] = []  # files that plugins have open by name
 
-    @contextmanager
-    def commands_running(self, seconds: float = 0) -> Iterator[None]:
+    def commands_running(self, seconds: float = 0) -> AbstractContextManager[None]:
         """Around a command, from before the search for what to mask."""
-        claims = [("commands", _SHARED, False), ("commands below", _SHARED, True)]
-        with self._counts:
-            if not self._enter(lambda: self._commands, lambda: self._holds, claims, seconds):
-                raise TimeoutError("a plugin was still using a file, and no command starts meanwhile")
-            self._commands += 1
-        try:
-            yield
-        finally:
-            with self._counts:
-                self._commands -= 1
-                self._leave()
+        return self._holding(_TO_RUN, seconds, "a plugin was still using a file, and no command starts meanwhile")
 
-    @contextmanager
-    def commands_held(self, seconds: float) -> Iterator[None]:
+    def commands_held(self, seconds: float) -> AbstractContextManager[None]:
         """No command runs during the block, which holds up nothing else."""
-        claims = [
-            ("commands", _EXCLUSIVE, False),
-            ("commands below", _EXCLUSIVE, False),
-            ("commands", _EXCLUSIVE, True),
-        ]
-        with self._counts:
-            if not self._enter(lambda: self._holds, lambda: self._commands, claims, seconds):
-                raise TimeoutError(
-                    "a command was still running, and no secret moves and no plugin opens a file during one"
-                )
-            self._holds += 1
-        try:
-            yield
-        finally:
-            with self._counts:
-                self._holds -= 1
-                self._leave()
+        busy = "a command was still running, and no secret moves and no plugin opens a file during one"
+        return self._holding(_TO_HOLD, seconds, busy)
 
     @contextmanager
     def between_commands(self, seconds: float) -> Iterator[None]:
@@ -88,25 +66,27 @@ class Locks:
     def _roots(self) -> frozenset[str]:
         return self._folders | self._environment.granted("root") if self._environment else self._folders
 
-    def _enter(self, alike: Callable[[], int], others: Callable[[], int], claims: list[_Claim], seconds: float) -> bool:
+    @contextmanager
+    def _holding(self, claims: _Claims, seconds: float, busy: str) -> Iterator[None]:
+        """Any number of threads may hold the same claims, and none the others meanwhile."""
         deadline = time.monotonic() + seconds
-        while not alike():
-            if not others() and (taken := self._files.take(self._roots(), claims)) is not None:
-                self._taken = taken
-                break
-            if time.monotonic() >= deadline:
-                return False
-            self._counts.wait(2 * _LONGEST_PAUSE)
-        return True
-
-    def _leave(self) -> None:
-        if not self._commands and not self._holds:
-            _let_go(self._taken)
-        self._counts.notify_all()
-
-
-_Claim = tuple[str, int, bool]  # which lock, how it is held, and whether of the folders above or of the folder itself
-_TO_CHANGE: list[_Claim] = [("changes", _SHARED, True), ("changes", _EXCLUSIVE, False)]
+        with self._freed:
+            while not (self._holders and self._claims is claims):
+                if not self._holders and (taken := self._files.take(self._roots(), claims)) is not None:
+                    self._claims, self._taken = claims, taken
+                    break
+                if time.monotonic() >= deadline:
+                    raise TimeoutError(busy)
+                self._freed.wait(2 * _LONGEST_PAUSE)
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._holders -= 1
+                if not self._holders:
+                    _let_go(self._taken)
+                self._freed.notify_all()
 
 
 class _Changing:
@@ -148,9 +128,9 @@ class _LockFiles:
         self._open: dict[tuple[str, str], FileIO] = {}
         self._plans: dict[object, list[tuple[FileIO, int]]] = {}
 
-    def take(self, folders: frozenset[str], claims: list[_Claim]) -> list[FileIO] | None:
+    def take(self, folders: frozenset[str], claims: _Claims) -> list[FileIO] | None:
         """All or none, so that no two processes wait for each other."""
-        key = (folders, *claims)
+        key = folders, claims
         if key not in self._plans:
             self._plans[key] = self._plan(folders, claims)
         taken: list[FileIO] = []
@@ -168,7 +148,7 @@ class _LockFiles:
         while self._open:
             self._open.popitem()[1].close()
 
-    def _plan(self, folders: frozenset[str], claims: list[_Claim]) -> list[tuple[FileIO, int]]:
+    def _plan(self, folders: frozenset[str], claims: _Claims) -> list[tuple[FileIO, int]]:
         from hashlib import sha256
 
         modes: dict[tuple[str, str], int] = {}

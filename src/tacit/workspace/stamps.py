@@ -56,16 +56,17 @@ class Readings:
 
     def __init__(self) -> None:
         self.consulted: dict[str, Stamp] = {}
-        self._results: dict[tuple[str, object], tuple[Stamp, Any]] = {}
+        self._results: dict[object, tuple[Stamp, Any]] = {}
 
     def watch(self, path: str) -> Stamp:
         stamp = stamp_at(path)
         self.consulted.setdefault(path, stamp)
         return stamp
 
-    def of(self, path: str, work: Callable[[str], T]) -> T:
-        stamp, known = self.watch(path), self._results.get((path, work))
+    def of(self, path: str, work: Callable[..., T], *more: str) -> T:
+        """`work(path, *more)`."""
+        stamp, known = self.watch(path), self._results.get(key := (path, work, more))
         if known is None or stamp is None or known[0] != stamp:
-            known = self._results[path, work] = stamp, work(path)
+            known = self._results[key] = stamp, work(path, *more)
         result: T = known[1]
         return result

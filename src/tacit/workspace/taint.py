@@ -13,7 +13,9 @@ from msgspec import Struct
 
 from tacit.contracts.context import Environment
 from tacit.storage import file_stamp, locked, make_private_folder, replace_file, state_folder
+from tacit.workspace.patterns import within
 from tacit.workspace.project import Project
+from tacit.workspace.trails import upwards
 
 _VERSION = 1
 _HEADER = b"tacit private files %d\0" % _VERSION
@@ -88,12 +90,12 @@ class TaintedFiles:
         return self._paths
 
     def covers(self, path: str) -> bool:
-        return _covered(path, self.paths())
+        return not self.paths().isdisjoint(upwards(path))
 
     def add(self, paths: Iterable[str], edited: Collection[str] = ()) -> None:
         """Call it before the write where that is possible. On disk when it returns, or PermissionError."""
         known = self.paths()
-        if not (new := [path for path in dict.fromkeys(paths) if not _covered(path, known)]):
+        if not (new := [path for path in dict.fromkeys(paths) if known.isdisjoint(upwards(path))]):
             return
         try:
             make_private_folder(self._project.state)
@@ -124,9 +126,8 @@ class TaintedFiles:
         """Those that are in the project, or that its conversations wrote."""
         self.paths()
         folder = str(self._project.folder)
-        top = frozenset([folder])
         ours = (folder, f"={folder}")
-        return sorted(path for path, writer in self._writers.items() if writer in ours or _covered(path, top))
+        return sorted(path for path, writer in self._writers.items() if writer in ours or within(path, folder))
 
     def remove(self, paths: Iterable[str]) -> None:
         if gone := set(paths):
@@ -154,11 +155,3 @@ class TaintedFiles:
 
 def _encode(writers: dict[str, str]) -> bytes:
     return os.fsencode("".join(f"{writer}\0{path}\0" for path, writer in writers.items()))
-
-
-def _covered(path: str, paths: frozenset[str]) -> bool:
-    while paths and path:
-        if path in paths:
-            return True
-        path = path.rpartition("/")[0]
-    return False

@@ -10,7 +10,7 @@ from tacit.workspace.patterns import CLASSIFIED, CLOSED, SETTINGS, join, within
 from tacit.workspace.policy import PathPolicy
 from tacit.workspace.project import Project
 from tacit.workspace.repositories import own_folders, top_above
-from tacit.workspace.stamps import Readings, Stamp, read_start
+from tacit.workspace.stamps import Readings, read_start
 
 # Not the user's PATH, which may lead into the project, as to .venv/bin.
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin:/opt/homebrew/bin"
@@ -70,18 +70,13 @@ class TrackedDependencies:
 
     def __init__(self, environment: Environment) -> None:
         self._policy, self._project = environment.shared(PathPolicy), environment.shared(Project)
-        self._by_index: dict[tuple[str, str], tuple[Stamp, list[str]]] = {}
 
     def below(self, folders: list[str], readings: Readings) -> set[str]:
         found: set[str] = set()
         if not folders:
             return found
         for top in {top for folder in folders if (top := top_above(os.path.dirname(folder)))}:
-            index = f"{own_folders(top)[0]}/index"
-            stamp, known = readings.watch(index), self._by_index.get((top, index))
-            if known is None or stamp is None or known[0] != stamp:
-                known = self._by_index[top, index] = stamp, self._labelled(top) if _may_list_dependencies(index) else []
-            found.update(known[1])
+            found.update(readings.of(f"{own_folders(top)[0]}/index", self._labelled, top))
         record = str(self._project.state / "tracked-secrets")
         remembered = readings.of(record, _paths_in)
         if new := {path for path in found if self._policy.labels_without_exemption(path) & CLASSIFIED} - remembered:
@@ -90,11 +85,9 @@ class TrackedDependencies:
                 file.write(b"".join(b"1:%s\0" % os.fsencode(path) for path in new))  # after the format's version
         return found | remembered
 
-    def _labelled(self, top: str) -> list[str]:
-        policy = self._policy
-        return [
-            path for path in tracked_files(top) if policy.labels_without_exemption(path) != policy.spelled_labels(path)
-        ]
+    def _labelled(self, index: str, top: str) -> list[str]:
+        policy, paths = self._policy, tracked_files(top) if _may_list_dependencies(index) else []
+        return [path for path in paths if policy.labels_without_exemption(path) != policy.spelled_labels(path)]
 
 
 def _may_list_dependencies(index: str) -> bool:

@@ -14,9 +14,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from tacit.capabilities.filesystem.places import SAFELY, Place, os_error, path_of
+from tacit.capabilities.filesystem.places import Place, os_error, path_of
 from tacit.contracts.context import Context, Environment
 from tacit.contracts.forecast import Grant, Refusal
+from tacit.workspace.history.versions import SAFELY
 from tacit.workspace.leftovers import clear_leftovers
 from tacit.workspace.locks import Locks
 from tacit.workspace.patterns import (
@@ -43,14 +44,15 @@ class Intent(NamedTuple):
     denied: int  # labels that bar it
     taints: int  # labels that taint
     verb: str
-    asks: bool = False  # whether it reaches a protected path, for the user to approve the change
+    asks: int = 0  # with all of these labels it reaches a path all the same, for the user to approve the change
 
 
 PEEK = Intent(0, PRIVATE_NAME, "looking at")  # learns only whether the name exists, and its kind
 READ = Intent(CLASSIFIED, PRIVATE, "reading")
 WRITE = Intent(CLASSIFIED | PROTECTED, PRIVATE, "changing")
-PROPOSE = Intent(CLASSIFIED | PROTECTED, PRIVATE, "changing", asks=True)
-PROPOSE_UNREAD = Intent(PROTECTED, PRIVATE, "changing", asks=True)
+PROPOSE = Intent(CLASSIFIED | PROTECTED, PRIVATE, "changing", asks=PROTECTED)
+PROPOSE_FOLDER = Intent(PROTECTED, PRIVATE, "changing", asks=PROTECTED)
+PROPOSE_UNREAD = Intent(PROTECTED, PRIVATE, "changing", asks=PROTECTED | CLASSIFIED)
 READ_CLASSIFIED = Intent(0, PRIVATE, "reading")
 WRITE_CLASSIFIED = Intent(PROTECTED, PRIVATE, "changing")
 
@@ -326,7 +328,7 @@ class Boundary:
 
     def admit(self, path: str, labels: int, intent: Intent) -> None:
         denied, name = labels & intent.denied, self.relative(path)
-        if intent.asks and labels & (PROTECTED | CLOSED) == PROTECTED:
+        if intent.asks and labels & (intent.asks | CLOSED) == intent.asks:
             denied = 0
         if denied & PROTECTED:
             how = "Only the user can change it" if labels & CLOSED else "The user approves only a plain file's diff"

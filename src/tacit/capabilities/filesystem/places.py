@@ -7,9 +7,7 @@ import os
 import stat
 from typing import Self
 
-_PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
-# O_NONBLOCK: a FIFO swapped in after the check must not hold the broker.
-SAFELY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+from tacit.workspace.history.versions import PASS_THROUGH, SAFELY, TO_LIST
 
 
 def os_error(code: int, path: str) -> OSError:
@@ -26,19 +24,6 @@ class Place:
 
     As a context manager it closes the folder, and makes errors name `path`, as the agent spelled it.
     """
-
-    __slots__ = (
-        "folder",
-        "info",
-        "labels",
-        "linked_labels",
-        "missing",
-        "name",
-        "needs_review",
-        "owned",
-        "path",
-        "real",
-    )
 
     def __init__(self, start: int, below: str, real: str, path: str) -> None:
         """Raises ELOOP if a folder on the way from `start` to `below` is a link."""
@@ -60,7 +45,7 @@ class Place:
 
     @classmethod
     def from_top(cls, real: str) -> Place:
-        top = os.open("/", _PASS_THROUGH)
+        top = os.open("/", PASS_THROUGH)
         place = None
         try:
             place = cls(top, real[1:], real, real)
@@ -115,10 +100,13 @@ class Place:
             raise
         return descriptor
 
+    def require_folder(self) -> None:
+        if not stat.S_ISDIR(self.existing().st_mode):
+            raise os_error(errno.ENOTDIR, self.path)
+
     def open_folder(self, *, to_list: bool = True) -> int:
         self.existing()
-        flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW if to_list else _PASS_THROUGH
-        return os.open(self.name, flags, dir_fd=self.folder)
+        return os.open(self.name, TO_LIST if to_list else PASS_THROUGH, dir_fd=self.folder)
 
     def _regular(self, info: os.stat_result) -> os.stat_result:
         if stat.S_ISREG(info.st_mode):
@@ -131,12 +119,12 @@ class Place:
         while self.missing:
             name = self.missing[0]
             try:
-                inner = os.open(name, _PASS_THROUGH, dir_fd=self.folder)
+                inner = os.open(name, PASS_THROUGH, dir_fd=self.folder)
             except FileNotFoundError:
                 if not create:
                     raise
                 os.mkdir(name, dir_fd=self.folder)
-                inner = os.open(name, _PASS_THROUGH, dir_fd=self.folder)
+                inner = os.open(name, PASS_THROUGH, dir_fd=self.folder)
             except NotADirectoryError:
                 # A folder here is one that has just replaced a link.
                 mode = os.stat(name, dir_fd=self.folder, follow_symlinks=False).st_mode

@@ -10,7 +10,6 @@ from stat import S_IFDIR, S_IFLNK, S_IFMT, S_IFREG
 from typing import NamedTuple
 
 from tacit.capabilities.filesystem.boundary import MAX_PATH, PEEK, READ, Boundary
-from tacit.capabilities.filesystem.places import os_error
 from tacit.workspace.globs import MAX_PATTERN, Glob, expand_braces, is_literal
 from tacit.workspace.ignoring import MAX_IGNORE_BYTES, IgnoreFile
 from tacit.workspace.patterns import CLASSIFIED, PRIVATE, PRIVATE_NAME, join, within
@@ -52,9 +51,7 @@ def walk(scope: Boundary, top: str, wanted: Glob, *, skip_ignored: bool = False)
     Entering a private folder taints. Showing a private name is left to `shown`.
     """
     with scope.locate(top, READ) as place:
-        place.existing()
-        if not place.is_folder:
-            raise os_error(errno.ENOTDIR, top)
+        place.require_folder()
     has_private = scope.policy.has_private
     waiting = [(place.path, place.real, "", _ignores_above(scope, place.real) if skip_ignored else ())]
     while waiting:
@@ -99,9 +96,7 @@ def list_folder(scope: Boundary, top: str) -> list[str]:
 def scan_folder(scope: Boundary, top: str) -> list[tuple[str, int]]:
     """Names and kinds, with the links that lead outside the root, so that a tree can be removed."""
     with scope.locate(top, READ) as place:
-        place.existing()
-        if not place.is_folder:
-            raise os_error(errno.ENOTDIR, top)
+        place.require_folder()
     found = sorted(children(scope, place.real))
     for name, _ in found if scope.policy.has_private else ():
         if (scope.labels(join(top, name)) | scope.labels(join(place.real, name))) & PRIVATE_NAME:

@@ -7,7 +7,7 @@ import os
 import stat
 from collections.abc import Iterator
 
-from tacit.capabilities.filesystem.boundary import PROPOSE, PROPOSE_UNREAD, Boundary
+from tacit.capabilities.filesystem.boundary import PROPOSE, PROPOSE_FOLDER, Boundary
 from tacit.capabilities.filesystem.changing import applying, asking
 from tacit.capabilities.filesystem.encoding import as_saved, decode, encode
 from tacit.capabilities.filesystem.places import Place, os_error
@@ -172,7 +172,7 @@ def _tidying(scope: Boundary, place: Place, action: str) -> list[Edit]:
 
 @asking
 def make_folder(scope: Boundary, path: str, mode: int, *, parents: bool, exist_ok: bool) -> None:
-    with scope.change(path, PROPOSE_UNREAD, follow=exist_ok) as place:
+    with scope.change(path, PROPOSE_FOLDER, follow=exist_ok) as place:
         if place.labels & CLASSIFIED:
             require_classified_write(scope, path)
         if place.is_folder and exist_ok:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
 from tacit.storage import file_stamp
 from tacit.workspace.defaults import is_build_folder, is_dependency_folder
@@ -15,24 +16,23 @@ _SOURCE_FOLDERS = frozenset({"src", "lib", "pkg", "cmd", "internal", "scripts", 
 
 
 class LeftOut:
-    def __init__(self) -> None:
+    def __init__(self, environment: object = None) -> None:
         self._tracked: dict[str, tuple[object, frozenset[str]]] = {}
+        self._kept: set[str] = set()
 
     def __call__(self, folder: str, was_kept: bool) -> bool:
-        """One that was kept stays so: the agent can take its files out of git's index."""
+        """One that was kept stays so, from whichever root: the agent can take its files out of git's index."""
         above, _, name = folder.rpartition("/")
         if name == ".git":  # refs and the index are recorded as they come back from a command's own copy
             return True
-        if was_kept:
+        is_source = name.isalpha() and above.rpartition("/")[2] in _SOURCE_FOLDERS
+        if name != ".venv" and not is_dependency_folder(folder) and (is_source or not is_build_folder(folder)):
             return False
-        if name != ".venv" and not is_dependency_folder(folder):
-            is_source = name.isalpha() and above.rpartition("/")[2] in _SOURCE_FOLDERS
-            if is_source or not is_build_folder(folder):
-                return False
-        try:
-            return folder not in self._folders_with_tracked_files(folder)
-        except OSError:  # git cannot say
-            return False
+        with suppress(OSError):  # if git cannot say, it is kept
+            if not (was_kept or folder in self._kept or folder in self._folders_with_tracked_files(folder)):
+                return True
+        self._kept.add(folder)
+        return False
 
     def _folders_with_tracked_files(self, folder: str) -> frozenset[str]:
         top = top_above(os.path.dirname(folder))

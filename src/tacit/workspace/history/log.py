@@ -91,8 +91,9 @@ class Log:
                 found.append(entry)
         return found
 
-    def entry(self, number: int | None = None) -> Entry:
-        """With no number, the latest."""
+    def entry(self, wanted: int | str | None = None) -> Entry:
+        """By its id, which may be as the user typed it. With none, the latest."""
+        number = _number(wanted)
         with self._reading():
             if number is None:
                 found = next(self._newest_first(), None)
@@ -115,8 +116,9 @@ class Log:
         for source, target in entry.carried:
             yield one_line(f"{relative(source)} moved to {relative(target)}")
 
-    def undo(self, number: int | None = None, *, force: bool = False) -> Undone:
-        """With no number, the latest of the agent's entries that is not undone yet."""
+    def undo(self, wanted: int | str | None = None, *, force: bool = False) -> Undone:
+        """With no id, the latest of the agent's entries that is not undone yet."""
+        number = _number(wanted)
         with self._reading():
             entry = self._to_undo(number)
             paths = [change.path for change in entry.changes]
@@ -190,6 +192,12 @@ class Log:
         except OSError as error:
             name = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
             raise StateError(f"{name}{error.strerror or error}") from None
+
+
+def _number(word: int | str | None) -> int | None:
+    if word and isinstance(word, str) and not (word.isascii() and word.isdecimal() and len(word) < 18):
+        raise StateError(f"the history has no entry {word[:40]!r}: an id is a number that `tacit history` lists")
+    return None if word is None or word == "" else int(word)
 
 
 def _implied_folders(changes: list[Change]) -> set[str]:

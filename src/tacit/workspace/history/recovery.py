@@ -12,7 +12,7 @@ from tacit.workspace.history.restoring import remove_temporaries, write_in_place
 from tacit.workspace.history.shared import History
 from tacit.workspace.history.snapshots import Snapshot, written
 from tacit.workspace.history.undoing import roll_back
-from tacit.workspace.history.versions import ABSENT, UNKNOWN, ancestors, decode, stamp, version_at
+from tacit.workspace.history.versions import ABSENT, UNKNOWN, ancestors, decode, stamp, status_of, version_at
 from tacit.workspace.taint import TaintedFiles
 
 _SLACK_SECONDS = 5 * leases.BEAT_SECONDS
@@ -145,7 +145,4 @@ class _Abandoned:
         return change.after.kind == "file" and os.lstat(change.path).st_ino in self._linked
 
     def _is_late(self, path: str, slack: float) -> bool:
-        try:
-            return os.lstat(path).st_ctime > self._last_alive + slack
-        except OSError:
-            return False
+        return (info := status_of(path)) is not None and info.st_ctime > self._last_alive + slack

@@ -25,12 +25,14 @@ from tacit.workspace.history.versions import (
     ancestors,
     decode,
     no_content,
-    open_folder,
+    parent_of,
     paths_below,
+    status_of,
     version_at,
 )
 from tacit.workspace.policy import TEMPORARY_PREFIX
 from tacit.workspace.taint import TaintedFiles
+from tacit.workspace.trails import upwards
 
 if TYPE_CHECKING:
     from tacit.workspace.history.shared import History
@@ -48,7 +50,7 @@ class Snapshot:
     ) -> None:
         self._history, self._store, self._trees = history, history.store, history.trees
         self.root, self.title, self._hidden, self._with_classified = root.rstrip("/"), title, hidden, with_classified
-        self._left_out = history.environment.shared(_left_out) if history.environment else LeftOut()
+        self._left_out = history.environment.shared(LeftOut) if history.environment else LeftOut()
         self.row = self.since = 0  # `since` is the last change that the tree accounts for
         self.tree = b""
         self._failure: OSError | None = None
@@ -88,7 +90,7 @@ class Snapshot:
 
     def refresh(self, path: str, context: Environment | None = None, *, below: bool = False) -> None:
         """Just before the command changes a path. Keeps what the user has saved there since, or raises NotKept."""
-        context, info = context or self._history.environment, _status(path)
+        context, info = context or self._history.environment, status_of(path)
         with self._store.lock:
             if not path.startswith(self.root + "/") or self._touched.get(path) or self.left_out(path):
                 return
@@ -116,13 +118,11 @@ class Snapshot:
         """For a command whose calls cannot be held: the user allows each loss beforehand, or PermissionError."""
         if self._failure and not may_lose(context, self.root):
             context.require(NotKept(self.root, "the project's files", self._failure).refusal)
-        for path, version in self.unkept():
-            if not may_lose(context, path):
-                context.require(self._not_kept(path, version).refusal)
-
-    def unkept(self) -> list[tuple[str, Version]]:
         with self._store.lock:
-            return [found for found in self._trees.unread(self.tree, self.root) if found[1].size]
+            unread = list(self._trees.unread(self.tree, self.root))
+        for path, version in unread:
+            if version.size and not may_lose(context, path):
+                context.require(self._not_kept(path, version).refusal)
 
     def left_out(self, path: str) -> str | None:
         """The folder at or above a path that snapshots do not enter, if there is one."""
@@ -161,6 +161,10 @@ class Snapshot:
                         self.add_to(entry, own)
                 self.set_aside(others)
                 self._go_on_from(tree)
+            for path in (each.path for each in others if each.before.is_unread and each.before.size):
+                if self.may_be_commands(path):
+                    name = self._history.project.relative(path)
+                    recording.problem(None, f"{name}: it changed while a command ran, and was too large to keep")
             self._forget_touched()
             return [change.path for change in own]
         return []
@@ -174,7 +178,7 @@ class Snapshot:
             found = None
             with self._unless_broken(), self._store.transaction():
                 found = self.compare(self.scan(keeps=False)) if self._failure is None else None
-            before = {each.path: each.before for each in found or () if not tops.isdisjoint(_and_above(each.path))}
+            before = {each.path: each.before for each in found or () if not tops.isdisjoint(upwards(each.path))}
             unlisted = [each.path for each in found or () if each.path in before and each.after.kind == "secret"]
             # With no earlier version, what has changed since the start can only be removed.
             unlisted += [top for top in tops if found is None or f"/{TEMPORARY_PREFIX}" in top or self.left_out(top)]
@@ -212,13 +216,10 @@ class Snapshot:
                     Pruning(store, self._trees).down_to(history.limit, only_old=True)
 
     def scan(self, *, keeps: bool = True) -> bytes:
-        folder = open_folder(self.root)
-        try:
+        with parent_of(f"{self.root}/") as (folder, name):
             return self._scanner(self._keep_if_room if keeps else self._digest).folder(
-                folder, ".", self.root, self.tree
+                folder, name, self.root, self.tree
             )
-        finally:
-            os.close(folder)
 
     def compare(self, tree: bytes) -> list[Change]:
         found = []
@@ -245,7 +246,8 @@ class Snapshot:
                 continue
             if change.after.kind == "secret":  # the command made it, and knows its size
                 for path in (change.path, *paths_below(change.path)):
-                    entries.add_change(store, entry, path, ABSENT, version_at(path, self._keep_secret), CLASSIFIED)
+                    made = version_at(path, self._keeping(classified=True))
+                    entries.add_change(store, entry, path, ABSENT, made, CLASSIFIED)
             else:
                 flags = CLASSIFIED * change.is_classified
                 entries.add_change(store, entry, change.path, change.before, change.after, flags)
@@ -276,18 +278,15 @@ class Snapshot:
                 raise self._not_kept(each, old)
 
     def _scan_only(self, path: str, *, below: bool, is_frozen: Callable[[str], bool] | None) -> bytes:
-        scan = self._scanner(self._keep_if_it_fits, is_frozen)
+        scan = self._scanner(self._keeping(classified=False), is_frozen)
         scan.rereads_unread = is_frozen is not None
-        folder = open_folder(self.root)
-        try:
+        with parent_of(f"{self.root}/") as (folder, _):
             return scan.only(folder, self.root, self.tree, self._names(path), below=below)
-        finally:
-            os.close(folder)
 
     def _scanner(self, read: Reader, is_frozen: Callable[[str], bool] | None = None) -> Scan:
         def reader_for(path: str, last: Version) -> Reader | None:
             if self._is_classified(path) or (last.kind == "secret" and self._history.environment is None):
-                return self._keep_secret if self._with_classified else None
+                return self._keeping(classified=True) if self._with_classified else None
             return read
 
         return Scan(self._trees, reader_for, self._left_out, self._tick, is_frozen)
@@ -302,15 +301,15 @@ class Snapshot:
                 return self._store.add_file(descriptor, size, admit, self._tick)
         return None
 
-    def _keep_if_it_fits(self, descriptor: int, size: int) -> bytes | None:
-        with suppress(NoRoomError):
-            return self._history.reader(classified=False)(descriptor, size)
-        return None
+    def _keeping(self, *, classified: bool) -> Reader:
+        """Up to the whole limit. What does not fit stays unread."""
 
-    def _keep_secret(self, descriptor: int, size: int) -> bytes | None:
-        with suppress(NoRoomError):
-            return self._history.reader(classified=True)(descriptor, size)
-        return None
+        def read(descriptor: int, size: int) -> bytes | None:
+            with suppress(NoRoomError):
+                return self._history.reader(classified=classified)(descriptor, size)
+            return None
+
+        return read
 
     def _digest(self, descriptor: int, size: int) -> bytes | None:
         return digest_only(descriptor, size) if size <= self._history.limit * _SHARE else None
@@ -356,7 +355,7 @@ class Snapshot:
         return path in self._touched or any(map(self._touched.get, ancestors(path))) or self._is_other_name(path)
 
     def _is_other_name(self, path: str) -> bool:
-        return bool(self._linked and (info := _status(path)) and info.st_ino in self._linked)
+        return bool(self._linked and (info := status_of(path)) and info.st_ino in self._linked)
 
     def _forget_touched(self) -> None:
         if self._touched:
@@ -391,19 +390,5 @@ def written(changes: Iterable[Change]) -> list[str]:
     ]
 
 
-def _status(path: str) -> os.stat_result | None:
-    with suppress(OSError):
-        return os.lstat(path)
-    return None
-
-
 def _is_folder(path: str) -> bool:
-    return (info := _status(path)) is not None and stat.S_ISDIR(info.st_mode)
-
-
-def _and_above(path: str) -> list[str]:
-    return [path, *ancestors(path)]
-
-
-def _left_out(environment: Environment) -> LeftOut:
-    return LeftOut()
+    return (info := status_of(path)) is not None and stat.S_ISDIR(info.st_mode)

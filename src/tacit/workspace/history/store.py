@@ -22,7 +22,7 @@ from tacit.storage import StateError, sync_folder
 
 VERSION = 1
 LARGE = 2**18  # from here a content is a file, which is written once and not through the log
-_PIECE = 2**20
+_PIECE, _HELD_WHOLE = 2**20, 2**23
 _SCHEMA = f"""
 -- `lease` is set until the entry is complete. `kind` is agent, undo or meanwhile.
 CREATE TABLE entries (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, kind TEXT, title TEXT, process TEXT,
@@ -51,7 +51,7 @@ class Store:
         self.lock = threading.RLock()
         self.in_use: set[bytes] = set()  # digests that this transaction has stored, and may not yet refer to
         self._database: sqlite3.Connection | None = None
-        self._growth = 0
+        self._used: int | None = None  # in this transaction, once it has been looked up
 
     def exists(self) -> bool:
         return self._database is not None or os.path.lexists(self.folder / "history.db")
@@ -74,11 +74,11 @@ class Store:
                 database.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
                 try:
                     yield
-                    if self._growth:
-                        database.execute("UPDATE usage SET bytes = bytes + ?", (self._growth,))
+                    if self._used is not None:
+                        database.execute("UPDATE usage SET bytes = ?1 WHERE bytes != ?1", (self._used,))
                     database.commit()
                 finally:
-                    self._growth = 0
+                    self._used = None
                     self.in_use.clear()
                     database.rollback()
             except (sqlite3.Error, msgspec.DecodeError) as error:
@@ -101,7 +101,9 @@ class Store:
 
     def used(self) -> int:
         """Bytes of plain content."""
-        return int(self.run("SELECT bytes FROM usage").fetchone()[0]) + self._growth
+        if self._used is None:
+            self._used = int(self.run("SELECT bytes FROM usage").fetchone()[0])
+        return self._used
 
     def has(self, digest: bytes) -> bool:
         found = self.run("SELECT size FROM contents WHERE digest = ?", digest).fetchone()
@@ -118,13 +120,13 @@ class Store:
         if not self.has(digest):
             admit(len(data))
             if len(data) >= LARGE:
-                self._write_file([data], classified=False)
+                self._write_file([data], classified=False, digest=digest)
             self._list(digest, len(data), data if len(data) < LARGE else None)
         return digest
 
     def add_file(self, descriptor: int, size: int, admit: Callable[[int], object], tick: Callable[[], object]) -> bytes:
         """As `add_bytes`. `tick` is called for each piece of a large file."""
-        if size < LARGE:
+        if size <= _HELD_WHOLE:
             return self.add_bytes(os.pread(descriptor, size, 0), admit)
         digest = digest_of(pieces_of(descriptor, size, tick))
         self.in_use.add(digest)
@@ -170,7 +172,7 @@ class Store:
         if not classified and (found := self.run("SELECT size FROM contents WHERE digest = ?", digest).fetchone()):
             size = found[0]
             self.run("DELETE FROM contents WHERE digest = ?", digest)
-            self._growth -= size
+            self._used = self.used() - size
         if size >= LARGE:
             self._file(digest, classified).unlink(missing_ok=True)
 
@@ -186,7 +188,7 @@ class Store:
 
     def _list(self, digest: bytes, size: int, data: bytes | None) -> None:
         if self.run("INSERT OR IGNORE INTO contents VALUES (?, ?, ?)", digest, size, data).rowcount:
-            self._growth += size
+            self._used = self.used() + size
 
     def _pool(self, classified: bool) -> Path:
         return self.folder / ("classified" if classified else "contents")
@@ -194,7 +196,7 @@ class Store:
     def _file(self, digest: bytes, classified: bool = False) -> Path:
         return self._pool(classified) / digest.hex()
 
-    def _write_file(self, pieces: Iterable[bytes], *, classified: bool) -> bytes:
+    def _write_file(self, pieces: Iterable[bytes], *, classified: bool, digest: bytes = b"") -> bytes:
         self.folder.mkdir(0o700, exist_ok=True)
         self._pool(classified).mkdir(0o700, exist_ok=True)
         # Named like a content that nothing refers to, so that pruning removes it if a kill leaves it.
@@ -202,17 +204,17 @@ class Store:
         try:
             with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
                 for piece in pieces:
-                    check.update(piece)
+                    check.update(b"" if digest else piece)
                     file.write(piece)
                     if classified:  # it is about to be overwritten in place. By the piece, so that no step is long
                         file.flush()
                         os.fsync(file.fileno())
-            temporary.replace(self._file(check.digest(), classified))
+            temporary.replace(self._file(digest := digest or check.digest(), classified))
         finally:
             temporary.unlink(missing_ok=True)
         if classified:
             sync_folder(self._pool(classified))
-        return check.digest()
+        return digest
 
     def _open(self) -> sqlite3.Connection:
         self.folder.mkdir(0o700, exist_ok=True)

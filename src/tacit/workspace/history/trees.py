@@ -10,7 +10,6 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from operator import attrgetter
 
 import msgspec
@@ -26,6 +25,7 @@ from tacit.workspace.history.versions import (
     Version,
     decode,
     encode,
+    status_of,
     version_in,
 )
 
@@ -153,12 +153,12 @@ class Scan:
         name, [old] = names[0], self._trees.along(last, names[:1])
         inner = f"{path}/{name}"
         if len(names) == 1 or not old[2]:
-            new = self._item(folder, name, inner, _lstat(name, folder), old, 0, enters=below or not old[2])
+            new = self._item(folder, name, inner, status_of(name, folder), old, 0, enters=below or not old[2])
         else:
             try:
                 descriptor = os.open(name, TO_LIST, dir_fd=folder)
             except OSError:
-                new = self._item(folder, name, inner, _lstat(name, folder), old, 0)
+                new = self._item(folder, name, inner, status_of(name, folder), old, 0)
             else:
                 try:
                     new = (*old[:2], self.only(descriptor, inner, old[2], names[1:], below=below))
@@ -175,7 +175,7 @@ class Scan:
             infos: list[os.stat_result | None] = [lstat(name, dir_fd=folder) for name in names]
             is_as_it_was = list(map(hash, map(_stamp_fields, infos))) == listing.stamps and names == listing.names
         except OSError:
-            infos, is_as_it_was = [_lstat(name, folder) for name in names], False
+            infos, is_as_it_was = [status_of(name, folder) for name in names], False
         if last and is_as_it_was and not self.rereads_unread:
             folders = {
                 at: self._below(folder, names[at], f"{path}/{names[at]}", digest, depth)
@@ -228,7 +228,7 @@ class Scan:
                 return 0, encode(Version("secret", b"%d" % info.st_ino)), None
             # A second write within the clock's tick would leave the same stamp.
             slack = _CLOCK_SLACK_NS if info.st_ctime_ns % 10**9 else 2 * 10**9
-            if 0 <= time.time_ns() - info.st_ctime_ns + _CLOCK_SLACK_NS < slack + _CLOCK_SLACK_NS:
+            if -_CLOCK_SLACK_NS <= time.time_ns() - info.st_ctime_ns < slack:
                 stamp = 0
             version = encode(version_in(folder, name, read, info))
         if not stat.S_ISDIR(info.st_mode):
@@ -241,9 +241,3 @@ def is_as_listed(item: Item, info: os.stat_result | None) -> bool:
     if info is None:
         return item is _NOTHING
     return item[0] == hash(_stamp_fields(info)) and not decode(item[1]).is_unread
-
-
-def _lstat(name: str, folder: int) -> os.stat_result | None:
-    with suppress(OSError):
-        return os.lstat(name, dir_fd=folder)
-    return None

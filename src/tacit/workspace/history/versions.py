@@ -20,8 +20,9 @@ Kind = Literal["absent", "file", "folder", "link", "pipe", "ref", "secret", "unk
 # Takes an open file and its size. Gives the digest of its content, or None to leave it unread.
 Reader = Callable[[int, int], bytes | None]
 
-_PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 TO_LIST = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+# O_NONBLOCK: a FIFO swapped in after a check must not hold the broker.
 SAFELY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 UNREACHABLE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EACCES, errno.ENAMETOOLONG)
 MAX_DEPTH = 200
@@ -54,17 +55,17 @@ encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Version).decode
 
 
-def open_folder(path: str) -> int:
+def _open_folder(path: str) -> int:
     with suppress(OSError):  # the kernel says where a descriptor is, which is quicker than the walk
-        folder = os.open(path or "/", _PASS_THROUGH)
+        folder = os.open(path or "/", PASS_THROUGH)
         with suppress(OSError):
             if os.readlink(f"/proc/self/fd/{folder}") == path:
                 return folder
         os.close(folder)
-    folder = os.open("/", _PASS_THROUGH)
+    folder = os.open("/", PASS_THROUGH)
     for name in filter(None, path.split("/")):
         try:
-            inner = os.open(name, _PASS_THROUGH, dir_fd=folder)
+            inner = os.open(name, PASS_THROUGH, dir_fd=folder)
         finally:
             os.close(folder)
         folder = inner
@@ -74,7 +75,7 @@ def open_folder(path: str) -> int:
 @contextmanager
 def parent_of(path: str) -> Iterator[tuple[int, str]]:
     above, _, name = path.rpartition("/")
-    folder = open_folder(above)
+    folder = _open_folder(above)
     try:
         yield folder, name or "."
     except OSError as error:
@@ -86,11 +87,16 @@ def parent_of(path: str) -> Iterator[tuple[int, str]]:
         os.close(folder)
 
 
+def status_of(path: str, folder: int | None = None) -> os.stat_result | None:
+    try:
+        return os.lstat(path, dir_fd=folder)
+    except OSError:
+        return None
+
+
 def stamp(path: str) -> int:
     """A number that differs after an edit, but not after a new hard link or a new name in a folder. 0 for nothing."""
-    try:
-        info = os.lstat(path)
-    except OSError:
+    if (info := status_of(path)) is None:
         return 0
     return hash((info.st_ino, info.st_mode, *(() if stat.S_ISDIR(info.st_mode) else (info.st_size, info.st_mtime_ns))))
 
@@ -98,7 +104,7 @@ def stamp(path: str) -> int:
 def version_at(path: str, read: Reader) -> Version:
     above, _, name = path.rpartition("/")
     try:
-        folder = open_folder(above)
+        folder = _open_folder(above)
     except OSError as error:
         if error.errno in UNREACHABLE:
             return ABSENT
