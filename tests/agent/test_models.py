@@ -83,6 +83,14 @@ def test_reasoning_details_go_back_whole_and_only_to_their_own_model(scene):
     assert "signed" not in json.dumps(scene.model.requests[-1])
 
 
+def test_content_in_parts_and_whole_blocks_of_reasoning_stay_as_they_are(scene, capsys):
+    blocks = [{"type": "reasoning.text", "text": text} for text in "ab"]
+    parts = {"content": [{"type": "thinking", "thinking": []}, {"type": "text", "text": "Done."}]}
+    assert scene.once(chunks({"reasoning_details": blocks}, calling("1")), chunks(parts)) == 0
+    assert scene.model.requests[-1]["messages"][2]["reasoning_details"] == blocks
+    assert capsys.readouterr().out == "Done.\n"
+
+
 def test_extra_fields_are_sent_and_one_that_is_refused_is_dropped(scene):
     steps = [Fails(422, "Extra inputs are not permitted: stream_options"), "Done."]
     assert scene.once(*steps, flags=["--extra-body", '{"reasoning": {"effort": "high"}}']) == 0

@@ -37,7 +37,9 @@ def reading(path: Path, longest: int) -> str:
     if is_folder:
         content = r'"\n".join(sorted(each.name + "/" * each.is_dir() for each in entry.iterdir()))'
     else:
-        content = 'show_image(entry) or ""' if path.suffix.lower() in _PICTURES else "entry.read_text()"
+        content = (
+            'show_image(entry) or ""' if path.suffix.lower() in _PICTURES else "entry.read_text(encoding='utf-8-sig')"
+        )
     root, name = (path, ".") if is_folder else (path.parent, path.name)
     if path.is_relative_to(Path.cwd()):  # a link may lead anywhere in the project
         root, name = Path.cwd(), os.path.relpath(path)

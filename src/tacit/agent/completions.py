@@ -28,8 +28,12 @@ class _CallPart(Struct):
     extra_content: Any = None
 
 
+class _ContentPart(Struct):
+    text: str | None = None  # none in Mistral's parts of reasoning
+
+
 class _Delta(Struct):
-    content: str | None = None
+    content: str | list[_ContentPart] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
     reasoning: Any = None
@@ -112,14 +116,15 @@ def _add(message: Message, calls: dict[int, ToolCall], delta: _Delta) -> str:
     """Take a piece in, and give its text."""
     for position, part in enumerate(delta.tool_calls or ()):
         _add_to_call(message, calls, position if part.index is None else part.index, part)
-    for detail in delta.reasoning_details or ():
-        _add_detail(message.reasoning_details, detail)
+    for position, detail in enumerate(delta.reasoning_details or ()):
+        _add_detail(message.reasoning_details, detail, may_continue=position == 0 or "index" in detail)
     message.reasoning_content += well_formed(delta.reasoning_content or "")
     if message.reasoning_details:
         message.reasoning = ""  # it only repeats them
     elif isinstance(delta.reasoning, str):
         message.reasoning += well_formed(delta.reasoning)
-    text = well_formed(delta.content or delta.refusal or "")
+    content = "".join(part.text or "" for part in delta.content) if isinstance(delta.content, list) else delta.content
+    text = well_formed(content or delta.refusal or "")
     message.content += text
     return text
 
@@ -136,11 +141,11 @@ def _add_to_call(message: Message, calls: dict[int, ToolCall], index: int, part:
     call.extra_content = part.extra_content or call.extra_content
 
 
-def _add_detail(details: list[dict[str, Any]], piece: dict[str, Any]) -> None:
+def _add_detail(details: list[dict[str, Any]], piece: dict[str, Any], *, may_continue: bool) -> None:
     """A signature covers a whole block of text, so the pieces of one are joined. An encrypted block comes whole."""
     key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(str(piece.get("type")))
     piece = {name: well_formed(value) if isinstance(value, str) else value for name, value in piece.items()}
-    last = details[-1] if details else {}
+    last = details[-1] if details and may_continue else {}
     if key and not last.get("signature") and all(last.get(name) == piece.get(name) for name in ("type", "index")):
         text = f"{last.get(key) or ''}{piece.get(key) or ''}"
         last |= {name: value for name, value in piece.items() if value} | {key: text}

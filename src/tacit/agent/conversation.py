@@ -13,13 +13,13 @@ from tacit.agent import attachments, instructions, questions, transcript
 from tacit.agent.changes import Changes
 from tacit.agent.model import OLLAMA_FIX, ContextFull, Model, ModelError
 from tacit.agent.reply import Reply
-from tacit.agent.saved import VERSION, Saved, SaveFile, keep_image
+from tacit.agent.saved import VERSION, Saved, SaveFile
 from tacit.agent.screen import Screen
 from tacit.agent.transcript import Message, ToolCall
 from tacit.broker.user import User
 from tacit.config import Config
 from tacit.harness import Harness, Result
-from tacit.harness.results import render
+from tacit.harness.results import kept_images, render
 from tacit.redaction import Redactor
 from tacit.terminal import one_line
 
@@ -150,8 +150,8 @@ class Conversation:
         user = User(ask=self._user.ask, wants_data=True)
         result = self.harness.execute(attachments.reading(path, longest), user=user)
         if result.status != "ok":
-            said = result.error or " ".join(diagnostic.message for diagnostic in result.diagnostics)
-            text = said.strip().rpartition("\n")[2]
+            kind, _, reason = result.cause.partition(": ")
+            text = "it is not UTF-8 text" if kind == "UnicodeDecodeError" else reason or kind
             self._screen.say(f"{name} is not sent to the model: {one_line(text)}", "yellow")
         elif len(text := str(result.data)) > longest:
             text = f"{text[:longest]}\n[... the rest is left out ...]"
@@ -242,8 +242,8 @@ class Conversation:
             self._answer(call, heading + render(shortened, code), _data_urls(result))
         finally:
             screen.output(result, code)
-            for image in result.images if result else ():
-                screen.say(f"  image for the model: {keep_image(image.mime_type, image.data)}", "dim")
+            for place in kept_images(result) if result else ():
+                screen.say(f"  image for the model: {place}", "dim")
             self.changes.show_latest_plan()
             screen.verdict(result.status if result else "stopped", self.flags)
             self._show_new_flags(before)

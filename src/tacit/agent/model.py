@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from time import sleep
 from typing import Any
 from urllib.parse import urlsplit
 
-import openai
+import httpx2
 from msgspec import Struct
 
 from tacit.agent import completions, responses, transcript
@@ -26,6 +27,7 @@ _TOO_LONG = re.compile(
 _WANTS_RESPONSES = re.compile(r"/responses|responses (api|endpoint)|not a chat model|unsupported_api", re.IGNORECASE)
 _NO_IMAGES = re.compile(r"image|vision|multi-?modal", re.IGNORECASE)
 _OPTIONAL_FIELDS = ("stream_options", "include")
+_ACCOUNT = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 _CHECK_URL = "Check --base-url, which usually ends in /v1."
 _ADVICE = {
     401: "Check --api-key or OPENAI_API_KEY.",
@@ -64,11 +66,12 @@ class Model:
         self._api: Api = responses if endpoint.api == "responses" or is_openai else completions
         self._refused: set[str] = set()  # what this server has turned down, and can be done without
         self._has_asked_ollama = False
-        self._client = openai.OpenAI(
+        headers = {name: os.environ[variable] for name, variable in _ACCOUNT.items() if os.environ.get(variable)}
+        self._client = httpx2.Client(
             base_url=endpoint.base_url,
-            api_key=endpoint.api_key or "none",
-            max_retries=0,
-            timeout=openai.Timeout(600, connect=10),
+            headers=headers | {"Authorization": f"Bearer {endpoint.api_key or 'none'}", "User-Agent": "tacit-harness"},
+            timeout=httpx2.Timeout(600, connect=10),
+            follow_redirects=True,
         )
 
     def __str__(self) -> str:
@@ -119,12 +122,9 @@ class Model:
             messages = transcript.without_images(messages)
         try:
             reply = self._exchange(messages, on_text)
-        except openai.APIConnectionError as error:
-            cause = f"The connection to {self._host} failed: {error.__cause__ or error}"
+        except httpx2.HTTPError as error:
+            cause = f"The connection to {self._host} failed: {error}"
             raise ModelError(cause, "Check --base-url, and that the server is running.", pause=0) from None
-        except openai.APIError as error:
-            response = error.response if isinstance(error, openai.APIStatusError) else None
-            raise self._explained(error.body or error.message, response) from None
         except ValueError as error:
             raise ModelError(f"The reply of {self._host} is not {self._api.TITLE}: {error}", _CHECK_URL) from None
         self.requests, self.uncounted = self.requests + 1, self.uncounted + (reply.usage is None)
@@ -142,13 +142,23 @@ class Model:
         ours = {name: value for name, value in self._api.request(messages).items() if name not in self._refused}
         fields = {"model": self.name, "stream": True} | ours | self._endpoint.extra_fields
         body = {name: value for name, value in fields.items() if value is not None}
-        # Events come as plain data, since the SDK's own types take on trust what a server sends.
-        with self._client.post(
-            self._api.PATH, body=body, cast_to=object, stream=True, stream_cls=openai.Stream[object]
-        ) as stream:
-            if stream.response.headers.get("content-type", "").startswith("application/json"):
-                return self._api.read_whole(json.loads(stream.response.read()), on_text)
-            return self._api.read_stream(stream, on_text)
+        with self._client.stream("POST", self._api.PATH, json=body) as response:
+            if response.is_error:
+                raise self._explained(_error_in(response), response)
+            if response.headers.get("content-type", "").startswith("application/json"):
+                return self._api.read_whole(json.loads(response.read()), on_text)
+            return self._api.read_stream(self._events(response), on_text)
+
+    def _events(self, response: httpx2.Response) -> Iterator[object]:
+        response.headers["content-type"] = "text/event-stream"  # not every server says so
+        for event in httpx2.EventSource(response, max_event_size=None):
+            if event.data.startswith("[DONE]"):
+                return
+            if event.data:
+                data = json.loads(event.data)
+                if isinstance(data, dict) and data.get("error"):
+                    raise self._explained(data["error"], None)
+                yield data
 
     def _require_all_read(self, messages: list[Message], reply: Reply) -> None:
         """Ollama drops the start of a prompt that is too long, with the rules in it, and answers as if it had not."""
@@ -172,13 +182,13 @@ class Model:
 
     def _listing(self, path: str, key: str) -> list[dict[str, Any]]:
         try:
-            found = self._client.get(path, cast_to=object, options={"timeout": 5})
-        except (openai.APIError, ValueError):
+            found = self._client.get(path, timeout=5).json()
+        except (httpx2.HTTPError, ValueError):
             return []
         items = found.get(key) if isinstance(found, dict) else None
         return [each for each in items if isinstance(each, dict)] if isinstance(items, list) else []
 
-    def _explained(self, body: object, response: Any) -> ModelError:
+    def _explained(self, body: object, response: httpx2.Response | None) -> ModelError:
         said, code = (body.get("message") or body, body.get("code")) if isinstance(body, dict) else (body, None)
         detail = " ".join(str(said).split())[:400]
         status = response.status_code if response is not None else 0
@@ -192,3 +202,11 @@ class Model:
         pause = float(asked) if re.fullmatch(r"\d{1,9}(\.\d+)?", asked) else 0
         advice = f"It asks for a pause of {pause:.0f} s." if pause > _LONGEST_PAUSE else _ADVICE.get(status, "")
         return ModelError(cause, advice, pause=pause if passing else None, status=status)
+
+
+def _error_in(response: httpx2.Response) -> object:
+    try:
+        body = json.loads(response.read())
+    except ValueError:
+        return response.text or response.reason_phrase
+    return body.get("error", body) if isinstance(body, dict) else body

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-from hashlib import sha256
 from pathlib import Path
 
 import msgspec
@@ -16,7 +15,6 @@ from tacit.contracts.api import FLAGS
 from tacit.storage import make_private_folder, project_state, replace_file
 
 VERSION = 1
-_KEPT_IMAGES = 100
 
 
 class _Versioned(Struct):
@@ -74,20 +72,6 @@ class SaveFile:
     def _stamp(self) -> tuple[int, int] | None:
         found = self.path.stat() if self.path.exists() else None
         return found and (found.st_ino, found.st_mtime_ns)
-
-
-def keep_image(mime_type: str, data: bytes) -> str:
-    """Where the user can look at it. It is never decoded here, outside the sandbox."""
-    folder = project_state(Path.cwd()) / "shown"
-    path = folder / f"{sha256(data).hexdigest()[:12]}.{mime_type.rpartition('/')[2]}"
-    try:
-        make_private_folder(folder.parent)
-        replace_file(path, data, private=True)
-        for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-_KEPT_IMAGES]:
-            old.unlink()
-    except OSError as error:
-        return f"not saved: {error.strerror}"
-    return str(path)
 
 
 def _new_name() -> str:

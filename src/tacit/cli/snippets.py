@@ -12,7 +12,7 @@ import msgspec
 from tacit.config import Config, ConfigError
 from tacit.contracts.language import MAX_CODE_BYTES
 from tacit.harness import Harness
-from tacit.harness.results import Result, render
+from tacit.harness.results import Result, kept_images, render
 from tacit.terminal import one_line, printable
 
 EXIT_STATUS = {"ok": 0, "error": 1, "timeout": 1, "rejected": 3}
@@ -50,10 +50,8 @@ def show(result: Result, code: str) -> None:
         print(printable(failure.rstrip("\n")), file=sys.stderr)
     for note in result.notes:
         print(f"note: {one_line(note)}", file=sys.stderr)
-    for image in result.images:
-        from tacit.agent.saved import keep_image
-
-        print(f"image: {keep_image(image.mime_type, image.data)}", file=sys.stderr)
+    for place in kept_images(result):
+        print(f"image: {place}", file=sys.stderr)
 
 
 def show_json(result: Result, **more: str) -> None:

@@ -12,7 +12,7 @@ from msgspec import structs
 
 from tacit.clients.health import Finding, git_findings
 from tacit.config import Config
-from tacit.harness import Harness, Result
+from tacit.harness import Harness
 from tacit.sandbox.pool import SandboxError
 from tacit.workspace.patterns import SETTINGS
 from tacit.workspace.policy import PathPolicy
@@ -61,7 +61,7 @@ def sandbox(config: Config) -> Iterator[Finding]:
         yield Finding("fail", "Sandbox", "it does not start, so no snippet runs", str(error))
         return
     possible = [what for what, result in results.items() if result.status == "ok"]
-    odd = [_cause(result) for result in results.values() if not _cause(result).startswith(_REFUSALS)]
+    odd = [result.cause for result in results.values() if not result.cause.startswith(_REFUSALS)]
     if possible:
         fix = " ".join(missing) or "install Tacit again"
         yield Finding("fail", "Sandbox", f"unchecked code can {', '.join(possible)}", fix)
@@ -104,7 +104,7 @@ def trusted_model(harness: Harness) -> Finding:
     result = harness.execute('chat("Answer with one word: ready")')
     if result.status != "ok":
         fix = "start its server, and check baseUrl, model and apiKey under libraryConfig.llm"
-        return Finding("fail", "Trusted model", _cause(result), fix)
+        return Finding("fail", "Trusted model", result.cause, fix)
     return Finding("ok", "Trusted model", f"{llm.model} answers")
 
 
@@ -113,7 +113,7 @@ def github(harness: Harness) -> Finding:
         return Finding("skip", "GitHub", "no token is configured", "for request_github(), set libraryConfig.github")
     result = harness.execute("with request_github() as github:\n    print(len(github.repos()), end='')")
     if result.status != "ok":
-        return Finding("fail", "GitHub", _cause(result), "check token and baseUrl under libraryConfig.github")
+        return Finding("fail", "GitHub", result.cause, "check token and baseUrl under libraryConfig.github")
     return Finding("ok", "GitHub", f"the token works; public repositories listed: {result.output}")
 
 
@@ -130,8 +130,3 @@ def repositories(harness: Harness) -> Iterator[Finding]:
 
     for root in policy.roots:
         yield from git_findings(root, is_secret)
-
-
-def _cause(result: Result) -> str:
-    said = result.error or " ".join(diagnostic.message for diagnostic in result.diagnostics)
-    return said.strip().rpartition("\n")[2]

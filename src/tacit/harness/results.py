@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from tacit.broker.user import Image
 from tacit.contracts.diagnostics import Diagnostic
+from tacit.workspace.project import Project
 
 Status = Literal["ok", "rejected", "error", "timeout"]
 
@@ -25,6 +26,12 @@ class Result(Struct, frozen=True):
     images: tuple[Image, ...] = ()  # from `show_image`
     data: Any = None  # the last expression, if it is plain data
 
+    @property
+    def cause(self) -> str:
+        """Why it is not `ok`, in one line."""
+        said = self.error or " ".join(diagnostic.message for diagnostic in self.diagnostics)
+        return said.strip().rpartition("\n")[2]
+
     def __str__(self) -> str:
         """As a model should read it."""
         return render(self, "")
@@ -38,6 +45,14 @@ def render(result: Result, code: str, *, empty: str = "(no output)") -> str:
         parts = ["Rejected: nothing ran.", *(_render_diagnostic(each, lines) for each in result.diagnostics)]
     parts += [f"note: {note}" for note in result.notes]
     return "\n".join(part for part in parts if part) or empty
+
+
+def kept_images(result: Result) -> list[str]:
+    """Saves them, and gives the files in which the user can look at them."""
+    try:
+        return [str(Project().keep_image(image.data)) for image in result.images]
+    except OSError as error:
+        return [f"not saved: {error.strerror}"]
 
 
 def _render_diagnostic(diagnostic: Diagnostic, lines: list[str]) -> str:
