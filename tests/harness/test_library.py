@@ -293,3 +293,8 @@ def test_the_manual_leaves_out_what_the_policy_makes_unusable(project):
         "## Taint",
     )
     assert [name for name in names if name in manual] == []
+
+    names = ("write_classified", "post_classified", "secret_headers")
+    for library in ({"classifiedWrite": False}, {"classifiedHosts": ["a.test"]}):
+        with Harness(Config.from_dict({"libraryConfig": library})) as harness:
+            assert [name in harness.interface() for name in names] == ["classifiedHosts" in library] * 3

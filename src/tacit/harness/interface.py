@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import structs
 
+from tacit.config import Config
 from tacit.contracts import language
-from tacit.contracts.api import Operation, Type
+from tacit.contracts.api import HandleType, Operation, Type
 from tacit.contracts.capability import Declared
 from tacit.contracts.context import Environment
 from tacit.contracts.declare import Catalog
@@ -17,18 +18,44 @@ from tacit.terminal import one_line
 
 # A class whose members take more characters than this is shown as an index.
 _LARGE_CLASS = 3000
+_BUILT_IN = ("FileSystem", "FileEntry", "Network", "Exec")
 
 
 def interface(catalog: Catalog, environment: Environment, topic: str | None = None) -> str:
     """The whole manual, or one class, method or function in full. An unknown topic raises LookupError."""
     catalog.refresh()
-    manual = _Manual(catalog, environment)
-    return manual.topic(topic) if topic and topic.strip() else manual.overview()
+    if topic and topic.strip():
+        return _Manual(catalog, environment, set()).topic(topic)
+    return _Manual(catalog, environment, _unusable(environment.config)).overview()
+
+
+def _unusable(config: Config) -> set[str]:
+    """The operations and options of built-in capabilities that this policy would refuse every time."""
+    library = config.library_config
+    needs = {
+        "post_classified secret_headers": library.classified_hosts,
+        "write_classified": library.classified_write,
+        "run_classified": not library.unconfined_commands,
+        "ports": library.listen_ports or config.ask,
+    }
+    return {name for names, is_usable in needs.items() if not is_usable for name in names.split()}
+
+
+def _without(names: set[str], handle: HandleType) -> HandleType:
+    def pruned(operation: Operation) -> Operation:
+        parameters = tuple(each for each in operation.parameters if each.name not in names)
+        classified_by = "" if operation.classified_by in names else operation.classified_by
+        return structs.replace(operation, parameters=parameters, classified_by=classified_by)
+
+    operations = {name: pruned(each) for name, each in handle.operations.items() if name not in names}
+    return structs.replace(handle, operations=operations)
 
 
 class _Manual:
-    def __init__(self, catalog: Catalog, environment: Environment) -> None:
-        self._catalog, self._api, self._config = catalog, catalog.api, environment.config
+    def __init__(self, catalog: Catalog, environment: Environment, unusable: set[str]) -> None:
+        self._catalog, self._config = catalog, environment.config
+        pruned = {name: _without(unusable, each) for name, each in catalog.api.handles.items() if name in _BUILT_IN}
+        self._api = structs.replace(catalog.api, handles=catalog.api.handles | pruned)
         self._records = catalog.api.records | catalog.typed_dicts
         handles = [cls for cls in catalog.classes.values() if issubclass(cls, Declared)]
         policies = {cls: cls.describe(environment) for cls in dict.fromkeys([*catalog.declared, *handles])}
@@ -50,7 +77,8 @@ class _Manual:
         policy = "\n".join(["## Policy in force", *(f"- {line}" for line in self._policy())])
         has_files = any(function.name == "request_filesystem" for function in self._functions)
         basics = "\n".join([guide.SCOPES, *[guide.FILES] * has_files, *rules])
-        classified = " ".join([guide.CLASSIFIED, *[guide.CLASSIFIED_FILES] * has_files])
+        writes = has_files and config.library_config.classified_write
+        classified = " ".join([guide.CLASSIFIED, *[guide.CLASSIFIED_FILES] * writes])
         taint = [guide.TAINT] if self._can_be_tainted else []
         return "\n\n".join([basics, classified, guide.WHERE, *taint, f"{guide.API}\n{stub}", policy])
 

@@ -38,7 +38,7 @@ def _verb(method: Callable[..., Response]) -> Callable[..., Response]:
 
 
 class Network(Capability, request="request_network"):
-    """Like httpx; timeout is 30 s in all. With secret_headers (classifiedHosts only) you get Classified[Response]."""
+    """Like httpx; timeout is 30 s in all."""
 
     errors = (HTTPStatusError,)
 

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from tacit.capabilities.network import forges
 from tacit.capabilities.network.headers import encode_header
 from tacit.capabilities.network.hosts import Pattern
 from tacit.config import ConfigError
@@ -32,10 +31,6 @@ class Credentials:
 
     def exist_for(self, host: str, port: int) -> bool:
         return any(pattern.matches(host, port) for pattern in self.patterns)
-
-    def for_request(self, host: str, port: int, target: bytes) -> dict[bytes, bytes]:
-        path = target.partition(b"?")[0].decode("latin-1")
-        return {} if forges.is_git(as_resolved(path)) else self.for_path(host, port, path)
 
     def for_path(self, host: str, port: int, path: str) -> dict[bytes, bytes]:
         """Where several entries set one header, the narrowest wins."""

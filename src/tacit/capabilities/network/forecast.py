@@ -67,7 +67,8 @@ def describe(policy: HostPolicy, may_ask: bool) -> str:
         lines.append(f"For GET and HEAD only: {_joined(policy.downloads)}.")
     if may_ask:
         lines.append('The user is asked about others. For a command, name ["*"].')
-    lines.append(f"classifiedHosts: {_joined(policy.classified)}.")
+    if policy.classified:
+        lines.append(f"classifiedHosts, which alone take classified values: {_joined(policy.classified)}.")
     if policy.private:
         lines.append(f"privateHosts, which taint: {_joined(policy.private)}.")
     if policy.credentials.entries:
