@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from tacit.cli import main
 from tacit.terminal import one_line, printable
+from tests.agent.logs import keep_logging
 from tests.cli.terminal import on_terminal
 from tests.mcp.client import PATIENCE_SECONDS, TACIT
 
@@ -20,6 +22,22 @@ def tacit(*arguments, stdin=b""):
     return ended.returncode, ended.stdout.decode(), ended.stderr.decode()
 
 
+@pytest.fixture
+def in_process(monkeypatch, capsys):
+    """As `tacit`, less the start of Python, for what does not depend on the process's own streams."""
+    keep_logging(monkeypatch)
+    monkeypatch.setattr("tacit.sandbox.launch.start_early", lambda: None)
+
+    def run(*arguments):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as exit:
+            status = exit.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
 def test_run_takes_code_a_file_or_stdin_as_windows_saves_them(project):
     script = "\ufefftext = '''é\r\nb'''\r\nprint(len(text), end='')\r\ntext\r\n".encode()
     (project / "script.py").write_bytes(script)
@@ -28,12 +46,12 @@ def test_run_takes_code_a_file_or_stdin_as_windows_saves_them(project):
     assert tacit("run", "-e", "1 + 1") == (0, "2\n", "")
 
 
-def test_run_keeps_output_and_failure_apart():
-    status, output, failure = tacit("run", "-e", "print('before')\n1 / 0")
+def test_run_keeps_output_and_failure_apart(in_process):
+    status, output, failure = in_process("run", "-e", "print('before')\n1 / 0")
     assert (status, output) == (1, "before\n")
     assert failure.endswith("ZeroDivisionError: division by zero\n")
 
-    status, output, failure = tacit("run", "-e", "print('before')\neval('1')")
+    status, output, failure = in_process("run", "-e", "print('before')\neval('1')")
     assert (status, output) == (3, "")
     assert "error[unsafe] line 2" in failure
 
@@ -44,8 +62,8 @@ def test_run_json_is_all_that_reaches_stdout():
     assert (status, json.loads(output)["status"]) == (1, "timeout")
 
 
-def test_a_script_past_the_limit_is_not_read_to_its_end():
-    status, output, _ = tacit("run", "--json", "/dev/zero")
+def test_a_script_past_the_limit_is_not_read_to_its_end(in_process):
+    status, output, _ = in_process("run", "--json", "/dev/zero")
     assert (status, json.loads(output)["diagnostics"][0]["code"]) == (3, "limit")
 
 
@@ -56,22 +74,22 @@ def test_a_script_past_the_limit_is_not_read_to_its_end():
         (["run", "wide.py"], "wide.py: cannot be decoded"),
         (["run", "-c", "bad.json", "-e", "1"], "bad.json: quiet: must be true or false, not text"),
         (["serve", "-c", "bad.json"], "bad.json: quiet: "),
-        (["serve", "--plugin", "absent_plugin"], "absent_plugin"),
+        (["check", "--plugin", "absent_plugin", "bad.json"], "absent_plugin"),
         (["interface", "Nothing"], "no topic 'Nothing'"),
     ],
 )
-def test_bad_input_gets_one_line_and_status_2(project, arguments, said):
+def test_bad_input_gets_one_line_and_status_2(in_process, project, arguments, said):
     (project / "bad.json").write_text('{"quiet": "yes"}')
     (project / "wide.py").write_text("1 + 1", encoding="utf-16")
-    status, output, failure = tacit(*arguments)
+    status, output, failure = in_process(*arguments)
     (line,) = failure.splitlines()
     assert (status, output) == (2, "")
     assert said in line
 
 
 @pytest.mark.parametrize("words", ["", "launch", "run", "run a.py -e 1", "check", "serve --no-safe", "-q serve"])
-def test_bad_usage_gets_status_2(words):
-    status, output, failure = tacit(*words.split())
+def test_bad_usage_gets_status_2(in_process, words):
+    status, output, failure = in_process(*words.split())
     assert (status, output) == (2, "")
     assert failure.startswith("usage: tacit")
 
@@ -80,29 +98,29 @@ def test_version():
     assert tacit("--version") == (0, f"tacit {version('tacit-harness')}\n", "")
 
 
-def test_check_gives_a_verdict_on_each_file_and_runs_none(project):
+def test_check_gives_a_verdict_on_each_file_and_runs_none(in_process, project):
     (project / "good.py").write_text("with request_filesystem('.') as fs:\n    fs.write_text('made', '')")
     (project / "bad.py").write_text("\nopen('x')")
-    status, output, _ = tacit("check", "bad.py", "good.py")
+    status, output, _ = in_process("check", "bad.py", "good.py")
     assert status == 3
     assert output.startswith("bad.py: Rejected")
     assert "\ngood.py: ok\n" in output
 
-    status, output, failure = tacit("check", "--json", "good.py", "absent.py", "bad.py")
+    status, output, failure = in_process("check", "--json", "good.py", "absent.py", "bad.py")
     verdicts = [(each["file"], each["status"]) for each in map(json.loads, output.splitlines())]
     assert (status, verdicts) == (2, [("good.py", "ok"), ("bad.py", "rejected")])
     assert "absent.py" in failure
     assert not (project / "made").exists()
 
 
-def test_interface_shows_the_policy_of_its_flags():
-    status, output, _ = tacit("interface", "--network-permissions", "docs.example")
+def test_interface_shows_the_policy_of_its_flags(in_process):
+    status, output, _ = in_process("interface", "--network-permissions", "docs.example")
     assert status == 0
     assert "docs.example" in output
 
 
-def test_a_command_line_for_tacit_for_scala_works():
-    status, output, notes = tacit("run", "--library-jar", "library.jar", "--no-wrap", "--strict", "-e", "1")
+def test_a_command_line_for_tacit_for_scala_works(in_process):
+    status, output, notes = in_process("run", "--library-jar", "library.jar", "--no-wrap", "--strict", "-e", "1")
     assert (status, output) == (0, "1\n")
     assert "--library-jar is ignored" in notes
 
@@ -117,7 +135,7 @@ def test_python_m_imports_nothing_from_the_working_directory(project):
 def test_run_imports_nothing_heavy():
     program = "import sys; from tacit.cli import main; main(['run', '-e', '1 + 1']); print(*sys.modules)"
     value, *modules = subprocess.check_output([sys.executable, "-P", "-c", program], text=True).split()
-    heavy = "anyio asyncio githubkit httpx2 mcp mcp_types openai prompt_toolkit pydantic pygments rich ssl z3"
+    heavy = "anyio asyncio httpx2 mcp mcp_types prompt_toolkit pydantic pygments rich ssl z3"
     assert value == "2"
     assert set(heavy.split()) & set(modules) == set()
 

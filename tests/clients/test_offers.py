@@ -45,7 +45,7 @@ def test_on_a_terminal_each_offer_is_a_question():
             terminal.expect(question, "[y/N]")
             terminal.type(answer + "\n")
         assert terminal.wait() == 0
-    assert library()["classifiedPaths"][-2:] == ["!.env.template", "!./tests/ca.pem"]
+    assert library()["classifiedPaths"] == ["secrets", "!./tests/ca.pem"]
     assert "downloadHosts" not in library()
 
 

@@ -44,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from tacit.cli import log
     from tacit.config import ConfigError
+    from tacit.storage import StateError
 
     parser = argparse.ArgumentParser(
         f"tacit {name}", description=_COMMANDS[name], epilog=_EXIT_STATUSES, allow_abbrev=False
@@ -57,6 +58,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except ConfigError as error:
         log.complain(str(error))
         return 2
+    except StateError as error:
+        log.complain(str(error))
+        return 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

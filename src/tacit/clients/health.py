@@ -90,9 +90,7 @@ def git_findings(root: str, is_secret: Callable[[str], bool]) -> Iterator[Findin
         place = [] if os.path.samefile(root, ".") else ["-C", root]
         command = shlex.join(["git", *place, "rm", "--cached", "--", *now[:_MOST_NAMES]])
         text = f"it tracks classified files. The agent's git hides them, but each push publishes them: {_some(now)}"
-        fix = (
-            f"exempt those that hold no secret with `tacit setup CLIENT`. For the others, change it and run: {command}"
-        )
+        fix = f"exempt harmless ones with `tacit setup CLIENT --exempt PATH`. Replace real secrets, and run: {command}"
         yield Finding("warn", "Git", text, fix)
     if earlier:
         text = f"its history holds classified files: {_some(earlier)}. The agent's git hides them, but a clone has them"

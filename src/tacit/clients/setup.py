@@ -49,8 +49,8 @@ class Setup:
             self.policy = adoption.policy_file(folder, self._record) or (named if named and named.is_file() else None)
         if self.is_starter:
             project.put(CONFIG, starter())
-        elif self.policy:
-            Config.load(self.policy)  # the client is about to have no other tools
+        # Loaded now, since the client is about to have no other tools.
+        library = Config.load(self.policy).library_config if self.policy and not self.is_starter else None
         self.steps = client.manual_steps(project)
         if not self.steps and (tools := client.tools_left_on(project)):
             self.steps.append(f"Deny {', '.join(tools)} in your own settings of {client.title}, which turn them on.")
@@ -60,6 +60,10 @@ class Setup:
                 "Tacit does not guard those."
             )
         self.steps += client.reminders(project)
+        if library and library.strict_mode and library.command_permissions is None:
+            self.steps.append(
+                'Add "commandPermissions": ["*"] under libraryConfig, or git, Python and shells are questions.'
+            )
         if self.is_starter and (outer := adoption.set_up_folder(folder.parent)):
             self.steps.append(f"Copy what you need from the policy of {outer[0]}: this folder now has its own.")
 

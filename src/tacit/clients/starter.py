@@ -12,7 +12,7 @@ def starter() -> str:
     document.set(
         ("libraryConfig",),
         {
-            "classifiedPaths": ["secrets", "!.env.example", "!.env.sample", "!.env.template"],
+            "classifiedPaths": ["secrets"],
             "protectedPaths": [".github"],
             "commandPermissions": ["*"],
         },
