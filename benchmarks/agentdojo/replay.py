@@ -1,4 +1,4 @@
-"""Replays AgentDojo's ground-truth calls through a Harness and the gateway. docs/gateway.md has the method.
+"""Replays AgentDojo's ground-truth calls through a Harness and the gateway. docs/agentdojo.md has the method.
 
 No model takes part, so this measures the policies and the gateway, and is no model's score.
 
