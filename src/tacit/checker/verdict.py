@@ -27,9 +27,15 @@ class Facts(Struct, frozen=True):
     reach: Any = None
     proofs: Any = None
 
+    def settle(self) -> None:
+        """Do now what the next check would otherwise have to begin with."""
+        if self.reach is not None:
+            self.reach.settle()
+
 
 class Verdict(Struct, frozen=True):
     diagnostics: tuple[Diagnostic, ...]
     facts: Facts  # the session's facts from now on, if the snippet runs to an `ok` end
     effects: tuple[str, ...] = ()
     grants: tuple[Grant, ...] = ()  # not empty only if allowing these would lift every diagnostic
+    compiled: bytes = b""  # marshalled: the statements, and the last expression or None. It may be left empty

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -15,7 +16,8 @@ IN_LOOP, IN_WITH, EXPECTS_MISSING, UNEVALUATED, EXPECTS_NO_MODULE = 1, 2, 4, 8, 
 NO_MODULE = ("ImportError", "ModuleNotFoundError")
 _MISSING = frozenset({"NameError", "AttributeError", *NO_MODULE})
 _NO_PARAMETERS = arguments.Signature(())
-_LEAVES = (ast.Constant, ast.expr_context, ast.operator, ast.cmpop, ast.boolop, ast.unaryop)
+# The fields of nodes that hold a word, a number or an operator.
+_LEAVES = frozenset({"arg", "conversion", "ctx", "kwd_attrs", "name", "op", "ops", "rest", "str", "type_comment"})
 
 
 class LexicalScope:
@@ -92,34 +94,35 @@ class SnippetScopes:
         self.flag_tests: list[tuple[ast.If, LexicalScope]] = []  # each `if NAME:`, which may be TYPE_CHECKING
         self._uses: list[tuple[ast.Name, LexicalScope, int]] = []
         self._lazy_annotations = sys.version_info >= (3, 14)
-        self._work: list[tuple[Any, LexicalScope, int]] = []
+        self._work: list[Any] = []  # nodes, and before each run of them its scope and surroundings
+        self._context = (self.module, 0)
         self._push(tree.body, self.module, 0)
         self._walk()
         self._resolve()
 
     def _walk(self) -> None:
-        work = self._work
+        work, size, visit, children = self._work, 0, _VISITORS.get, SnippetScopes._children
         while work:
-            node, scope, around = work.pop()
-            self.size += 1
-            visit = _VISITORS.get(type(node))
-            if visit:
-                visit(self, node, scope, around)
-            else:
-                self._children(node, scope, around)
+            node = work.pop()
+            if type(node) is tuple:
+                scope, around = self._context = node
+            elif node is not None:
+                size += 1
+                visit(type(node), children)(self, node, scope, around)
+        self.size = size
 
-    def _push(self, nodes: Iterable[Any], scope: LexicalScope, around: int) -> None:
+    def _push(self, nodes: list[Any], scope: LexicalScope, around: int) -> None:
         """The nodes are visited in order, and before all that was pushed earlier."""
-        self._work += [(node, scope, around) for node in nodes if node is not None][::-1]
+        if nodes:
+            self._work += (self._context, *nodes[::-1], (scope, around))
 
-    def _children(self, node: Any, scope: LexicalScope, around: int) -> None:
-        work = self._work
-        for field in node._fields[::-1]:
-            child = getattr(node, field, None)
+    def _children(self, node: Any, scope: object = None, around: int = 0) -> None:
+        for field in _last_to_first(node._fields):
+            child = getattr(node, field)
             if type(child) is list:
-                work += [(each, scope, around) for each in child[::-1] if isinstance(each, ast.AST)]
-            elif isinstance(child, ast.AST) and not isinstance(child, _LEAVES):
-                work.append((child, scope, around))
+                self._work += child[::-1]
+            else:
+                self._work.append(child)
 
     def _bind(self, name: str, scope: LexicalScope, imported: str | None = None) -> None:
         if name in scope.nonlocals:
@@ -163,18 +166,22 @@ class SnippetScopes:
 
     def _notable(self, node: Any, scope: LexicalScope, around: int) -> None:
         self.notable.append((node, scope, around))
-        self._children(node, scope, around)
+        self._children(node)
+
+    def _call(self, node: ast.Call, scope: LexicalScope, around: int) -> None:
+        self.notable.append((node, scope, around))
+        self._work += (*node.keywords[::-1], *node.args[::-1], node.func)
 
     def _attribute(self, node: ast.Attribute, scope: LexicalScope, around: int) -> None:
         if scope.private_prefix != "_":
             node.attr = scope.mangled(node.attr)
         self.notable.append((node, scope, around))
-        self._work.append((node.value, scope, around))
+        self._work.append(node.value)
 
     def _assign(self, node: ast.Assign, scope: LexicalScope, around: int) -> None:
         if scope.is_class:
             self.notable.append((node, scope, around))
-        self._push([node.value, *node.targets], scope, around)
+        self._work += (*node.targets[::-1], node.value)
 
     def _augmented(self, node: ast.AugAssign, scope: LexicalScope, around: int) -> None:
         if type(node.target) is ast.Name:
@@ -197,7 +204,8 @@ class SnippetScopes:
             home = home.parent
         if home is not scope:
             self._uses.append((node.target, scope, around))
-        self._work += [(node.target, home, around), (node.value, scope, around)]
+        self._push([node.target], home, around)
+        self._work.append(node.value)
 
     def _function(self, node: Any, scope: LexicalScope, around: int) -> None:
         parameters = arguments.parameters_of(node.args)
@@ -206,7 +214,7 @@ class SnippetScopes:
         inner = LexicalScope(node, scope)
         inner.bound = dict.fromkeys(parameter.arg for parameter in parameters)
         if type(node) is ast.Lambda:
-            self._work.append((node.body, inner, around & UNEVALUATED))
+            self._push([node.body], inner, around & UNEVALUATED)
         else:
             self._definition(node, scope, around, inner)
             self._annotations([*(parameter.annotation for parameter in parameters), node.returns], scope, around)
@@ -219,7 +227,7 @@ class SnippetScopes:
     def _definition(self, node: Any, scope: LexicalScope, around: int, inner: LexicalScope) -> None:
         self.notable.append((node, scope, around))
         node.name = scope.mangled(node.name)
-        self._work.append((node.name, scope, around))
+        self._push([node.name], scope, around)
         self._push(node.body, inner, 0)
         self._push(node.decorator_list, scope, around)
         self._type_parameters(node, scope, around)
@@ -241,7 +249,7 @@ class SnippetScopes:
         first = node.generators[0].iter
         parts = [part for each in node.generators for part in (each.iter, each.target, *each.ifs) if part is not first]
         self._push([*parts, *([node.key, node.value] if type(node) is ast.DictComp else [node.elt])], inner, around)
-        self._work.append((first, scope, around))
+        self._work.append(first)
 
     def _loop(self, node: Any, scope: LexicalScope, around: int) -> None:
         self._push(
@@ -252,7 +260,7 @@ class SnippetScopes:
         self._push([getattr(node, "iter", None)], scope, around)
 
     def _with(self, node: ast.With, scope: LexicalScope, around: int) -> None:
-        self._children(node, scope, around | IN_WITH)
+        self._push([*node.items, *node.body], scope, around | IN_WITH)
 
     def _try(self, node: ast.Try, scope: LexicalScope, around: int) -> None:
         self._push([*node.handlers, *node.orelse, *node.finalbody], scope, around)
@@ -268,13 +276,13 @@ class SnippetScopes:
     def _yield(self, node: Any, scope: LexicalScope, around: int) -> None:
         scope.is_generator = True
         scope.yields_in_with |= bool(around & IN_WITH)
-        self._children(node, scope, around)
+        self._children(node)
 
     def _capture(self, node: Any, scope: LexicalScope, around: int) -> None:
         if name := node.rest if type(node) is ast.MatchMapping else node.name:
             setattr(node, "rest" if type(node) is ast.MatchMapping else "name", scope.mangled(name))
             self._bind(scope.mangled(name), scope)
-        self._children(node, scope, around)
+        self._children(node)
 
     def _import(self, node: ast.Import | ast.ImportFrom, scope: LexicalScope, around: int) -> None:
         self.notable.append((node, scope, around))
@@ -332,6 +340,12 @@ def bound_names(nodes: Iterable[ast.AST]) -> Iterator[str]:
             yield node.rest
 
 
+@functools.cache
+def _last_to_first(fields: tuple[str, ...]) -> list[str]:
+    """Those that hold a node's children."""
+    return [field for field in fields[::-1] if field not in _LEAVES]
+
+
 def _caught_names(handler: ast.ExceptHandler) -> set[str]:
     return {each.id for each in getattr(handler.type, "elts", [handler.type]) if type(each) is ast.Name}
 
@@ -339,7 +353,6 @@ def _caught_names(handler: ast.ExceptHandler) -> set[str]:
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _VISITORS: dict[Any, Callable[[SnippetScopes, Any, LexicalScope, int], None]] = {
     str: lambda scopes, name, scope, _: scopes._bind(name, scope),
-    ast.Constant: lambda *_: None,
     ast.Name: SnippetScopes._name,
     ast.Attribute: SnippetScopes._attribute,
     ast.Assign: SnippetScopes._assign,
@@ -349,11 +362,12 @@ _VISITORS: dict[Any, Callable[[SnippetScopes, Any, LexicalScope, int], None]] = 
     ast.ClassDef: SnippetScopes._class,
     ast.With: SnippetScopes._with,
     ast.If: SnippetScopes._if,
-    ast.Await: SnippetScopes._notable,
+    ast.Call: SnippetScopes._call,
     ast.Global: SnippetScopes._global,
     ast.Nonlocal: SnippetScopes._nonlocal,
     getattr(ast, "TypeAlias", None): SnippetScopes._type_alias,
-    **dict.fromkeys((ast.Call, ast.MatchClass), SnippetScopes._notable),
+    **dict.fromkeys((ast.Constant, ast.MatchSingleton), lambda *_: None),
+    **dict.fromkeys((ast.Await, ast.MatchClass), SnippetScopes._notable),
     **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda), SnippetScopes._function),
     **dict.fromkeys(_COMPREHENSIONS, SnippetScopes._comprehension),
     **dict.fromkeys((ast.For, ast.While), SnippetScopes._loop),

@@ -42,6 +42,11 @@ _CELLS: dict[str, Kind] = {"any": "data", "iterator": "stream", "list": "list", 
 _SCALARS = {"none": NONE, "bool": BOOL, "int": INT, "float": NUMBER, "str": STR, "bytes": BYTES}
 
 
+def has(m: Machine, atom: Handle | Record, name: str) -> bool:
+    operation = m.api.handles[atom.type].operations.get(name) if type(atom) is Handle else None
+    return not operation.hidden if operation else name in api_use.members(m, atom)
+
+
 def get(m: Machine, atom: Handle | Record, name: str, node: Any) -> Value:
     if isinstance(atom, Record):
         record = m.api.records[atom.name]
@@ -67,7 +72,7 @@ def call(m: Machine, atom: Handle | Record, name: str, args: Args, node: Any) ->
     m.note_open(node, args)
     if name.startswith("__"):
         return of(atom) if name == "__enter__" else PLAIN
-    if name not in api_use.members(m, atom):
+    if not has(m, atom, name):
         return EMPTY
     if isinstance(atom, Handle) or not m.api.records[atom.name].extras.get(name):
         message = f"`{api_use.type_name(atom)}.{name}` is not a method"

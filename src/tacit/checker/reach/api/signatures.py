@@ -24,6 +24,7 @@ from tacit.checker.reach.state.values import (
     Kind,
     Lib,
     Record,
+    Scalar,
     Value,
     cells,
     is_only,
@@ -72,7 +73,7 @@ def bind(m: Machine, operation: Operation, args: Args, node: Any) -> tuple[dict[
                 problem = problem or f"is missing the argument `{name}`"
             continue
         expected = parameter.type
-        if not (is_mixed or operation.pure or expected.mentions("classified")) and cells(bound[name], *_HOLDERS):
+        if cells(bound[name], *_HOLDERS) and not (is_mixed or operation.pure or expected.mentions("classified")):
             how = f"passed to `{operation.title}` as `{name}`"
             if classified.refuse_within(m, bound[name], node, how, _classified_ways(m, operation)):
                 return bound, False
@@ -153,6 +154,9 @@ def _unlike(m: Machine, atom: Atom, expected: Type) -> str:
     if kind == "literal":
         known = literal(of(atom))
         return f"`{known!r}`"[:80] if known is not UNKNOWN and known not in expected.values else ""
+    if kind == "record" and (members := m.api.records[expected.name].members) and type(atom) is Scalar:
+        # A member equals its value. A number may be a combination of flags, which is left to the broker.
+        return f"`{atom.value!r}`"[:80] if type(atom.value) is str and atom.value not in members.values() else ""
     if atom.kind not in _TAKES.get(kind, ()):
         return "`None`" if atom.kind == "NoneType" else f"`{atom.kind}`"
     if type(atom) is Cell and kind in ("list", "dict") and atom.kind in _HOLDERS and atom.detail != "row":

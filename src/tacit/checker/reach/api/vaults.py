@@ -33,8 +33,7 @@ def classify(m: Machine, args: Args, node: Any) -> Value:
 
 
 def _takes_one(m: Machine, title: str, parameter: str, args: Args, node: Any) -> None:
-    is_exact = args.starred is None and args.star_keywords is None and not args.loose
-    if is_exact and (len(args.given()) != 1 or args.keywords.keys() - {parameter}):
+    if args.is_exact and (len(args.given()) != 1 or args.keywords.keys() - {parameter}):
         help = f"call it as `{title}({parameter})`" + ", with a lambda to pass anything more" * (parameter == "f")
         m.report("bad-call", node, f"`{title}` takes exactly one argument", help)
 

@@ -17,7 +17,6 @@ from tacit.checker.reach.state.slots import Part
 from tacit.checker.reach.state.values import (
     EMPTY,
     NONE,
-    NONE_ATOM,
     PLAIN,
     STR,
     Args,
@@ -36,38 +35,35 @@ from tacit.checker.reach.state.values import (
 
 _DESCRIPTIONS = frozenset({"__name__", "__qualname__", "__module__"})
 _LONGEST_PATH = 6
+_DECLARED = (Handle, Record)
 
 
 def _each(m: Machine, value: Value, name: str, node: Any, body: Callable[[Atom], Value | None]) -> Value:
     if len(value) > 1:
-        value = (
-            frozenset(widen(atom) for atom in value - {NONE_ATOM})
-            if len(value - {NONE_ATOM}) > 1
-            else value - {NONE_ATOM}
-        )
+        value -= NONE
+        value = frozenset(map(widen, value)) if len(value) > 1 else value
     if m.vaults:
         mistakes.check_attribute(m, value, [instances.attribute_names(m, atom) for atom in value - NONE], name, node)
     if value == STR and not hasattr("", name) and not hasattr({}, name):
         api_use.refuse_text_as_path(m, name, node)
-    for atom in value:
-        if type(atom) is Scalar or type(atom) is Lib:
-            break
-    else:
-        if _is_missing(m, value, name, node):
-            return PLAIN
-    return m.each(value, body)
+    return PLAIN if _is_missing(m, value, name, node) else m.each(value, body)
 
 
 def _is_missing(m: Machine, value: Value, name: str, node: Any) -> bool:
     """A name is only reported where every kind of thing that the value may be lacks it."""
-    if not value or (name.startswith("__") and name not in ("__enter__", "__exit__")):
+    for atom in value:
+        if type(atom) is Cell and atom.kind not in ("classified", "request"):
+            return False
+        if type(atom) in (Scalar, Lib) or (isinstance(atom, _DECLARED) and handles.has(m, atom, name)):
+            return False
+    if name.startswith("__") and name not in ("__enter__", "__exit__"):
         return False
     kinds = {atom.kind if type(atom) is Cell else "api" for atom in value}
     if kinds == {"classified"} and name not in classified.METHODS:
         classified.refuse(m, value, node, f"asked for `.{name}`")
     elif kinds == {"request"}:
         api_use.refuse_unopened(m, value, node)
-    elif kinds == {"api"} and not any(name in api_use.members(m, atom) for atom in api_use.declared(value)):
+    elif kinds == {"api"}:
         api_use.refuse_member(m, value, name, node)
     else:
         return False
@@ -116,8 +112,7 @@ def call(m: Machine, value: Value, name: str, args: Args, node: Any, *, native: 
     """With `native`, what the agent's classes define is passed over."""
     if not value or name == "__class__":
         return m.call(get(m, value, name, node), args, node)
-    mixed = len(value) > 1 and len({getattr(atom, "type", None) or atom for atom in value - {NONE_ATOM}}) > 1
-
+    mixed = len(value) > 1 and len({getattr(atom, "type", None) or atom for atom in value - NONE}) > 1
     if mixed and m.vaults and len({atom.kind for atom in value - NONE}) > 1:
         mistakes.clear_call(m, node)
 

@@ -7,21 +7,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from tacit.checker.reach.objects import contents, keyed, lookup, ordered
+from tacit.checker.reach.objects import contents, keyed, ordered
 from tacit.checker.reach.objects.ordered import Parts
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import CONTENT, COUNT, LENGTH, Item, Part, Source
 from tacit.checker.reach.state.values import (
     INT,
     ONE,
-    Args,
     Cell,
     Scalar,
     Value,
     cells,
     constant,
     literal,
-    of,
     sole,
     union,
     whole_numbers,
@@ -46,11 +44,8 @@ def remaining(m: Machine, value: Value, node: Any, depth: int = 0) -> Parts | No
     if (keys := keyed.keys(m, mapping)) is None:
         return None
     (cell,) = cells(mapping, "dict")
-    return _of_view(m, only.variety, [(constant(key), m.store.get(cell, Item(key))) for key in keys], node)
-
-
-def _of_view(m: Machine, variety: str, pairs: list[tuple[Value, Value]], node: Any) -> Parts:
-    return _tuples(m, pairs, node) if variety == "items" else [pair[variety == "values"] for pair in pairs]
+    pairs = [(constant(key), m.store.get(cell, Item(key))) for key in keys]
+    return _tuples(m, pairs, node) if only.variety == "items" else [pair[only.variety == "values"] for pair in pairs]
 
 
 def position(m: Machine, lazy: Cell) -> int | None:
@@ -86,24 +81,6 @@ def _tuples(m: Machine, rows: list[Any], node: Any) -> Parts:
 
 def take(m: Machine, value: Value, node: Any) -> tuple[Parts | None, Value]:
     """Iterate to the end. It gives the items in order, if that is known, and all that they may be."""
-    view = sole(value)
-    if type(view) is Cell and view.kind == "view" and (parts := _of_own_mapping(m, view, node)) is not None:
-        return parts, union(parts)
     parts = remaining(m, value, node)
     anything = m.items(value, node)
     return parts, anything if parts is None else union(parts)
-
-
-def _of_own_mapping(m: Machine, view: Cell, node: Any) -> Parts | None:
-    """A subclass of `Mapping` gets its views from its `__iter__` and `__getitem__`."""
-    own = sole(m.store.get(view, CONTENT))
-    if m.repeating or type(own) is not Cell or not (own.custom and own.kind == "data" and view.variety != "keys"):
-        return None
-    if not all(lookup.in_class_of(m, own, name) for name in ("__iter__", "__getitem__")):
-        return None
-    keys, _ = take(m, m.call_method(of(own), "__iter__", Args(), node), m.variant(node, "keys"))
-    if keys is None:
-        return None
-    return _of_view(
-        m, view.variety, [(key, m.call_method(of(own), "__getitem__", Args(key), node)) for key in keys], node
-    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tacit.checker.reach.objects import contents, cursors, functions, lazy, lookup, ordered, special_methods
+from tacit.checker.reach.objects import contents, cursors, functions, lookup, ordered, special_methods
 from tacit.checker.reach.objects.lazy import ONE_BY_ONE, RECIPES
 from tacit.checker.reach.rules import classified, disk, escape, purity
 from tacit.checker.reach.state.machine import Exits, Machine
@@ -167,28 +167,13 @@ def loop(m: Machine, value: Value, turn: Callable[[Value], None], node: Any) -> 
     first_read = len(m.store.reads)
     if type(only) is Cell and is_in_order(m, value):
         return _inside(m, only, turn, node)
-    parts = (
-        _one_group(m, only, node)
-        if type(only) is Cell and only.detail == "groupby"
-        else cursors.remaining(m, value, node)
-    )
+    parts = cursors.remaining(m, value, node)
     found = [parts] if parts is not None else None if m.repeating else ordered.variants_of(m, value)
     if found and _is_worth_unrolling(m, [part for each in found for part in each]):
         exits = m.region(lambda: m.each(found, lambda each: _unroll(m, value, each, turn, node)))
         return {"done" if way == "next" else way: state for way, state in exits.items()}
     known = literal(value)
     return _repeat(m, value, turn, node, first_read, may_be_empty=not (parts if known is UNKNOWN else known))
-
-
-def _one_group(m: Machine, groups: Cell, node: Any) -> list[Value] | None:
-    """The items of a `groupby` whose key is always the same."""
-    source, place = m.store.get(groups, Source(0)), m.variant(node, "group")
-    if m.repeating or cursors.position(m, groups) != 0 or not (parts := ordered.positions(m, source)):
-        return None
-    key = m.gather(place, lambda: m.call(m.store.get(groups, FUNCTION), Args(union(parts)), place))
-    if literal(key) is UNKNOWN:
-        return None
-    return [contents.sequence(m, "tuple", place, key, lazy.make(m, "same", [source], place, pick=cursors.ALL))]
 
 
 def is_in_order(m: Machine, value: Value) -> bool:

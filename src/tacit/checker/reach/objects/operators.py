@@ -16,6 +16,7 @@ from tacit.checker.reach.state.values import (
     CONTAINERS,
     EMPTY,
     NUMBER,
+    NUMBERS,
     PATH,
     PLAIN,
     STR,
@@ -38,7 +39,6 @@ from tacit.checker.reach.state.values import (
 )
 from tacit.contracts.forecast import UNKNOWN, Prefix
 
-_NUMBERS = frozenset({"int", "float", "bool", "number"})
 _LONGEST_CONSTANT = 4096
 
 
@@ -81,7 +81,7 @@ def binary(m: Machine, left: Value, op: ast.AST | str, right: Value, node: Any) 
     if None not in kinds and None not in other_kinds:
         if kinds == {"str"} and name == "add":
             return concatenation(left, right)
-        return NUMBER if kinds | other_kinds <= _NUMBERS else PLAIN
+        return NUMBER if kinds | other_kinds <= NUMBERS else PLAIN
     for side in (left, right):
         classified.refuse(m, side, node, "used with an operator")
     if name == "mod":

@@ -1,8 +1,8 @@
-"""What a session remembers between snippets. It is never changed, and a new one shares most of the old."""
+"""What a session remembers between snippets. What it holds is never changed."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tacit.checker.python.scopes import SnippetScopes
@@ -32,29 +32,33 @@ BUILT_IN: Delta = {(GLOBALS, name): of(Lib(f"builtins.{name}")) for name in lang
     (GLOBALS, "__doc__"): PLAIN,
     (GLOBALS, "__debug__"): PLAIN,
 }
-_MOST_RECENT = 32
 _MOST_CELLS_IN_A_SLOT = 4
+_State = tuple[Delta, int]  # the slots, and how many there were when garbage was last taken out
+_AT_FIRST = BUILT_IN, len(BUILT_IN)
 
 
 class Memory:
-    """`recent` overrides `settled`, which is copied now and then, and rid of garbage once it has grown by a quarter."""
+    """It is worked out when it is first needed, which for a snippet outside a session is never."""
 
-    __slots__ = ("_collected_size", "_recent", "_settled")
+    __slots__ = ("_state",)
 
-    def __init__(
-        self, settled: Delta = BUILT_IN, recent: Delta | None = None, collected_size: int = len(BUILT_IN)
-    ) -> None:
-        self._settled, self._recent, self._collected_size = settled, recent or {}, collected_size
+    def __init__(self, state: _State | Callable[[], _State] = _AT_FIRST) -> None:
+        self._state = state
+
+    def settle(self) -> _State:
+        """Two threads may both do the work, which changes nothing that it starts from."""
+        if callable(state := self._state):
+            state = self._state = state()
+        return state
 
     def __len__(self) -> int:
-        return len(self._settled) + len(self._recent)
+        return len(self.settle()[0])
 
     def store(self) -> Store:
-        return Store(self._settled, self._recent)
+        return Store(self.settle()[0])
 
     def value(self, name: str) -> Value:
-        value = self._recent.get((GLOBALS, name))
-        return self._settled.get((GLOBALS, name), EMPTY) if value is None else value
+        return self.settle()[0].get((GLOBALS, name), EMPTY)
 
     def binds(self, name: str) -> bool:
         return bool(self.value(name))
@@ -64,27 +68,25 @@ class Memory:
         return atom.path if type(atom) is Lib else None
 
     def names(self) -> Iterator[str]:
-        return (str(key[1]) for key, value in (self._settled | self._recent).items() if key[0] is GLOBALS and value)
+        return (str(key[1]) for key, value in self.settle()[0].items() if key[0] is GLOBALS and value)
 
     def after(self, store: Store, scopes: SnippetScopes) -> Memory:
         """The memory once a snippet has left `store` as it is."""
-        delta = store.since(0)
-        store.undo(0)
+        return Memory(lambda: self._changed(store.since(0), scopes))
+
+    def _changed(self, delta: Delta, scopes: SnippetScopes) -> _State:
+        store, (slots, collected_size) = self.store(), self.settle()
         delta.pop(RAISED, None)
         delta.pop(FILES, None)
         for name in scopes.module.bound.keys() - scopes.deleted:
             if not delta.get((GLOBALS, name), self.value(name)):
                 delta[GLOBALS, name] = PLAIN  # bound to an item of something empty, if at all
         delta = store.collected(delta)
-        delta = store.folded({key: _timeless(value) for key, value in delta.items()}, _MOST_CELLS_IN_A_SLOT)
-        recent = self._recent | delta
-        if len(recent) <= _MOST_RECENT:
-            return Memory(self._settled, recent, self._collected_size)
-        settled = self._settled | recent
-        if len(settled) <= 1.25 * self._collected_size:
-            return Memory(settled, None, self._collected_size)
-        settled = _without_garbage(settled)
-        return Memory(settled, None, len(settled))
+        slots = slots | store.folded({key: _timeless(value) for key, value in delta.items()}, _MOST_CELLS_IN_A_SLOT)
+        if len(slots) <= 1.25 * collected_size:
+            return slots, collected_size
+        slots = _without_garbage(slots)
+        return slots, len(slots)
 
 
 def _timeless(value: Value) -> Value:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from tacit.checker.reach.state.slots import COUNT, SHAPE, Slot
-from tacit.checker.reach.state.values import EMPTY, MANY, Cell, Temporary, Value, join
+from tacit.checker.reach.state.values import MANY, Cell, Temporary, Value, join
 
 Owner = Cell | Temporary | Literal["globals", "session", "call"]
 Key = tuple[Owner, Slot]
@@ -16,8 +17,9 @@ CROWD = 32
 
 
 class Store:
-    def __init__(self, settled: Delta, recent: Delta) -> None:
-        self._settled, self._slots = settled, dict(recent)
+    def __init__(self, slots: Delta) -> None:
+        self._slots = defaultdict(frozenset, slots)
+        self.peek: Callable[[Key], Value] = self._slots.__getitem__  # a read that is not noted
         self.live = True  # False where no execution can get
         self.trail: list[tuple[Key, Value]] = []  # each write, with the value that it replaced
         self.reads: list[tuple[Key, Value]] = []
@@ -26,28 +28,21 @@ class Store:
         self.watchers = 0
         self.crowding = 0  # the atoms that additions to large values have had to copy
 
-    def peek(self, key: Key) -> Value:
-        value = self._slots.get(key)
-        return self._settled.get(key, EMPTY) if value is None else value
-
     def get(self, owner: Owner, slot: Slot) -> Value:
         key = (owner, slot)
-        value = self._slots.get(key)
-        if value is None:
-            value = self._settled.get(key, EMPTY)
+        value = self._slots[key]
         self.reads.append((key, value))
         return value
 
     def shape(self, owner: Owner) -> frozenset[Slot]:
         """The slots that an owner has. They are kept as if they were a value, so that branches join them alike."""
-        return cast("frozenset[Slot]", self.get(owner, SHAPE))
+        return self.get(owner, SHAPE)  # type: ignore[return-value]
 
     def extend_shape(self, owner: Owner, slots: Iterable[Slot]) -> None:
-        self.set((owner, SHAPE), self.peek((owner, SHAPE)).union(cast("Value", slots)))
+        self.set((owner, SHAPE), self._slots[owner, SHAPE].union(slots))  # type: ignore[arg-type]
 
     def set(self, key: Key, value: Value) -> None:
-        old = self._slots.get(key)
-        self.trail.append((key, self._settled.get(key, EMPTY) if old is None else old))
+        self.trail.append((key, self._slots[key]))
         self._slots[key] = value
         if self.watchers:
             self.log.append((key, value))
@@ -68,21 +63,17 @@ class Store:
         return self.get(*key)
 
     def add(self, key: Key, value: Value) -> None:
-        # `peek` and `set`, written out, as no other call is made as often.
-        old = self._slots.get(key)
-        if old is None:
-            old = self._settled.get(key, EMPTY)
-        both = join(old, value) if old else value
-        if len(both) > CROWD:
-            self.crowding += len(both)
-        self.trail.append((key, old))
-        self._slots[key] = both
-        if self.watchers:
-            self.log.append((key, both))
+        if old := self._slots[key]:
+            value = join(old, value)
+        if len(value) > CROWD:
+            self.crowding += len(value)
+        self.set(key, value)
 
     def apply(self, delta: Delta) -> None:
-        for key, value in delta.items():
-            self.set(key, value)
+        self.trail += zip(delta, map(self.peek, delta), strict=True)
+        self._slots.update(delta)
+        if self.watchers:
+            self.log += delta.items()
 
     def since(self, mark: int) -> Delta:
         slots = self._slots
@@ -98,14 +89,11 @@ class Store:
         if len(deltas) == 1:
             return deltas[0]
         merged: Delta = {}
-        counts: dict[Key, int] = {}
         for delta in deltas:
-            for key, value in delta.items():
-                merged[key] = join(merged.get(key, EMPTY), value)
-                counts[key] = counts.get(key, 0) + 1
-        for key, count in counts.items():
-            if count < len(deltas):
-                merged[key] = join(self.peek(key), merged[key])
+            both = {key: join(merged[key], delta[key]) for key in merged.keys() & delta.keys()}
+            merged |= delta | both
+        for key in merged.keys() - set(deltas[0]).intersection(*deltas) if deltas else ():
+            merged[key] = join(self.peek(key), merged[key])
         return merged
 
     def weakened(self, writes: Iterable[tuple[Key, Value]]) -> Delta:

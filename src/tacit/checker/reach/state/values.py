@@ -172,6 +172,7 @@ CONTAINERS: frozenset[Kind] = frozenset({"list", "tuple", "set", "dict"})
 BLOBS: frozenset[Kind] = frozenset({"data", "package"})
 ITERATORS: frozenset[Kind] = frozenset({"lazy", "generator", "stream"})
 CALLABLES: frozenset[Kind] = frozenset({"function", "class", "bound", "partial", "wrapper", "getter"})
+NUMBERS = frozenset({"int", "float", "bool", "number"})  # kinds of scalar
 KINDS: dict[str, Kind] = {
     "builtins.list": "list",
     "builtins.tuple": "tuple",
@@ -302,6 +303,11 @@ class Args:
         self.starred = starred
         self.star_keywords: Value | None = None
         self.direct = self.loose = False
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the call has just the arguments that are listed."""
+        return self.starred is None and self.star_keywords is None and not self.loose
 
     def at(self, index: int, name: str = "") -> Value:
         """An argument by position or keyword. It is empty if there is none."""

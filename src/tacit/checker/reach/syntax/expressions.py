@@ -21,7 +21,7 @@ from tacit.checker.reach.objects import (
 )
 from tacit.checker.reach.rules import classified
 from tacit.checker.reach.state.machine import Frame, Machine
-from tacit.checker.reach.state.slots import ITEMS, KEYS, LENGTH, Default, Item, Part, Slot, Source
+from tacit.checker.reach.state.slots import ITEMS, KEYS, LENGTH, Default, Item, Part, Source
 from tacit.checker.reach.state.values import (
     BOOL,
     EMPTY,
@@ -124,17 +124,11 @@ def _comprehension(m: Machine, node: Any) -> Value:
     if kind == "list" and not m.repeating:
         m.fill(result, {LENGTH: constant(0)})
 
-    keys = _all_keys(m, node, source) if kind == "dict" else None
-    if keys:
-        m.fill(result, {Part.ORDER: keyed.order(keys)})
-
     def collect() -> None:
         if kind == "dict":
             key = evaluate(m, node.key)
             special_methods.hashed(m, key, node.key)
-            value = evaluate(m, node.value)
-            slots: list[Slot] = [Item(each) for each in keys] if keys else [ITEMS]
-            m.fill(result, dict.fromkeys(slots, value) | {KEYS: key})
+            m.fill(result, {ITEMS: evaluate(m, node.value), KEYS: key})
         else:
             item = evaluate(m, node.elt)
             if kind == "set":
@@ -147,15 +141,6 @@ def _comprehension(m: Machine, node: Any) -> Value:
     clauses(m, node.generators, source, collect)
     m.frame, frame.done = outer, True
     return of(result)
-
-
-def _all_keys(m: Machine, node: ast.DictComp, source: Value) -> keyed.Keys | None:
-    """Those of `{key: ... for key in source}`, if they are a few constants."""
-    match node:
-        case ast.DictComp(ast.Name(key), _, [ast.comprehension(ast.Name(target), _, [])]) if key == target:
-            known = keyed.constants(cursors.remaining(m, source, node))
-            return known if known and len(known) <= 4 else None
-    return None
 
 
 def clauses(m: Machine, generators: list[ast.comprehension], source: Value, innermost: Callable[[], None]) -> None:
@@ -270,7 +255,7 @@ def _compare(m: Machine, node: ast.Compare) -> Value:
 
 _RULES: dict[Any, Callable[[Machine, Any], Value]] = {
     ast.Constant: lambda _, node: constant(node.value),
-    ast.Name: lambda m, node: variables.load(m, node),
+    ast.Name: variables.load,
     ast.Attribute: lambda m, node: m.get_attribute(evaluate(m, node.value), node.attr, node),
     ast.Subscript: lambda m, node: subscripts.get_item(m, evaluate(m, node.value), evaluate(m, node.slice), node),
     ast.Call: _call,

@@ -309,7 +309,8 @@ def _handler(m: Machine, node: ast.ExceptHandler, statement: Any) -> None:
 
 
 def _import(m: Machine, node: ast.Import | ast.ImportFrom) -> None:
-    if m.is_caught(*NO_MODULE) and any(vocabulary.import_problem(each, m.world) for each in imported_modules(node)):
+    is_optional = m.is_caught(*NO_MODULE) or not m.findings  # or safe mode would have refused it
+    if is_optional and any(vocabulary.import_problem(each, m.world) for each in imported_modules(node)):
         m.store.live = False  # it raises here, whatever is installed
     for name, path in imported_names(node):
         variables.assign(m, name, of(Lib(path)), node)
