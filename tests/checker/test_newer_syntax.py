@@ -50,6 +50,6 @@ def test_an_annotation_may_name_a_later_class_where_python_allows_it():
 def test_syntax_that_has_no_rule_is_refused_by_name(base, monkeypatch):
     node = type("Novelty", (base,), {"_fields": (), "lineno": 1, "col_offset": 0})()
     tree = ast.Module([node if base is ast.stmt else ast.Expr(node)], [])
-    monkeypatch.setattr(checker, "parse", lambda _: (tree, [""]))
+    monkeypatch.setattr(checker, "parse", lambda _: (tree, [""], b""))
     (found,) = checker.check("", WORLD, checker.Facts()).diagnostics
     assert (found.code, "Novelty" in found.message) == ("unsafe", True)

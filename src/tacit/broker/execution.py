@@ -7,6 +7,7 @@ import functools
 import itertools
 import queue
 import threading
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
@@ -60,7 +61,7 @@ class Namespace:
         self.is_empty = True
 
     def prepare(self, run: wire.Run) -> None:
-        """Let a worker compile the snippet while it is being checked. Nothing runs, and nothing is waited for."""
+        """Let a worker get ready while the snippet is being checked. Nothing of it runs, and nothing is waited for."""
         if len(run.code) > _MAX_PREPARED or not (self._group or self._pool.is_warm):
             return
         self.settle()
@@ -68,7 +69,8 @@ class Namespace:
             self._group = self._group or self._take(run)
             self._group.offer(wire.Prepare(wire.Run(run.code, run.mirror)))
 
-    def run(self, run: wire.Run, call: Call, seconds: float) -> Outcome:
+    def run(self, run: wire.Run, call: Call, seconds: float, if_kept: Callable[[], object]) -> Outcome:
+        """`if_kept` is work for the next snippet's sake, which the reply does not wait for."""
         self.settle()
         had_state = not self.is_empty
         if self._group and not self._group.is_alive() and not self._roll_back() and had_state:
@@ -81,6 +83,11 @@ class Namespace:
         dispatcher = Dispatcher(call, self._catalog, self._pool, self._scope_numbers)
         kept = self.store.begin_snippet()
         outcome = Outcome("error")
+
+        def commit() -> None:
+            group.commit()
+            if_kept()
+
         try:
             with self.closing.watch(snippet.cancel), (call.user.cancel or Signal()).watch(snippet.cancel):
                 done = snippet.supervise(group, dispatcher, run)
@@ -95,9 +102,10 @@ class Namespace:
             self.store.keep(kept)
             if not self._lasting or (outcome.status != "ok" and not had_state):
                 self._discard()
+                self._pool.restock()
             elif outcome.status == "ok":
                 self.is_empty = False
-                self._committed = self._conversation.shared(Threads).start(group.commit)
+                self._committed = self._conversation.shared(Threads).start(commit)
             elif not self._roll_back():
                 outcome.error = (outcome.error or "") + _RESET
         return outcome

@@ -43,7 +43,7 @@ def check_or_crash(source: str, world: World, facts: Facts) -> Verdict:
     parsed = parse(source)
     if isinstance(parsed, Diagnostic):
         return Verdict((parsed,), facts)
-    tree, lines = parsed
+    tree, lines, compiled = parsed
     scopes, findings, memory = SnippetScopes(tree), Findings(lines), facts.reach or Memory()
     SafeMode(scopes, world, memory, findings).check()
     if findings and (findings.is_full() or not reaches_api(scopes, world, memory)):
@@ -53,7 +53,9 @@ def check_or_crash(source: str, world: World, facts: Facts) -> Verdict:
     if findings:
         return Verdict(findings.diagnostics(), facts, effects, findings.grants())
     unproved, proved = prove(scopes, world, calls, facts.proofs)
-    return Verdict(tuple(map(findings.in_characters, unproved)), facts if unproved else Facts(memory, proved), effects)
+    if unproved:
+        return Verdict(tuple(map(findings.in_characters, unproved)), facts, effects)
+    return Verdict((), Facts(memory, proved), effects, compiled=compiled)
 
 
 def _with_inputs(world: World, facts: Facts, inputs: Mapping[str, object]) -> Facts:

@@ -146,10 +146,11 @@ class Run(_Message):
     mirror: bool  # whether anyone reads the unmasked output
     inputs: bytes = b""  # a pickle of names to define first
     data: bool = False  # whether the last expression is wanted as plain data too
+    compiled: bytes = b""  # what the checker has made of `code`, if anything
 
 
 class Prepare(_Message):
-    """One way. The worker compiles what may be its next Run, while the checker is still at work."""
+    """One way. The worker gets ready for what may be its next Run, while the checker is still at work."""
 
     run: Run
 
@@ -181,6 +182,10 @@ class ProtocolError(Exception):
 
 _encode = msgpack.Encoder().encode
 _CHUNK = 2**16
+
+
+def frame(message: _Message) -> bytes:
+    return len(body := _encode(message)).to_bytes(4, "big") + body
 
 
 class Channel:
@@ -223,6 +228,12 @@ class Channel:
         else:
             self.socket.sendall(header, socket.MSG_NOSIGNAL)
             self.socket.sendall(body, socket.MSG_NOSIGNAL)
+
+    def has_message(self) -> bool:
+        try:
+            return bool(self._pending or self.socket.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT))
+        except BlockingIOError:
+            return False
 
     def receive(self, *, with_descriptors: bool = False) -> Any:
         data = self._pending

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import _imp
 import ast
 import contextlib
 import decimal
 import gc
+import marshal
 import mmap
 import os
 import pickle
@@ -24,7 +26,7 @@ from tacit.guest import (
     pickling,
     proxies,
     refinements,
-    standins,
+    rehearsal,
     tracebacks,
     wire,
 )
@@ -35,6 +37,7 @@ _MAX_SHOWN = 2**20
 _reserve = mmap.mmap(-1, 2**22, mmap.MAP_PRIVATE)
 # The statements, and the last expression, whose value a notebook would show.
 _Compiled = tuple[CodeType, CodeType | None]
+_has_met_where = False
 
 
 def connect(descriptor: int) -> None:
@@ -50,7 +53,10 @@ def serve(fork: Callable[[], int]) -> NoReturn:
         message = link.channel.receive(with_descriptors=True)
         if isinstance(message, wire.Prepare):
             with contextlib.suppress(Exception):  # the Run will meet it again, and report it
-                prepared = message.run, _compile(message.run)
+                if _needs_instruments(message.run):
+                    prepared = message.run, _compile(message.run)
+                else:
+                    rehearsal.rehearse()
         elif isinstance(message, wire.Run):
             same = prepared and (prepared[0].code, prepared[0].mirror) == (message.code, message.mirror)
             link.channel.send(_run(message, prepared[1] if prepared and same else None))
@@ -111,16 +117,27 @@ def _execute(body: CodeType, last: CodeType | None, namespace: dict[str, Any]) -
         exec(body, namespace)
         return eval(last, namespace) if last else None
     except SystemExit as leaving:
-        # Any earlier, and the session would lack what the checker has seen the rest of the snippet define.
-        if standins.is_success(leaving) and tracebacks.is_from_last_statement(leaving):
+        if leaving.code in (None, 0):
             return None
         raise
     finally:
         places.leave_all()
 
 
+def _needs_instruments(message: wire.Run) -> bool:
+    """No annotation can hold a Where until some snippet has named it. Compiled code has its names normalised."""
+    global _has_met_where
+    _has_met_where |= b"Where" in message.code or b"Where" in message.compiled
+    return _has_met_where or message.mirror
+
+
 def _compile(message: wire.Run) -> _Compiled:
     filename = tracebacks.next_filename()
+    if not _needs_instruments(message) and message.compiled:
+        compiled: _Compiled = marshal.loads(message.compiled)
+        for code in filter(None, compiled):
+            _imp._fix_co_filename(code, filename)  # type: ignore[attr-defined]  # as importlib does
+        return compiled
     tree = refinements.instrument(ast.parse(wire.decode_text(message.code), filename))
     if message.mirror:
         output.instrument(tree)

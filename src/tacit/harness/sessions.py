@@ -211,7 +211,8 @@ class Session:
             verdict = harness._gate.admit(code, self._facts, inputs, call)
             if verdict.diagnostics:
                 return _unrun(verdict)
-            outcome = namespace.run(run, call, timeout or harness.config.execution_timeout_ms / 1000)
+            run.compiled, seconds = verdict.compiled, timeout or harness.config.execution_timeout_ms / 1000
+            outcome = namespace.run(run, call, seconds, verdict.facts.settle)
             if outcome.status == "ok":
                 self._facts = verdict.facts
         finally:

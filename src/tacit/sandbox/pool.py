@@ -91,6 +91,12 @@ class Pool:
                 self.discard(group)
         raise SandboxError(f"the sandbox did not start{cause}")
 
+    def restock(self) -> None:
+        with self._lock, contextlib.suppress(*LOST):  # `take` will meet it again
+            for source in self._sources.values():
+                if source.has_served:
+                    source.restock()
+
     def discard(self, group: Group) -> None:
         with self._lock:
             self._taken.discard(group)

@@ -73,12 +73,14 @@ class Source:
 
     def next(self, *, checkpoints: bool, vault: bool, scratch: bool) -> Group:
         """A temporary folder adds a sixth to the cost of a sandbox, so the spares for plain snippets have none."""
-        spare = Fork(checkpoints=False, scratch=vault or self._preloads)
-        special = checkpoints or (scratch and not spare.scratch)
-        spares = self.spares[vault]
-        while len(spares) < (SPARES if special else SPARES + 1):
-            spares.append(self._fork(spare, vault))
-        return self._fork(Fork(checkpoints, scratch=True), vault) if special else spares.popleft()
+        special = checkpoints or (scratch and not (vault or self._preloads))
+        # A worker's place is filled after its snippet, since a fork now would take a processor from the check.
+        self.restock(vault, (SPARES if vault else 1) + (not special))
+        return self._fork(Fork(checkpoints, scratch=True), vault) if special else self.spares[vault].popleft()
+
+    def restock(self, vault: bool = False, count: int = SPARES) -> None:
+        while len(self.spares[vault]) < count:
+            self.spares[vault].append(self._fork(Fork(checkpoints=False, scratch=vault or self._preloads), vault))
 
     def _fork(self, request: Fork, vault: bool) -> Group:
         ours, theirs = linux_parent.socket_pair()
