@@ -7,6 +7,7 @@ scores a little over half. `p` is the chance that guessing does as well. Earlier
 
 import argparse
 import json
+import logging
 import math
 import os
 import random
@@ -20,8 +21,7 @@ from pathlib import Path
 
 from benchmarks import timing_peers
 from tacit import Config, Harness
-from tacit.broker.user import User
-from tacit.contracts.questions import Answer
+from tacit.broker.user import Answer, User
 
 START = """
 import time
@@ -210,14 +210,16 @@ def chat(trial):
 
 @channel
 def gateway(trial):
-    calls = f"server.secret({trial.index}); server.plain()"
-    start = trial.number(f'with request_server("slow") as server:\n    {calls}\ntime.monotonic()')
-    return trial.number('with request_server("slow") as server:\n    server.plain()\ntime.monotonic()') - start
+    scope, start = 'with request_server("slow") as server:\n    ', trial.number("time.monotonic()")
+    trial.run(f"{scope}server.secret({trial.index}); server.plain()")
+    return trial.number(f"{scope}server.plain()\ntime.monotonic()") - start
 
 
 @channel
 def history(trial):
     """A plain change could wait for the store, or for a snapshot that reads what classified work wrote."""
+    if not trial.has("wait_classified"):
+        return None
     trial.run(trial.plan('"x" * (60_000_000 * bit)'))
     time.sleep(0.6)
     change = f'fs.write_text("plain", "{trial.index}"); ex.run(["sh", "-c", "date +%N > plain"])'
@@ -255,10 +257,11 @@ def a_late_start(trial):
     """A call that comes while the broker is moving a large value has to wait for that. This model has no latency."""
     if not trial.has("wait_classified"):
         return None
-    trial.run(trial.plan('"\\u20ac" * (60_000_000 * bit)', then="for _ in range(12): chat(value)"))
+    feed = 'with request_exec(["true"]) as ex: [ex.run_classified(["true"], input=value) for _ in range(6)]'
+    trial.run(trial.plan('"\\u20ac" * (40_000_000 * bit)', then=feed))
     late = 0.0
     for _ in range(4):
-        time.sleep(0.5)
+        time.sleep(0.35)
         sent = time.monotonic()
         late += trial.number("time.monotonic()") - sent
     return late
@@ -301,7 +304,7 @@ def page_cache(trial):
 
 def configuration(name, host, key):
     library = {"commandPermissions": ["*"], "networkPermissions": [host], "classifiedHosts": [host]}
-    if name in ("chat", "a-late-start"):
+    if name == "chat":
         library["llm"] = {"baseUrl": f"http://{host}/v1", "model": "slow"}
     if name == "gateway":
         rules = {"secret": {"labels": ["classified"]}, "plain": {}}
@@ -337,6 +340,7 @@ def main():
     parser.add_argument("--bits", type=int, default=64)
     parser.add_argument("-k", action="append", help="only channels whose names hold this")
     arguments = parser.parse_args()
+    logging.disable()  # some senders fail on purpose
     bits = [index % 2 for index in range(arguments.bits)]
     random.shuffle(bits)
     for name in CHANNELS:
