@@ -8,6 +8,7 @@ import pytest
 
 from tacit.capabilities.filesystem import classified
 from tests.files.helper import lay_out, snapshot
+from tests.history.parts import entries
 
 SLOWLY = "(lambda text: __import__('time').sleep(0.2) or text)"
 
@@ -105,6 +106,7 @@ def test_bytes_come_back_as_they_were(project, agent):
     """)
     assert [(project / f"secrets/text{n}").read_bytes() for n in range(4)] == contents
     assert (project / "secrets/bytes").read_bytes() == contents[0] + b"\xff" * 3
+    assert ["UTF-16" in problem for problem in entries()[0].problems] == [True]
 
 
 def test_a_file_past_the_memory_limit_fails_its_value(project, agent_with):

@@ -21,13 +21,14 @@ a.code-workspace sub/CLAUDE.md CLAUDE.local.md AGENTS.md GEMINI.md .cursorrules 
 .github/copilot-instructions.md .github/workflows/a.yml sub/.gitea/workflows/a.yml Jenkinsfile mise.toml .circleci/a"""
 PLAIN = """secrets.py src/credentials.ts src/secrets/a.py src/credentials/a.go env.md keyboard.key.js id_rsa.pub
 id_rsa_test.go public.pem jwt.pub.pem cacert.pem example.env .env-example vite.env.ts a.crt a.py.bak package.json
-.env.example .env.local.sample locales/en/auth.json
+libc.so.6 .env.example .env.local.sample locales/en/auth.json
 .github/ISSUE_TEMPLATE/bug.md workflows/a.yml agents.py .claude/worktrees/fix/a.py"""
 
 
 def test_usual_names(project):
     policy = policy_with()
-    assert [name for name in SECRETS.split() if not policy.is_classified(f"{project}/{name}")] == []
+    copies = [".env copy", "credentials (1).json", "a - Copy (2).pem.bak", "prod.env.2026-01-02", "a.key.1", ".env2"]
+    assert [name for name in SECRETS.split() + copies if not policy.is_classified(f"{project}/{name}")] == []
     assert [name for name in SELF_RUNNING.split() if not policy.is_protected(f"{project}/{name}")] == []
     assert [name for name in PLAIN.split() if policy.labels(f"{project}/{name}")] == []
 

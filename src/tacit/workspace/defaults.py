@@ -75,14 +75,15 @@ DEFAULTS = (
         PROTECTED | CLASSIFIED,
         "Stores of credentials, whose settings can also name a program to run",
         ".ssh .gnupg .netrc _netrc .npmrc .pypirc .docker .kube kubeconfig *.kubeconfig .aws .azure .gcloud "
-        ".config/{gcloud,gh,hub,glab-cli,rclone} .terraformrc .envrc .envrc.* !.envrc.{example,sample,template}",
+        ".config/{gcloud,gh,hub,glab-cli,rclone} .terraformrc .envrc .envrc{.,-,_}* !.envrc.{example,sample,template}",
     ),
     Default(PROTECTED | CLASSIFIED, "Other version control keeps hooks, and copies of every file", ".hg .sl .svn .bzr"),
     Default(PROTECTED | TOKENS, "Git's settings name programs, and URLs with passwords", ".gitconfig .config/git"),
     Default(
         CLASSIFIED,
         "Variables for a program, with its keys among them",
-        ".env .env.* .env-* .env_* *.env *.env.local .flaskenv .dev.vars .dev.vars.* .Renviron local.settings.json "
+        ".env .env.* .env-* .env_* .env[0-9]* *.env *.env.local .flaskenv .dev.vars .dev.vars.* .Renviron "
+        "local.settings.json "
         "!{,*.}{example,sample,template}.env !.env{.,-,_,.*.}{example,sample,template} "
         "!.dev.vars.{example,sample,template} !.env.d.ts",
     ),

@@ -18,7 +18,9 @@ REPOSITORY = 64  # in a folder where git keeps a repository
 TOKENS = 128  # classified while its text could hold a token
 
 _MAX_REMEMBERED = 4096
-_BACKUP_ENDS = (".bak", ".backup", ".old", ".orig", ".save", ".swp", ".swo", "~", "#")
+# What an editor, a browser, a file manager or a person adds to the name of a spare copy.
+_COPY_MARK = re.compile(r"(\.(bak|backup|old|orig|save|sw[po]|\d[\d_-]*)|[~#])$|(( -)? copy( \d+)?| \(\d+\))(?=[. ]|$)")
+_COPY_ENDS = ("bak", "backup", "old", "orig", "save", "swp", "swo", *"~#0123456789")
 
 _State = tuple[int, tuple[int, ...], bool]  # a path's labels, the rules in force, and whether it is exempt
 
@@ -147,7 +149,7 @@ class Labeller:
             else:
                 self._by_middle.setdefault(max(others, key=len), []).append(at)
         self._by_start, self._by_end = by_start, by_end
-        self._starts, self._ends = tuple(by_start), (*by_end, *_BACKUP_ENDS)
+        self._starts, self._ends = tuple(by_start), tuple(by_end)
         self._top = self._step((0, (), False), "")
         self._folders: dict[str, _State] = {}
 
@@ -168,7 +170,7 @@ class Labeller:
         for middle in self._by_middle:
             if middle in name:
                 return True
-        return name.endswith(self._ends) or name.startswith(self._starts)
+        return name.endswith(self._ends) or name.startswith(self._starts) or _is_copy(name)
 
     def leading_through(self, path: str) -> list[Rule]:
         path = fold(path)
@@ -195,7 +197,7 @@ class Labeller:
         wild += self._by_folder.get(_folder_name(path), ())
         candidates = (at for at in (*self._by_name.get(name, ()), *wild) if not (is_exempt and rules[at].stock))
         hits = {at for at in candidates if rules[at].matches(path, name)}
-        for original in _originals(name) if name.endswith(_BACKUP_ENDS) else ():
+        for original in _originals(name) if _is_copy(name) else ():
             copied = self._hits(path.removesuffix(name) + original, original, is_exempt)
             hits.update(at for at in copied if rules[at].label & CLASSIFIED and rules[at].stock)
         return sorted(hits)
@@ -228,9 +230,13 @@ def _folder_name(path: str) -> str:
     return path.rpartition("/")[0].rpartition("/")[2]
 
 
+def _is_copy(name: str) -> bool:
+    return (name.endswith(_COPY_ENDS) or " " in name) and _COPY_MARK.search(name) is not None
+
+
 def _originals(name: str) -> set[str]:
-    """The names of which this one may be an editor's or a person's spare copy."""
+    """The names of which this one may be a spare copy."""
     is_swap = name.endswith((".swp", ".swo"))
-    while end := next((end for end in _BACKUP_ENDS if name.endswith(end)), None):
-        name = name.removesuffix(end).removeprefix("#")
+    while _is_copy(name):
+        name = _COPY_MARK.sub("", name).removeprefix("#")
     return {name, name.removeprefix(".") if is_swap else name} - {""}

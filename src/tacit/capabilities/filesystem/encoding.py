@@ -64,7 +64,10 @@ def explained(error: UnicodeDecodeError) -> UnicodeDecodeError:
 def secret_text(scope: Boundary, data: bytes, encoding: str, errors: str) -> wire.Text:
     """In the queue, so in paced steps."""
     if encoding == "utf-8" and (marked := _marked(data)):
-        scope.context.note(f"a classified file in {marked[:6].upper()} was read as UTF-8: name its encoding")
+        wide = marked[:6]
+        scope.context.report(
+            f"a file in {wide.upper()} was read as UTF-8, so no text in it matches: pass encoding={wide!r}"
+        )
     if encoding in WIDE:  # in pieces, these would insist on a BOM
         encoding = as_saved(encoding, data)
         data = data.removeprefix("\ufeff".encode(encoding))
