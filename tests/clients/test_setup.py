@@ -261,6 +261,14 @@ def test_the_home_folder_is_no_project(home, monkeypatch, capsys):
     assert "is no project" in capsys.readouterr().err and tree() == {}
 
 
+def test_a_comment_added_after_our_toml_outlasts_the_removal():
+    write({".codex/config.toml": 'model = "m"\n'})
+    set_up("codex")
+    write({".codex/config.toml": Path(".codex/config.toml").read_text() + "# mine\n"})
+    assert main(["setup", "codex", "--remove", "--yes"]) == 0
+    assert Path(".codex/config.toml").read_text() == 'model = "m"\n# mine\n'
+
+
 def test_toml_that_does_not_parse_is_named_with_its_line(capsys):
     write({".codex/config.toml": 'model = "m"\nfeatures = oops\n'})
     assert main(["setup", "codex", "--yes"]) == 2

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
-from tacit.clients.jsonc import MISSING, Keys
+from tacit.clients.jsonc import MISSING, Keys, SettingsError
 from tacit.clients.project import Project, Settings, parse
 from tacit.clients.record import CONFIG, SERVER, Change
 
@@ -16,6 +17,12 @@ def take_back(project: Project, change: Change) -> None:
     elif now is not None and change.name != CONFIG and change.name.endswith((".json", ".jsonc", ".toml")):
         before, after = (parse(change.name, text) for text in (change.before, change.after))
         _revert(project.edit(change.name), before, (), before.get(()), after.get(()))
+        if change.name.endswith(".toml") and now.startswith(change.after or "\0"):
+            # To TOML, a comment at the end of the file is part of our last table, and has just gone with it.
+            spliced = (change.before or "") + now.removeprefix(change.after or "")
+            with contextlib.suppress(SettingsError):
+                if parse(change.name, spliced).get(()) == project.view(change.name).get(()):
+                    project.put(change.name, spliced)
 
 
 def _revert(document: Settings, before: Settings, keys: Keys, old: Any, new: Any) -> None:
