@@ -197,6 +197,9 @@ def codex(trial):
         own = f"""
             model_provider = "local"
             sandbox_mode = "danger-full-access"
+            web_search = "live"
+            features = {{unified_exec = true, js_repl = true, multi_agent = true, web_search_request = true}}
+            tools = {{view_image = true, web_search = true}}
             model_providers.local = {{name = "local", base_url = "{model.url}", wire_api = "responses"}}
             projects."{trial.project}".trust_level = "trusted"
         """

@@ -167,10 +167,20 @@ def test_tools_as_programs_have_them(project):
     def whose_items():
         yield who.get()
 
+    def link() -> Link:
+        return Link(url="http://a.test", seen="2026-01-01T00:00Z")
+
     async def ticks():
         yield 1
 
-    tools = {"host_of": host_of, "send": send, "items": whose_items, "ticks": ticks, "leave": lambda: sys.exit(3)}
+    tools = {
+        "link": link,
+        "host_of": host_of,
+        "send": send,
+        "items": whose_items,
+        "ticks": ticks,
+        "leave": lambda: sys.exit(3),
+    }
     who.set("ann")
     with Harness(Config.from_dict({"safeMode": False}), tools=tools) as harness:
 
@@ -182,7 +192,8 @@ def test_tools_as_programs_have_them(project):
         assert call("t.send({'path': 'a/b', 'parts': [1]}, {'city': 'Porto'}, 'c.txt')") == "b (1,) .txt"
         assert "is denied" in call("t.send({'path': 'secret', 'parts': []}, {'city': 'Porto'})")
         assert call("[*t.items(), *t.ticks()]") == ["ann", 1]
-        assert call("t.leave()") == "RuntimeError: the tool exited with 3"
+        assert call("t.link().url, t.link().host") == ("http://a.test/", "a.test")
+        assert call("t.leave()") == "RuntimeError: the tool ended with SystemExit(3)"
 
 
 def test_a_key_that_is_not_ascii_reaches_a_tool(project):

@@ -61,8 +61,8 @@ class Caller:
             try:
                 result = variables.run(function, *positional, **keywords)
                 return variables.run(self._await, result) if inspect.isawaitable(result) else result
-            except SystemExit as error:  # as argparse and click raise
-                raise RuntimeError(f"the tool exited with {error.code!r}") from None
+            except (SystemExit, KeyboardInterrupt) as error:  # either would end the thread that serves the snippet
+                raise RuntimeError(f"the tool ended with {error!r}") from None
 
         result = run(function, *positional, **keywords)
         if isinstance(result, AsyncIterator):  # at once: under a plain Harness its loop lasts for one wait
