@@ -71,7 +71,7 @@ class Judge:
 
     def _judge(self, program, expected, run):
         checked = run(self._checked)
-        has_secret = program.theme in ("purity", "secrets")
+        has_secret = _has_secret(program)
         unchecked = run(self._unchecked) if checked.rejected or has_secret else None
         findings = {"programs", program.theme, "rejected" if checked.rejected else "accepted"}
         facts = {"sessions": len(program.snippets) > 1, UNSURE: "UNSURE" in str(program)}
@@ -102,6 +102,10 @@ class Judge:
         return findings | {name for name, holds in facts.items() if holds}
 
 
+def _has_secret(program):
+    return program.theme in ("purity", "secrets")
+
+
 def _expected(program):
     return reference.run(program.snippets, FILES | {".env": SECRETS[0]})
 
@@ -112,7 +116,8 @@ def _run_in(folder, program, harness, secret=SECRETS[0]):
     for name, text in (FILES | {".env": secret}).items():
         (folder / name).write_text(text)
     results, shown = [], []
-    user = User(show=lambda text, is_classified: is_classified and shown.append(text))
+    # With nobody to read the secure output, a worker runs the checker's own compiled code, as it does by default.
+    user = User(show=lambda text, is_classified: is_classified and shown.append(text)) if _has_secret(program) else None
     with harness.session() if len(program.snippets) > 1 else contextlib.nullcontext(harness) as runner:
         for snippet in program.snippets:
             results.append(
