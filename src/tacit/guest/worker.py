@@ -55,8 +55,7 @@ def serve(fork: Callable[[], int]) -> NoReturn:
             with contextlib.suppress(Exception):  # the Run will meet it again, and report it
                 if _needs_instruments(message.run):
                     prepared = message.run, _compile(message.run)
-                else:
-                    rehearsal.rehearse()
+                rehearsal.rehearse()
         elif isinstance(message, wire.Run):
             same = prepared and (prepared[0].code, prepared[0].mirror) == (message.code, message.mirror)
             link.channel.send(_run(message, prepared[1] if prepared and same else None))
