@@ -150,7 +150,7 @@ def _enter_stack(m: Machine, stack: Cell, body: Body, node: Any) -> None:
 def _unwind(m: Machine, stack: Cell, node: Any) -> None:
     def in_turn(callbacks: list[Value]) -> None:
         for index, callback in reversed(list(enumerate(callbacks))):
-            m.call(callback, Args(), m.variant(node, index))
+            m.call(callback, Args(), m.place(node, index))
 
     for pending in cells(m.store.get(stack, FUNCTION), "list"):
         if (known := ordered.variants(m, pending)) is not None and m.store.get(pending, COUNT) == ONE:

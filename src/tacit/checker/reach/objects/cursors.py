@@ -62,7 +62,7 @@ def _of_lazy(m: Machine, lazy: Cell, node: Any, depth: int) -> Parts | None:
     pick = m.store.get(lazy, Part.PICK)
     if type(bounds := literal(pick)) is not tuple or (taken := position(m, lazy)) is None:
         return None
-    given, inner = sources(m, lazy), m.variant(node, lazy.site)
+    given, inner = sources(m, lazy), m.place(node, lazy.site)
     iterators = [cell for source in given for cell in cells(source, "lazy")]
     rows = [row for source in given if (row := remaining(m, source, inner, depth + 1)) is not None]
     if len(rows) < len(given) or (iterators and len(given) > 1):  # one iterator may be behind several sources
@@ -76,7 +76,7 @@ def _of_lazy(m: Machine, lazy: Cell, node: Any, depth: int) -> Parts | None:
 
 
 def _tuples(m: Machine, rows: list[Any], node: Any) -> Parts:
-    return [contents.sequence(m, "tuple", m.variant(node, (node, index)), *row) for index, row in enumerate(rows)]
+    return [contents.sequence(m, "tuple", m.place(node, (node, index)), *row) for index, row in enumerate(rows)]
 
 
 def take(m: Machine, value: Value, node: Any) -> tuple[Parts | None, Value]:

@@ -106,7 +106,7 @@ def _default(m: Machine, declared: Value, node: Any, name: str) -> Value:
     for field in described:
         value |= m.store.get(field, "default")
         if factory := m.store.get(field, "default_factory"):
-            value |= m.call(factory, Args(), m.variant(node, name))
+            value |= m.call(factory, Args(), m.place(node, name))
     return value
 
 

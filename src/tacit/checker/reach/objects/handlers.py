@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tacit.checker.reach.state.machine import Exits, Machine
+from tacit.checker.reach.state.machine import Exits, Machine, Way
 from tacit.checker.reach.state.store import Delta
 
 
@@ -42,11 +42,11 @@ def run_with_cleanup(m: Machine, node: Any, body: Callable[[], object], cleanup:
     """`try: body` and `finally: cleanup`."""
     exits, raised = run_guarded(m, node, body, set())
 
-    def leave(way: str | None) -> None:
+    def leave(way: Way | None) -> None:
         cleanup()
         if way:
             m.jump(way)
         m.store.live = False
 
-    ways: list[tuple[str | None, Delta]] = [*exits.items(), (None, raised)]
+    ways: list[tuple[Way | None, Delta]] = [*exits.items(), (None, raised)]
     m.resume(merged(m, [starting_from(m, state, lambda: leave(way)) for way, state in ways]))  # noqa: B023

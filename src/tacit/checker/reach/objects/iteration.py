@@ -8,9 +8,10 @@ from typing import Any
 from tacit.checker.reach.objects import contents, cursors, functions, lookup, ordered, special_methods
 from tacit.checker.reach.objects.lazy import ONE_BY_ONE, RECIPES
 from tacit.checker.reach.rules import classified, disk, escape, purity
-from tacit.checker.reach.state.machine import Exits, Machine
+from tacit.checker.reach.state.machine import Exits, Machine, Way, ends_of_turn
 from tacit.checker.reach.state.memory import RAISED
 from tacit.checker.reach.state.slots import CONTENT, FUNCTION, ITEMS, Part, Source
+from tacit.checker.reach.state.store import Delta
 from tacit.checker.reach.state.values import (
     BLOBS,
     CONTAINERS,
@@ -124,7 +125,7 @@ def native_items(m: Machine, cell: Cell, node: Any, consume: bool = True) -> Val
         finish(m, loop(m, of(cell), lambda item: m.store.add((found, ITEMS), item), node))
         found.done = True
         return m.store.peek((found, ITEMS))
-    return m.once(cell, lambda: RECIPES[cell.variety](m, cell, m.variant(node, cell.site)))
+    return m.once(cell, lambda: RECIPES[cell.variety](m, cell, m.place(node, cell.site)))
 
 
 def _generate(m: Machine, generator: Cell, node: Any) -> Value:
@@ -154,7 +155,7 @@ def _view(m: Machine, view: Cell, node: Any) -> Value:
         keys |= found if view.detail != "values" else EMPTY
         values |= _inherited(m, own, node) if view.detail != "keys" else EMPTY
     return (
-        contents.sequence(m, "tuple", m.variant(node, view.site), keys, values)
+        contents.sequence(m, "tuple", m.place(node, view.site), keys, values)
         if view.detail == "items"
         else keys | values
     )
@@ -213,8 +214,8 @@ def _unroll(m: Machine, value: Value, parts: list[Value], turn: Callable[[Value]
     for index, part in enumerate(parts):
         exits = m.region(lambda: turn(part))  # noqa: B023
         is_disturbed = any(not iterators.isdisjoint(state) for state in exits.values())
-        if ends := [exits.pop(way) for way in ("next", "continue") if way in exits]:
-            exits["next"] = m.retired(m.store.merge(ends), m.variant(node, index))
+        if ends := ends_of_turn(exits):
+            exits["next"] = m.retired(m.store.merge(ends), m.place(node, index))
         m.resume(exits)
         if m.store.live and (is_disturbed or [m.slots(cell) for cell in behind] != before):  # by the body itself
             finish(m, _repeat(m, value, turn, node, len(m.store.reads), may_be_empty=True))
@@ -289,8 +290,8 @@ def _inside(m: Machine, generator: Cell, turn: Callable[[Value], None], node: An
 
 
 def at_each_yield(
-    m: Machine, generator: Cell, body: Callable[[Value], None], node: Any, stops: tuple[str, ...]
-) -> list[str]:
+    m: Machine, generator: Cell, body: Callable[[Value], None], node: Any, stops: tuple[Way, ...]
+) -> list[Way]:
     """Run a generator with `body` in place of its yields, and return the ways in which `body` was last left."""
     frame, stack, active, flag = m.frame, list(m.stack), dict(m.active), Temporary()
     m.store.set((flag, CONTENT), constant("next"))
@@ -301,7 +302,8 @@ def at_each_yield(
         exits = m.region(lambda: body(value))
         m.frame, m.stack, m.active = inner
         states = {way: delta | {(flag, CONTENT): constant(way)} for way, delta in exits.items()}
-        ways = {"return": [states.pop(way) for way in stops if way in states], "next": list(states.values())}
+        stopped = [states.pop(way) for way in stops if way in states]
+        ways: dict[Way, list[Delta]] = {"return": stopped, "next": list(states.values())}
         m.resume({way: m.store.merge(deltas) for way, deltas in ways.items() if deltas})
 
     functions.advance(m, generator, node, consumer)

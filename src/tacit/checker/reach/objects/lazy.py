@@ -115,8 +115,8 @@ def _parsed(m: Machine, cell: Cell, node: Any) -> Value:
 ONE_BY_ONE: dict[str, Callable[[Machine, Cell, Value, Any], Value]] = {
     "same": lambda _m, _cell, item, _node: item,
     "filter": _filter,
-    "map": lambda m, cell, item, node: _apply(m, cell, Args(item), m.variant(node, cell.site)),
-    "enumerate": lambda m, cell, item, node: contents.sequence(m, "tuple", m.variant(node, cell.site), INT, item),
+    "map": lambda m, cell, item, node: _apply(m, cell, Args(item), m.place(node, cell.site)),
+    "enumerate": lambda m, cell, item, node: contents.sequence(m, "tuple", m.place(node, cell.site), INT, item),
 }
 RECIPES: dict[str, Callable[[Machine, Cell, Any], Value]] = {
     "same": _same,

@@ -81,7 +81,7 @@ def native_item(m: Machine, cell: Cell, key: Value, node: Any) -> Value:
         found = special_methods.call(m, of(cell), "__missing__", Args(key), node, sure=False)
         return contents.item(m, cell, key) | found
     if cell.kind == "dict" and (factory := m.store.get(cell, FUNCTION)):
-        made = m.once((cell, "missing"), lambda: m.call(factory, Args(), m.variant(node, "default")))
+        made = m.once((cell, "missing"), lambda: m.call(factory, Args(), m.place(node, "default")))
         if cell.vault < len(m.vaults):  # reading an outer defaultdict is not held against a function
             return (
                 contents.item(m, cell, key) | made | of(cell)
@@ -169,7 +169,7 @@ def keys_in(m: Machine, value: Value, node: Any) -> keyed.Keys | None:
     """Those that `dict(value)` would have, in order."""
     if cells(value, "dict"):
         return keyed.keys(m, value)
-    pairs = cursors.remaining(m, value, m.variant(node, "keys"))
+    pairs = cursors.remaining(m, value, m.place(node, "keys"))
     return None if pairs is None else keyed.constants([(ordered.positions(m, pair) or [PLAIN])[0] for pair in pairs])
 
 

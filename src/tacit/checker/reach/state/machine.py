@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from tacit.checker.calls import CallMap, Target
 from tacit.checker.findings import Findings
@@ -39,7 +39,9 @@ if TYPE_CHECKING:
     from tacit.checker.reach.objects.recursion import Cycle
 
 T = TypeVar("T")
-Exits = dict[str, Delta]  # by the way out: "next", "break", "continue", "return" or "done"
+# The ways out of a region. A loop is "done" when its test fails, and has "turned" once its body has run to the end.
+Way = Literal["next", "break", "continue", "return", "done", "turned"]
+Exits = dict[Way, Delta]
 FAILED_LOOKUP: Key = (SESSION, Part.FAILED_LOOKUP)
 RESULT: Key = ("call", CONTENT)
 _MOST_TAGS = 6
@@ -64,7 +66,7 @@ class Frame(Temporary):
         self.consumer: Callable[[Value], None] | None = None  # runs at each `yield`
 
 
-class Variant:
+class Place:
     """A place of its own at a node, for a rule that makes several objects there."""
 
     __slots__ = ("col_offset", "lineno", "node")
@@ -83,6 +85,11 @@ class Activation:
         self.mark, self.watchers = len(store.trail), store.watchers
         self.cycle: Cycle | None = None  # the recursion that starts here
         self.is_provisional = False  # it relies on a recursion that has not settled
+
+
+def ends_of_turn(exits: Exits) -> list[Delta]:
+    """Take out the states in which a loop goes on."""
+    return [state for state in (exits.pop("next", None), exits.pop("continue", None)) if state is not None]
 
 
 class Machine(Reentry):
@@ -116,8 +123,8 @@ class Machine(Reentry):
         self.traces: dict[Any, list[Trace]] = {}
         self.requests: dict[Origin, tuple[Any, str] | None] = {}  # where to report each, until it is entered
         self._cells: dict[Any, Cell] = {}
-        self._variants: dict[Any, Variant] = {}
-        self._exits: dict[str, list[Delta]] = {}
+        self._places: dict[Any, Place] = {}
+        self._exits: dict[Way, list[Delta]] = {}
         self.mark = 0  # where the innermost region starts in the trail
 
     def spend(self, steps: int) -> None:
@@ -140,9 +147,11 @@ class Machine(Reentry):
         self.store.set((cell, COUNT), MANY if self.store.peek((cell, COUNT)) else ONE)
         return cell
 
-    def variant(self, node: Any, label: Any) -> Variant:
+    def place(self, node: Any, label: Any) -> Place:
         key = (getattr(node, "node", node), label)
-        return self._variants.get(key) or self._variants.setdefault(key, Variant(node))
+        return self._places.get(key) or self._places.setdefault(key, Place(node))
+
+    variant = place
 
     def make(self, kind: Kind, node: Any, slots: Slots, detail: Detail = None, *, label: Any = None) -> Value:
         cell = self.allocate(kind, node, detail, label=label)
@@ -191,12 +200,12 @@ class Machine(Reentry):
 
     # Control flow
 
-    def jump(self, way: str) -> None:
+    def jump(self, way: Way) -> None:
         if self.store.live:
             self.may_jump(way)
             self.store.live = False
 
-    def may_jump(self, way: str) -> None:
+    def may_jump(self, way: Way) -> None:
         if self.store.live:
             self.spend((len(self.store.trail) - self.mark) // 16)
             self._exits.setdefault(way, []).append(self.store.since(self.mark))
@@ -204,7 +213,7 @@ class Machine(Reentry):
     def region(self, body: Callable[[], object]) -> Exits:
         """Run `body`, put the state back, and return the states in which it can be left."""
         store, outer = self.store, (self._exits, self.mark)
-        exits: dict[str, list[Delta]] = {}
+        exits: dict[Way, list[Delta]] = {}
         mark = len(store.trail)
         self._exits, self.mark = exits, mark
         body()
@@ -255,17 +264,14 @@ class Machine(Reentry):
         return self.each((True, False), lambda runs: body() if runs else EMPTY)
 
     def repeat(self, tag: Any, body: Callable[[], object], first_read: int | None = None) -> Exits:
-        """Run `body` any number of times. Go on from the head of the loop, and return the other ways out.
-
-        Among those, "turned" is the state after at least one whole turn.
-        """
+        """Run `body` any number of times. Go on from the head of the loop, and return the other ways out."""
         store = self.store
         while store.live:
             start = len(store.reads) if first_read is None else first_read
             self.repeating += 1
             exits, first_read = self.region(body), None
             self.repeating -= 1
-            turns = [exits.pop(way) for way in ("next", "continue") if way in exits]
+            turns = ends_of_turn(exits)
             turned = self.retired(store.merge(turns), tag, many=True)
             has_others = bool(exits)
             if turns:
