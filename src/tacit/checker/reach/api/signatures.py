@@ -73,7 +73,7 @@ def bind(m: Machine, operation: Operation, args: Args, node: Any) -> tuple[dict[
                 problem = problem or f"is missing the argument `{name}`"
             continue
         expected = parameter.type
-        if cells(bound[name], *_HOLDERS) and not (is_mixed or operation.pure or expected.mentions("classified")):
+        if _holds_classified(m, bound[name]) and not (is_mixed or operation.pure or expected.mentions("classified")):
             how = f"passed to `{operation.title}` as `{name}`"
             if classified.refuse_within(m, bound[name], node, how, _classified_ways(m, operation)):
                 return bound, False
@@ -101,6 +101,10 @@ def _spells_none(node: Any) -> bool:
 
 
 _HOLDERS: tuple[Kind, ...] = ("classified", "list", "tuple", "set", "dict")
+
+
+def _holds_classified(m: Machine, value: Value) -> bool:
+    return bool(cells(value, *_HOLDERS)) and any(atom.kind == "classified" for atom in contents.everything_in(m, value))
 
 
 def _classified_ways(m: Machine, operation: Operation) -> str:

@@ -286,7 +286,7 @@ class Machine(Reentry):
                 return exits
             # Another turn would be the same, unless it reads something that this one did not.
             self.spend((len(store.reads) - start) // 32)
-            if not has_others and all(key not in grown or grown[key] <= seen for key, seen in store.reads[start:]):
+            if not has_others and all(grown[key] <= seen for key, seen in store.reads[start:] if key in grown):
                 return exits
         return {}
 
