@@ -1,5 +1,6 @@
 """What safe mode offers of the standard library."""
 
+import sqlite3
 import sys
 
 import pytest
@@ -46,10 +47,9 @@ def test_a_name_that_reflects_or_reaches_out_stays_out(shared, name):
         ("import yaml\nyaml.full_load('!!python/name:os.system')", "could not determine a constructor"),
         ("import timeit\ntimeit.timeit('1')", "give timeit a function"),
         ("import unittest\nunittest.main('os')", "loads no test by name"),
-        ("import sqlite3\nwith request_filesystem('.'): sqlite3.connect('a.db')", "deserialize"),
+        ("import sqlite3\nwith request_filesystem('.'): sqlite3.connect('a.db')", "serialize"),
         ("import sys\nsys.stdin.read()", "no standard input"),
         ("import sys\nsys.exit(3)", "SystemExit: 3"),
-        ("import sys\nif sys.argv: sys.exit()\nlate = 1", "SystemExit"),
     ],
 )
 def test_a_stand_in_says_what_it_will_not_do(shared, code, cause):
@@ -57,9 +57,41 @@ def test_a_stand_in_says_what_it_will_not_do(shared, code, cause):
     assert cause in (result.error or str(result.diagnostics))
 
 
-def test_a_script_can_end_with_a_successful_exit(shared):
-    result = shared.execute("import sys\ndef main(): print('ran')\nif __name__ == '__main__':\n    sys.exit(main())")
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import sys\ndef main(): print('ran')\nif __name__ == '__main__':\n    sys.exit(main())",
+        "raise SystemExit(print('ran'))",
+        "import sys\nprint('ran')\nif sys.argv: sys.exit(0)\nprint('not')",
+        "import sys\nsys.stdout.reconfigure(encoding='utf-8')\nsys.stdout.buffer.write(b'ran\\n')\nNone",
+        "import yaml\nyaml.add_constructor('!r', lambda *_: 'ran')\nprint(yaml.load('!r a', yaml.FullLoader))",
+        "import os, tempfile\nold = os.getcwd()\nos.chdir(tempfile.mkdtemp())\nopen('ran', 'w').close()\n"
+        "print(*os.listdir('.'))\nos.chdir(old)",
+    ],
+)
+def test_the_habits_of_a_script_work(shared, code):
+    result = shared.execute(code)
     assert (result.status, result.output) == ("ok", "ran\n")
+
+
+def test_a_database_of_the_project_is_read_whole_or_not_at_all(harness, project):
+    database = sqlite3.connect(project / "a.db")
+    database.executescript("pragma journal_mode = wal; create table t(x); insert into t values (7)")
+    query = "import sqlite3\nwith request_filesystem('.'): db = sqlite3.connect({!r}, uri=True)\n[*db.execute({!r})]"
+    assert "in use" in harness.execute(query.format("a.db", "select x from t")).error
+    database.close()
+    assert harness.execute(query.format("file:a.db?mode=ro", "select x from t")).value == "[(7,)]"
+    assert "serialize" in harness.execute(query.format("a.db", "delete from t")).error
+
+
+def test_no_stat_gives_the_kernels_device_number(shared):
+    result = shared.execute("""
+import os, tempfile
+with tempfile.NamedTemporaryFile() as file:
+    found = [os.stat(file.name), os.fstat(file.fileno()), next(os.scandir(tempfile.gettempdir())).stat()]
+{each.st_dev for each in found}
+""")
+    assert result.value == "{1}"
 
 
 def test_late_modules_and_stand_ins_travel_into_map(harness, project):

@@ -36,6 +36,12 @@ WORK = {
     "a.png": ("import matplotlib.pyplot as plt; plt.bar(t.shop, t.amount); plt.savefig(name)", b"\x89PNG"),
     "a.xlsx": ("t.to_excel(name); assert pd.read_excel(name).amount.sum() == 7.5", b"PK"),
     "a.parquet": ("t.to_parquet(name); assert pd.read_parquet(name).amount.sum() == 7.5", b"PAR1"),
+    "b.parquet": (
+        "import pyarrow.parquet as pq; t.to_parquet(name + 's', partition_cols=['shop']); "
+        "a = pq.read_table(name + 's'); w = pq.ParquetWriter(name, a.schema); w.write_table(a); w.close(); "
+        "assert pq.ParquetFile(name).metadata.num_rows == 3",
+        b"PAR1",
+    ),
     "a.csv": ("t.to_csv(name, index=False); assert len(pd.read_csv(name, engine='pyarrow')) == 3", b"day,"),
     "a.npy": ("np.save(name, t.amount); assert np.load(name).sum() == 7.5", b"\x93NUMPY"),
     "a.docx": ("import docx; docx.Document().save(name); docx.Document(name)", b"PK"),

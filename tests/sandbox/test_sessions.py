@@ -17,7 +17,7 @@ def session(harness_with):
     ("ending", "status", "cause"),
     [
         ("1 / 0", "error", "ZeroDivisionError"),
-        ("raise SystemExit(0)", "error", "SystemExit"),
+        ("raise SystemExit(1)", "error", "SystemExit"),
         ("while True:\n    try:\n        while True: pass\n    except BaseException: pass", "timeout", "2000 ms"),
         ("import os; os._exit(0)", "error", "process ended"),
         ("import ctypes; ctypes.string_at(0)", "error", "process ended"),

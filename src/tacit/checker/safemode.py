@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from tacit.checker import vocabulary
 from tacit.checker.findings import Findings
-from tacit.checker.python.scopes import (
-    EXPECTS_MISSING,
-    EXPECTS_NO_MODULE,
-    UNEVALUATED,
-    LexicalScope,
-    SnippetScopes,
-    imported_modules,
-)
+from tacit.checker.python.scopes import EXPECTS_MISSING, UNEVALUATED, LexicalScope, SnippetScopes, imported_modules
 from tacit.checker.reach.state.memory import Memory
 from tacit.checker.verdict import World
-from tacit.checker.vocabulary import Problem
+from tacit.checker.vocabulary import Problem, may_be_absent
 from tacit.contracts import language
 
 _BY_NAME = ("__setattr__", "__delattr__", "__getattribute__", "__getattr__")
+_NO_MODULE = frozenset({"ImportError", "ModuleNotFoundError"})
 _ASYNC: Problem = ("unsafe", "`async` is not available", "every operation is synchronous: use a plain `def`")
 
 
@@ -47,22 +42,35 @@ class SafeMode:
     def _report(self, node: Any, problem: Problem, around: int) -> bool:
         """True once no more can be shown."""
         is_expected = problem[0] == "unknown-name" and around & (EXPECTS_MISSING | UNEVALUATED)
-        if not is_expected and not (type(node) in (ast.Import, ast.ImportFrom) and self._is_optional(node, around)):
+        if not is_expected and not (type(node) in (ast.Import, ast.ImportFrom) and node in self._optional_imports):
             self._findings.add(problem[0], node, problem[1], problem[2])
         return self._findings.is_full()
 
-    def _is_optional(self, node: ast.Import | ast.ImportFrom, around: int) -> bool:
-        """Whether the code does without what it imports: it catches ImportError, or only type checkers read it."""
-        refused = [module for module in imported_modules(node) if vocabulary.import_problem(module, self._world)]
-        if not all(map(vocabulary.may_be_absent, refused)):
-            return False
-        if refused and around & EXPECTS_NO_MODULE:
-            return True
-        return any(
-            self._path(branch.test, scope) == "typing.TYPE_CHECKING"
-            and any(each is node for statement in branch.body for each in ast.walk(statement))
-            for branch, scope in self._scopes.flag_tests
-        )
+    @functools.cached_property
+    def _optional_imports(self) -> set[ast.AST]:
+        """Those that the code does without: it plans for their failure, or they never run."""
+        found: set[ast.AST] = set()
+        for node in ast.walk(self._scopes.module.node):
+            if type(node) is ast.If and self._is_for_type_checkers(node):
+                found.update(each for each in _imports(node.body) if all(map(may_be_absent, self._refused(each))))
+            elif type(node) is ast.With and _catches_no_module(node.body, _suppressed(node)):
+                found.update(self._absent(node.body))
+            elif type(node) is ast.Try:
+                for handler in (each for each in node.handlers if _catches_no_module(node.body, [each.type])):
+                    # A handler's own import is a fall-back, which only runs if one in the `try` fails.
+                    is_reached = any(map(self._refused, _imports(node.body)))
+                    found.update(self._absent(node.body if is_reached else handler.body))
+        return found
+
+    def _is_for_type_checkers(self, branch: ast.If) -> bool:
+        scope = dict(self._scopes.flag_tests).get(branch)
+        return scope is not None and self._path(branch.test, scope) == "typing.TYPE_CHECKING"
+
+    def _refused(self, node: ast.Import | ast.ImportFrom) -> list[str]:
+        return [module for module in imported_modules(node) if vocabulary.import_problem(module, self._world)]
+
+    def _absent(self, block: list[ast.stmt]) -> list[ast.stmt]:
+        return [each for each in _imports(block) if (names := self._refused(each)) and all(map(may_be_absent, names))]
 
     def _path(self, node: ast.expr, scope: LexicalScope) -> str | None:
         """The library object that an expression is certain to be."""
@@ -174,6 +182,26 @@ class SafeMode:
 
 def _first(problems: Any) -> Problem | None:
     return next(filter(None, problems), None)
+
+
+def _imports(block: list[ast.stmt]) -> list[ast.Import | ast.ImportFrom]:
+    return [
+        node for statement in block for node in ast.walk(statement) if isinstance(node, ast.Import | ast.ImportFrom)
+    ]
+
+
+def _suppressed(node: ast.With) -> list[Any]:
+    return [each for item in node.items for each in getattr(item.context_expr, "args", ())]
+
+
+def _catches_no_module(block: list[ast.stmt], caught: list[Any]) -> bool:
+    """`except Exception` counts only around a few imports. Around real work it would hide that none of it can run."""
+    names = {getattr(each, "id", each) for written in caught for each in getattr(written, "elts", [written])}
+    only_imports = all(
+        isinstance(each, ast.Import | ast.ImportFrom) or type(getattr(each, "value", None)) is ast.Constant
+        for each in block
+    )
+    return bool(names & _NO_MODULE or (only_imports and names & {None, "Exception", "BaseException"}))
 
 
 def _is_parameter(name: str, scope: LexicalScope) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from tacit.checker.findings import did_you_mean
 from tacit.checker.python.special_methods import is_special
 from tacit.checker.verdict import World
-from tacit.contracts import language
+from tacit.contracts import language, modules
 from tacit.contracts.diagnostics import Code
 
 Problem = tuple[Code, str, str]  # the code, the message and the help
@@ -39,6 +39,12 @@ _INSTEAD_OF_ATTRIBUTE = {
     "__del__": "use a `with` block, or a `close` method",
     "__mro__": "use `isinstance` or `issubclass`",
     "__bases__": "use `isinstance` or `issubclass`",
+}
+_INSTEAD_OF_ASSIGNING = {
+    "sys.argv": "write `sys.argv[:] = [...]`, or pass the list to `parse_args`",
+    "sys.stdout": "use `with contextlib.redirect_stdout(file):`",
+    "sys.stderr": "use `with contextlib.redirect_stderr(file):`",
+    "sys.stdin": "pass the text to the function that reads it",
 }
 METACLASS: Problem = (
     "unsafe",
@@ -89,9 +95,9 @@ def member_problem(path: str, name: str, world: World) -> Problem | None:
         return None if name in names else _missing(path, name, names)
     if is_package(f"{path}.{name}", world):
         return _package_member_problem(path, name)
-    if path not in STANDARD or name in language.public_names(path) or name in ("__name__", "__doc__"):
+    if path not in STANDARD or name in language.public_names(path) or name in language.DESCRIPTIONS:
         return None
-    if path in language.PARENTS or hasattr(importlib.import_module(path), name):
+    if f"{path}.{name}" in modules.REASONS or hasattr(importlib.import_module(path), name):
         advice = language.advice(f"{path}.{name}") or f"use the documented functions of `{path}` that only compute"
         return "unsafe", f"`{path}.{name}` is not available in safe mode", advice
     return _missing(path, name, language.public_names(path))
@@ -101,11 +107,8 @@ def assignment_problem(path: str, name: str, world: World) -> Problem | None:
     if is_package(path, world) and "options" in path.split("."):  # how pandas is configured
         return None
     owner = path.removeprefix("builtins.").removeprefix("tacit.")
-    return (
-        "unsafe",
-        f"`{owner}.{name}` belongs to a library, and cannot be changed",
-        "define a function or a subclass of your own",
-    )
+    help = _INSTEAD_OF_ASSIGNING.get(f"{owner}.{name}", "define a function or a subclass of your own")
+    return "unsafe", f"`{owner}.{name}` belongs to a library, and cannot be changed", help
 
 
 def construction_problem(path: str, world: World, *, subclass: bool = False) -> Problem | None:
@@ -138,8 +141,6 @@ def unknown_global(name: str, known: Iterable[str]) -> Problem:
         help = f"add `import {name}`"
     elif home := next((module for module in _OFTEN_IMPORTED if name in language.public_names(module)), None):
         help = did_you_mean(name, known, f"add `from {home} import {name}`")
-    elif name in ("exit", "quit"):
-        help = "`raise` an exception to stop early, or put the rest under an `if`"
     else:
         help = language.advice(name) or did_you_mean(name, known) or "define or import it first"
     return "unknown-name", f"`{name}` is not defined", help

@@ -24,13 +24,15 @@ SPECIAL_ATTRIBUTES = frozenset(
     for name in (
         *(side + operator for operator in _OPERATORS.split() for side in ("", "r", "i")),
         *"""
-        abs all annotations bool bytes call cause ceil class class_getitem complex contains context copy deepcopy delete
-        delitem doc enter eq exit float floor format fspath ge get getitem gt hash index init init_subclass int invert
-        iter le len length_hint lt match_args members missing module name ne neg new next notes pos post_init qualname
-        repr reversed round set set_name setitem sizeof slots str suppress_context traceback trunc version wrapped
+        abs all annotations args bool bytes call cause ceil class class_getitem complex contains context copy deepcopy
+        delete delitem doc enter eq exit float floor format fspath ge get getitem gt hash index init init_subclass int
+        invert iter le len length_hint lt match_args members missing module name ne neg new next notes origin pos
+        post_init qualname repr reversed round set set_name setitem sizeof slots str suppress_context traceback trunc
+        version wrapped
         """.split(),  # noqa: SIM905
     )
 )
+DESCRIPTIONS = ("__doc__", "__name__", "__version__")  # of a module
 # The ways to frames and code objects.
 FRAME_ATTRIBUTES = frozenset(
     """
@@ -48,7 +50,7 @@ _ALSO_EXPORTED = {
 }
 
 _ADVICE = {
-    "open io pathlib os os.path shutil glob tempfile fileinput filecmp mmap": (
+    "io.FileIO io.open_code mmap": (
         'reach files inside `with request_filesystem(".") as fs:`, where `open`, `Path`, `os` and `shutil` work, '
         "and `fs.read_text(path)`, `fs.write_text(path, text)` and `fs.find(dir, glob)`"
     ),
@@ -58,15 +60,18 @@ _ADVICE = {
     "requests httpx aiohttp urllib urllib.request urllib3 http.client http.server ftplib smtplib socket ssl": (
         'reach hosts through a capability: `with request_network(["example.com"]) as net:`, then `net.get(url)`'
     ),
-    "os.path.expanduser": "there is no home folder: name a path in one of the roots",
+    "__file__": "a snippet is no file: paths start from the root of the `request_filesystem` block",
+    "exit quit": "use `sys.exit`",
+    "abc.ABCMeta": "derive the class from `abc.ABC`",
+    "sys.path sys.modules": "the project's own modules cannot be imported: run them with `request_exec`",
     "os.environ os.getenv": "there is no environment: read a secret from its file with `fs.read_classified(path)`",
     "eval exec compile": "write the code out; `ast.literal_eval` and `json.loads` read data",
-    "globals locals vars": "keep the values in a dict; `dataclasses.asdict` lists the fields of a dataclass",
+    "globals locals vars": "keep the values in a dict, or read each with `getattr`; `dataclasses.asdict` lists fields",
     "input": "there is no standard input: put the value in the code, or ask the user in your reply",
     "__import__ importlib": "use an `import` statement",
     "asyncio threading multiprocessing concurrent": "every operation is synchronous: use a loop",
     "logging.config logging.handlers": "use `logging.basicConfig`",
-    "doctest": "use `assert`",
+    "doctest": "use `assert`, or run `python -m doctest FILE` with `request_exec`",
     "pickle marshal shelve": "use `json`",
     "yaml": "use `yaml.safe_load` and `yaml.safe_dump`",
     "request_server": "no MCP server is configured: ask the user to add one under libraryConfig.mcpServers",

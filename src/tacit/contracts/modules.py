@@ -26,7 +26,8 @@ _OTHERS = """
     getopt gettext gzip html.entities http http.cookies json.decoder json.encoder linecache locale logging lzma mailbox
     mimetypes netrc ntpath platform plistlib posixpath queue quopri reprlib sched sqlite3 stat stringprep
     tarfile timeit token tokenize traceback types unittest urllib.error warnings wave weakref xml.dom xml.dom.minidom
-    xml.dom.pulldom xml.parsers.expat xml.sax xml.sax.handler xml.sax.saxutils xml.sax.xmlreader yaml zipfile
+    xml.dom.pulldom xml.parsers.expat xml.sax xml.sax.handler xml.sax.saxutils xml.sax.xmlreader zipfile
+    yaml yaml.constructor yaml.error yaml.nodes yaml.parser yaml.reader yaml.representer yaml.resolver yaml.scanner
 """
 _SINCE_3_14 = (
     "compression compression.bz2 compression.gzip compression.lzma compression.zlib compression.zstd string.templatelib"
@@ -40,31 +41,32 @@ _PATH_TEXT = """
     curdir pardir sep extsep altsep pathsep
 """
 _PATH_ON_DISK = """
-    abspath exists getatime getctime getmtime getsize isdir isfile islink lexists realpath samefile samestat
+    abspath exists expanduser getatime getctime getmtime getsize isdir isfile islink lexists realpath samefile samestat
 """
 # Of these modules, only these names.
 ONLY = {
     "ntpath": _PATH_TEXT,
     "os": """
         DirEntry F_OK O_APPEND O_CREAT O_EXCL O_RDONLY O_RDWR O_TRUNC O_WRONLY PathLike R_OK SEEK_CUR SEEK_END SEEK_SET
-        W_OK X_OK access altsep chdir chmod close curdir devnull error extsep fchmod fdopen fsdecode fsencode fspath
-        fstat fsync ftruncate getcwd linesep link listdir lseek lstat makedirs mkdir name open pardir pathsep read
-        readlink remove removedirs rename renames replace rmdir scandir sep stat stat_result strerror symlink truncate
-        unlink urandom utime walk write
+        W_OK X_OK access altsep chdir chmod close cpu_count curdir devnull error extsep fchmod fdopen fsdecode fsencode
+        fspath fstat fsync ftruncate getcwd linesep link listdir lseek lstat makedirs mkdir name open pardir pathsep
+        read readlink remove removedirs rename renames replace rmdir scandir sep stat stat_result strerror symlink
+        truncate unlink urandom utime walk write
     """,
     "os.path": _PATH_TEXT + _PATH_ON_DISK,
     "pathlib": "Path PosixPath PurePath PurePosixPath PureWindowsPath UnsupportedOperation",
-    "platform": "python_implementation python_version python_version_tuple",
+    "platform": "machine python_implementation python_version python_version_tuple system",
     "posixpath": _PATH_TEXT,
     "sys": """
         argv byteorder exc_info exception exit float_info float_repr_style get_int_max_str_digits getdefaultencoding
-        getfilesystemencoding getrecursionlimit getsizeof hash_info hexversion int_info intern maxsize maxunicode
-        platform set_int_max_str_digits setrecursionlimit stderr stdin stdout version version_info
+        getfilesystemencoding getrecursionlimit getsizeof hash_info hexversion implementation int_info intern maxsize
+        maxunicode platform set_int_max_str_digits setrecursionlimit stderr stdin stdout version version_info
     """,
     "timeit": "default_timer repeat timeit",
     "types": """
-        BuiltinFunctionType BuiltinMethodType DynamicClassAttribute EllipsisType GeneratorType GenericAlias
-        MappingProxyType MethodType NoneType NotImplementedType SimpleNamespace TracebackType UnionType
+        BuiltinFunctionType BuiltinMethodType DynamicClassAttribute EllipsisType FunctionType GeneratorType
+        GenericAlias LambdaType MappingProxyType MethodType ModuleType NoneType NotImplementedType SimpleNamespace
+        TracebackType UnionType
     """,
     "unittest": """
         FunctionTestCase SkipTest TestCase TestLoader TestResult TestSuite TextTestResult TextTestRunner
@@ -74,9 +76,11 @@ ONLY = {
         AliasEvent AliasToken BaseDumper BaseLoader CBaseLoader CDumper CSafeDumper CSafeLoader DocumentEndEvent
         DocumentStartEvent Dumper Event FullLoader MappingEndEvent MappingNode MappingStartEvent Mark MarkedYAMLError
         Node SafeDumper SafeLoader ScalarEvent ScalarNode SequenceEndEvent SequenceNode SequenceStartEvent YAMLError
-        add_representer compose compose_all dump dump_all emit full_load full_load_all load load_all parse safe_dump
-        safe_dump_all safe_load safe_load_all scan serialize serialize_all
+        add_constructor add_multi_constructor add_multi_representer add_representer compose compose_all dump dump_all
+        emit full_load full_load_all load load_all parse safe_dump safe_dump_all safe_load safe_load_all scan serialize
+        serialize_all
     """,
+    "yaml.constructor": "BaseConstructor ConstructorError SafeConstructor",
 }
 # Of these, all the public names but these. They evaluate text, give frames, or change the process for other code.
 WITHOUT = {

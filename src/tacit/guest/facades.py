@@ -76,6 +76,8 @@ def _fill(name: str) -> None:
             names[public] = _facades.get(path) or importlib.import_module(path)
         elif (name, public) not in _CHANGING:
             names[public] = STAND_INS.get(path) or getattr(real, RENAMED.get(path, public))
+    if hasattr(real, "__version__"):
+        names["__version__"] = vars(real)["__version__"]
     exported = getattr(real, "__all__", None) or sorted(names)
     names["__all__"] = [each for each in exported if each in names and not each.startswith("_")]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import codecs
 import io
 import sys
 from typing import Any
@@ -30,6 +31,13 @@ class Output(io.TextIOBase):
     def writable(self) -> bool:
         return True
 
+    def reconfigure(self, **_: object) -> None:
+        """It takes any text already."""
+
+    @property
+    def buffer(self) -> _Bytes:
+        return _Bytes()
+
     def write(self, text: str) -> int:
         if not isinstance(text, str):
             raise TypeError(f"write() argument must be str, not {type(text).__name__}")
@@ -55,6 +63,17 @@ class Output(io.TextIOBase):
         if self._batch:
             text, self._batch, self._batched = "".join(self._batch), [], 0
             link.tell(wire.Print(text))
+
+
+class _Bytes(io.RawIOBase):
+    _decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        stdout.write(self._decoder.decode(bytes(data)))
+        return len(data)
 
 
 stdout = Output()

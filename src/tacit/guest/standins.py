@@ -6,11 +6,16 @@ import importlib
 import io
 import os
 import types
+import urllib.parse
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NoReturn
 
 from tacit.guest import attributes
 from tacit.guest.disk import places
+
+_LOGS = ("-wal", "-journal")
+_TO_SAVE = "Use `db = sqlite3.connect(':memory:')`, and save it with `Path(name).write_bytes(db.serialize())`"
 
 
 class NoInput(io.TextIOBase):
@@ -18,17 +23,6 @@ class NoInput(io.TextIOBase):
         raise EOFError("there is no standard input: put the value in the code, or ask the user in your reply")
 
     readline = read
-
-
-def exit(status: object = None, /) -> NoReturn:
-    leaving = SystemExit() if status is None else SystemExit(status)
-    vars(leaving)["is_success"] = status is None or status == 0
-    raise leaving
-
-
-def is_success(leaving: SystemExit) -> bool:
-    """Whether `sys.exit` has said that all went well, as a script's last line does."""
-    return bool(vars(leaving).get("is_success"))
 
 
 def _guarded(path: str, check: Callable[..., Any]) -> Callable[..., Any]:
@@ -42,16 +36,28 @@ def _guarded(path: str, check: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def _in_memory(connect: Any, database: Any, *arguments: Any, **keywords: Any) -> Any:
+def _database(connect: Any, database: Any, *arguments: Any, **keywords: Any) -> Any:
+    """SQLite opens files by itself, and sees none of the project's. So it gets a copy of one, which it only reads."""
     name = os.fsdecode(database)
-    if name not in ("", ":memory:") and not (name.startswith("file:") and ("=memory" in name or ":memory:" in name)):
-        block, database = places.locate(database, changing=True)
-        if block:
-            raise PermissionError(
-                "sqlite3 works in memory here: `db = sqlite3.connect(':memory:')`, then "
-                "`db.deserialize(Path(name).read_bytes())`, and `Path(name).write_bytes(db.serialize())` to save"
-            )
-    return connect(database, *arguments, **keywords)
+    if name.startswith("file:"):
+        name = "" if "=memory" in name else urllib.parse.unquote(urllib.parse.urlsplit(name).path)
+    block, path = (None, name) if name in ("", ":memory:") else places.locate(name, changing=True)
+    if block is None:
+        return connect(database if os.fsdecode(database).startswith("file:") else path, *arguments, **keywords)
+    if not os.path.lexists(name):
+        raise PermissionError(f"{name!r} does not exist, and sqlite3 cannot write a file here. {_TO_SAVE}")
+    if any(os.path.exists(log := os.path.realpath(name) + end) and os.path.getsize(log) for end in _LOGS):
+        raise PermissionError(f"part of {name!r} is in its journal, as it is in use: query it with request_exec")
+    content = Path(name).read_bytes()
+    connection = connect(":memory:", *arguments, **keywords)
+    if content:  # bytes 18 and 19 may ask for a write-ahead log, which a database in memory cannot have
+        connection.deserialize(content[:18] + b"\1\1" + content[20:])
+    connection.execute("pragma query_only = on")
+    return connection
+
+
+def _for_the_safe_loader(add: Any, tag: str, constructor: Any, Loader: Any = None) -> None:
+    add(tag, constructor, Loader or importlib.import_module("yaml").SafeLoader)
 
 
 def _of_functions(measure: Any, stmt: Any = None, setup: Any = int, *arguments: Any, **keywords: Any) -> Any:
@@ -80,14 +86,14 @@ class TestLoader:
 
 
 _CHECKS: dict[str, Callable[..., Any]] = {
-    "sqlite3.connect": _in_memory,
+    "sqlite3.connect": _database,
+    **dict.fromkeys(("yaml.add_constructor", "yaml.add_multi_constructor"), _for_the_safe_loader),
     "unittest.main": _own_tests,
     **dict.fromkeys(("timeit.timeit", "timeit.repeat"), _of_functions),
     **dict.fromkeys(("glob.glob", "glob.iglob", "os.access", "os.walk"), _reachable),
     **{f"os.path.{name}": _reachable for name in ("exists", "isdir", "isfile", "islink", "lexists")},
 }
 STAND_INS: dict[str, Any] = {
-    "sys.exit": exit,
     "unittest.TestLoader": TestLoader,
     "unittest.defaultTestLoader": TestLoader(),
     **{f"operator.{name}": function for name, function in attributes.OPERATOR.items()},

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import itertools
 import linecache
 import re
@@ -14,6 +13,12 @@ PREFIX = "<snippet"
 _MAX_MESSAGE = 2**16
 _MAX_FRAMES = 40
 _MAX_CAUSES = 8
+_HINTS = {
+    "Read-only file system": "Native code cannot open a file of the project by its name: pass it an open file.",
+    "attempt to write a readonly database": (
+        "It is a copy of the file. Run `pragma query_only = off`, change it, and write `db.serialize()` back."
+    ),
+}
 
 _sources: dict[str, str] = {}
 _current = ""
@@ -45,11 +50,6 @@ def describe(error: BaseException) -> str:
         else:
             current = None
     return wire.transportable("".join(reversed(parts)).lstrip())
-
-
-def is_from_last_statement(error: BaseException) -> bool:
-    (filename, line, _), *_ = _own_frames(error)
-    return line >= ast.parse(_sources[filename]).body[-1].lineno
 
 
 def summary(error: BaseException) -> str:
@@ -86,6 +86,7 @@ def _message(error: BaseException) -> str:
     text = re.sub(r"^tacit\.(guest\.\w+\.)?", "", text)
     if isinstance(error, MemoryError):
         text += "\nThe snippet reached the memory limit (memoryLimitMb). Work on less at a time."
-    elif isinstance(error, BaseExceptionGroup):
+    text += "".join(f"\n{hint}" for words, hint in _HINTS.items() if words in text)
+    if isinstance(error, BaseExceptionGroup):
         text += "".join(f"\n  - {_message(inner)}" for inner in error.exceptions[:_MAX_CAUSES])
     return text if len(text) <= _MAX_MESSAGE else text[:_MAX_MESSAGE] + " [cut]"

@@ -69,9 +69,8 @@ def _run(snippet: Snippet, world: World, session: Session, owing: bool, steps: i
     if not owing:
         m.owing = set()
     flags.begin(m)
-    m.run_block(snippet.tree.body[:-1])
-    with m.collecting() as exited, m.using(exited=exited):  # from its last statement, `sys.exit` ends a snippet well
-        m.run_block(snippet.tree.body[-1:])
+    with m.collecting() as exited, m.using(exited=exited):
+        m.run_block(snippet.tree.body)
     linear.settle(m)
     m.state = m.join([*exited, m.state]) if exited else m.state
     if owing:

@@ -31,10 +31,9 @@ def _either(keyword: str) -> Access:
 _MODULES = frozenset({"filecmp", "fileinput", "glob", "linecache", "os", "os.path", "shutil", "tempfile"})
 _ONLY_COMPUTE = _each(
     Access(),
-    os="PathLike cpu_count fsdecode fsencode fspath get_terminal_size getenv getpid getrandom process_cpu_count "
-    "stat_result strerror terminal_size urandom",
-    os_path="abspath basename commonpath commonprefix dirname expanduser expandvars isabs isreserved join normcase "
-    "normpath relpath split splitdrive splitext splitroot",
+    os="PathLike cpu_count fsdecode fsencode fspath getcwd getcwdb stat_result strerror urandom",
+    os_path="abspath basename commonpath commonprefix dirname expanduser isabs join normcase normpath relpath samestat "
+    "split splitdrive splitext splitroot",
     glob="escape has_magic translate",
     shutil="copyfileobj get_archive_formats get_terminal_size get_unpack_formats ignore_patterns",
 ).keys()
@@ -43,7 +42,7 @@ _FUNCTIONS = {
     **_each(Access("file", ("file",)), builtins="open", io="open FileIO"),
     **_each(Access("file", ("filename",)), codecs="open", logging="FileHandler", tokenize="open"),
     **_each(Access("name"), os_path="exists lexists isfile isdir islink", os="access"),
-    **_each(Access("name", ()), os="getcwd getcwdb", contextlib="chdir", pathlib="Path.cwd PosixPath.cwd"),
+    **_each(Access("name"), contextlib="chdir"),
     **_each(Access("folder"), os="listdir scandir"),
     **_each(Access("tree", ("top",)), os="walk"),
     **_each(Access("tree", ()), glob="glob iglob", shutil="make_archive", filecmp="dircmp cmpfiles"),

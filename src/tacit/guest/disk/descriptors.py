@@ -87,6 +87,15 @@ def stat_result(figures: list[int]) -> os.stat_result:
     return os.stat_result(fields, named)
 
 
+def of_the_kernel(found: os.stat_result) -> os.stat_result:
+    """Each temporary folder gets the lowest free device number, which would tell whether a vault is at work."""
+    return stat_result([*found[:2], 1, *found[3:7], found.st_atime_ns, found.st_mtime_ns, found.st_ctime_ns])
+
+
+def _fstat(fd: int) -> os.stat_result:
+    return file.stat() if (file := find(fd)) else of_the_kernel(posix.fstat(fd))
+
+
 def find(descriptor: int) -> OpenFile | None:
     """None if it is the kernel's."""
     if descriptor >= FIRST and descriptor not in _open:
@@ -119,7 +128,7 @@ FUNCTIONS: dict[str, Any] = {
     "open": _open_path,
     "close": _routed("close", OpenFile.close),
     "fchmod": _routed("fchmod", OpenFile.chmod),
-    "fstat": _routed("fstat", OpenFile.stat),
+    "fstat": _fstat,
     "fsync": _routed("fsync", OpenFile.sync),
     "ftruncate": _routed("ftruncate", OpenFile.truncate),
     "lseek": _routed("lseek", OpenFile.seek),

@@ -24,7 +24,7 @@ def _stat(path: Any, *, dir_fd: int | None = None, follow_symlinks: bool = True)
     try:
         block, where = places.locate(path, dir_fd=dir_fd)
         if block is None:
-            return posix.stat(where, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
+            return descriptors.of_the_kernel(posix.stat(where, dir_fd=dir_fd, follow_symlinks=follow_symlinks))
         return descriptors.stat_result(block.call("stat", (path,), path=where, follow=bool(follow_symlinks)))
     except PermissionError as refusal:
         if places.asker() == "__main__":
@@ -61,7 +61,7 @@ class DirEntry:
         if follow not in self._known and self._block:
             figures = self._block.call("stat", (self.path,), path=self._where, follow=follow)
             self._known[follow] = descriptors.stat_result(figures)
-        return self._known.get(follow) or posix.stat(self._where, follow_symlinks=follow)
+        return self._known.get(follow) or _stat(self._where, follow_symlinks=follow)
 
     def is_dir(self, *, follow_symlinks: bool = True) -> bool:
         return self._is(stat.S_IFDIR, follow_symlinks)
@@ -111,8 +111,6 @@ class _Scan(Iterator[DirEntry]):
 
 
 def _scandir(path: Any = None) -> Any:
-    if isinstance(path, int):
-        return posix.scandir(path)
     folder = "." if path is None else os.fspath(path)
     block, where = places.locate(folder)
     if block:
@@ -233,10 +231,12 @@ def _link(src: Any, dst: Any, **options: Any) -> None:
 
 
 def _chdir(path: Any) -> None:
+    if os.fsdecode(path) == places.first_directory():  # going back there needs no block
+        return places.change_directory("")
     if not stat.S_ISDIR(_stat(path).st_mode):
         raise error(errno.ENOTDIR, path)
     block, where = places.locate(path)
-    places.change_directory(
+    return places.change_directory(
         block.call("realpath", (path,), path=where) if block else os.path.abspath(os.fsdecode(where))
     )
 

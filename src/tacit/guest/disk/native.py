@@ -1,4 +1,4 @@
-"""Functions of packages that open a file by name in C, past `open`. Each is handed an open file in its place."""
+"""Functions of packages that open a path in C, past `open`. Each is handed an open file, or a copy of the folder."""
 
 from __future__ import annotations
 
@@ -23,10 +23,13 @@ _BY_NAME: dict[str, dict[str, tuple[int, str, str]]] = {
     },
     "pyarrow.json": {"read_json": (0, "input_file", "rb")},
     "pyarrow.parquet": {
+        "ParquetFile.__init__": (1, "source", "rb"),
+        "ParquetWriter.__init__": (1, "where", "wb"),
         "read_metadata": (0, "where", "rb"),
         "read_schema": (0, "where", "rb"),
         "read_table": (0, "source", "rb"),
         "write_table": (1, "where", "wb"),
+        "write_to_dataset": (1, "root_path", "folder"),
     },
 }
 
@@ -55,9 +58,11 @@ class _Mending:
         self._loader.exec_module(module)
         if module.__name__ == "pyarrow":
             vars(module)["OSFile"] = _arrow_file
-        for name, parameter in _BY_NAME.get(module.__name__, {}).items():
-            if hasattr(module, name):
-                setattr(module, name, function := _opening(getattr(module, name), *parameter))
+        for path, parameter in _BY_NAME.get(module.__name__, {}).items():
+            cls, _, name = path.rpartition(".")
+            owner = getattr(module, cls, None) if cls else module
+            if owner and hasattr(owner, name):
+                setattr(owner, name, function := _opening(getattr(owner, name), *parameter))
                 function.__module__ = module.__name__
 
 
@@ -72,9 +77,34 @@ def _opening(function: Callable[..., Any], position: int, keyword: str, mode: st
         path = arguments[position] if len(arguments) > position else keywords.get(keyword)
         if not isinstance(path, str | os.PathLike) or keywords.get("filesystem"):
             return function(*arguments, **keywords)
-        with files.open(path, mode) as file:
+
+        def call(stand_in: object) -> Any:
             if len(arguments) > position:
-                return function(*arguments[:position], file, *arguments[position + 1 :], **keywords)
-            return function(*arguments, **keywords | {keyword: file})
+                return function(*arguments[:position], stand_in, *arguments[position + 1 :], **keywords)
+            return function(*arguments, **keywords | {keyword: stand_in})
+
+        if mode == "folder" or (function.__name__ == "read_table" and os.path.isdir(path)):
+            if keywords.get("existing_data_behavior") not in (None, "overwrite_or_ignore"):
+                raise ValueError("existing_data_behavior is not available: look at the folder, or empty it, first")
+            return _through_a_copy(call, path, reading=mode == "rb")
+        if function.__name__ == "__init__":  # the object keeps it
+            return call(files.open(path, mode, 0))
+        with files.open(path, mode) as file:
+            return call(file)
 
     return with_open_file
+
+
+def _through_a_copy(call: Callable[[str], Any], folder: Any, *, reading: bool) -> Any:
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as copy:
+        if reading:
+            shutil.copytree(folder, copy, dirs_exist_ok=True)
+        result = call(copy)
+        for made, _, names in () if reading else os.walk(copy):
+            os.makedirs(target := os.path.join(folder, os.path.relpath(made, copy)), exist_ok=True)
+            for name in names:
+                shutil.copyfile(os.path.join(made, name), os.path.join(target, name))
+        return result

@@ -100,7 +100,11 @@ def ended(what: str) -> PermissionError:
 
 
 def working_directory() -> str:
-    return _changed_directory or (_blocks[-1].root if _blocks else _directory) or posix.getcwd()
+    return _changed_directory or first_directory()
+
+
+def first_directory() -> str:
+    return (_blocks[-1].root if _blocks else _directory) or posix.getcwd()
 
 
 def change_directory(path: str) -> None:

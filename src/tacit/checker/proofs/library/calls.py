@@ -49,8 +49,9 @@ def call(m: Machine, name: str, args: Arguments, node: ast.AST) -> Value:
         callbacks.looked_at(m, args.together(), node)
         return v.NULL
     m.may_raise()
+    if name in ("sys.exit", "SystemExit") and not any(_is_failure(each) for each in args.positional):
+        m.exited.append(m.state.copy())  # the snippet may end well here, and its session go on
     if name == "sys.exit":
-        m.exited.append(m.state.copy())
         m.leave(RAISE)
         return v.NULL
     if not args.open:
@@ -69,6 +70,10 @@ def call(m: Machine, name: str, args: Arguments, node: ast.AST) -> Value:
         if found:
             return found
     return _default(m, name, args, node)
+
+
+def _is_failure(status: Value) -> bool:
+    return isinstance(status, v.Str) or v.literal(status) not in (v.NOT_CONSTANT, None, 0)
 
 
 def _order_extremes(m: Machine, box: v.Container) -> None:

@@ -56,8 +56,9 @@ def _run(m: Machine, node: ast.stmt) -> None:
         case ast.Break() | ast.Continue():
             m.leave(BREAK if isinstance(node, ast.Break) else CONTINUE)
         case ast.Raise(error, cause):
-            for part in (error, cause):
-                m.release(m.evaluate(part) if part else v.NULL)
+            for part in filter(None, (error, cause)):
+                found = m.evaluate(part)
+                m.release(m.call(found, v.Arguments([]), part) if found == v.Library("SystemExit") else found)
         case ast.Assert(test, message):
             m.branch(
                 m.test(test), lambda: None, lambda: run_block(m, [ast.copy_location(ast.Raise(message, None), node)])

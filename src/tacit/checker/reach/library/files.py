@@ -61,11 +61,12 @@ def call(m: Machine, path: str, args: Args, node: Any) -> Value | None:
     if not (access or given):
         return None
     if owner == "tempfile":
-        m.store.set(SCRATCH, PLAIN)
+        m.store.add(SCRATCH, PLAIN)
         access = files.Access("folder", ("dir",)) if args.named("dir") - NONE else None
         args = args.rest(len(args.positional))
-    if name == "chdir":  # a literal no longer tells policy which file it names
+    if name == "chdir":  # a literal no longer tells which file it names
         m.store.set(FILES, frozenset(map(widen, m.store.get(*FILES))))
+        m.store.add(SCRATCH, m.store.get(*SCRATCH) and disk.MOVED_THERE)
     handle = union(m.store.get(file, CONTENT) for file in given)
     if access:
         handle |= _reach(m, title, access, args, node)
@@ -108,8 +109,6 @@ def _listing(m: Machine, path: str, handle: Value, node: Any) -> Value:
             return _lazily(m, handle, STR, node)
         case "os.scandir" | "os.walk":
             return _lazily(m, handle, m.make("data", node, {}), node)
-        case "pathlib.Path.cwd" | "pathlib.PosixPath.cwd":
-            return PATH
     return EMPTY
 
 
@@ -133,7 +132,8 @@ def path_attribute(m: Machine, name: str, node: Any) -> Value | None:
 
 def path_method(m: Machine, path: Scalar, name: str, args: Args, node: Any) -> Value:
     handle = EMPTY
-    if depth := files.PATH_METHODS.get(name):
+    is_working_directory = name == "resolve" and disk.spelled(of(path)) == "."
+    if not is_working_directory and (depth := files.PATH_METHODS.get(name)):
         targets = [args.at(0, "target")] if depth == "tree" and name in _GIVE_A_PATH else []
         handle = disk.use(m, f"Path.{name}", depth, [of(path), *targets], node)
     result = m.call_unknown(args, node, keeps=False, title=f"Path.{name}")

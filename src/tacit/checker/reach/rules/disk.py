@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 from tacit.checker.calls import FileUse
@@ -17,15 +18,19 @@ from tacit.checker.reach.state.values import (
     STR,
     Cell,
     Handle,
+    Lib,
     Location,
     Value,
     cells,
     in_order,
     literal,
+    of,
 )
 from tacit.contracts.forecast import UNKNOWN, Use
 
 REQUEST = "request_filesystem"
+MOVED_THERE = of(Lib("os.chdir"))  # in SCRATCH, if the temporary folder may be the working directory
+_NULL_DEVICE = of(Lib("os.devnull"))
 
 # The operation of an entry that looks as far, which policy can judge.
 _LIKE: dict[Depth, tuple[str, dict[str, object]]] = {
@@ -36,7 +41,7 @@ _LIKE: dict[Depth, tuple[str, dict[str, object]]] = {
 }
 _IN_A_BLOCK = (
     'put it inside `with request_filesystem("."):`, or call its function from there. '
-    "In that block `open`, `Path`, `os`, `shutil` and `glob` work as usual"
+    "In that block `open`, `Path`, `os`, `shutil` and `glob` work as usual. For scratch files, use `tempfile`"
 )
 _NO_FILES_IN_MAP = (
     "read before the `map`, and write its result after it with `write_classified`. For scratch files, use `tempfile`"
@@ -46,17 +51,24 @@ _NO_FILES_IN_MAP = (
 def use(m: Machine, title: str, depth: Depth, paths: list[Value], node: Any) -> Value:
     """Every call that is known to reach the disk passes through here. It gives the handle that serves the call."""
     escape.use(m, EMPTY.union(*paths), node, f"is passed to `{title}`")
-    if m.vaults and not _may_be_scratch(m, paths):
+    if _may_be_its_own(m, paths):
+        pass
+    elif m.vaults:
         purity.refuse(m, node, f"uses the file system, by `{title}`", _NO_FILES_IN_MAP)
-    elif not (m.vaults or m.store.get(*FILES) or _may_be_scratch(m, paths)):
+    elif not m.store.get(*FILES):
         m.report("unsafe", node, f"`{title}` only reaches files inside a `request_filesystem` block", _IN_A_BLOCK)
     return perhaps_use(m, title, depth, paths, node)
 
 
-def _may_be_scratch(m: Machine, paths: list[Value]) -> bool:
-    """Whether all the paths may lead to the sandbox's own temporary folder. In a vault, /tmp is that folder."""
-    texts = [text for text in map(spelled, paths) if text is not None]
-    return bool(m.vaults) and all(text.startswith("/tmp/") for text in texts) if texts else bool(m.store.get(*SCRATCH))
+def _may_be_its_own(m: Machine, paths: list[Value]) -> bool:
+    """Whether all the paths may lead to /dev/null or the temporary folder, which in a vault is also /tmp."""
+    scratch, texts = m.store.get(*SCRATCH), [text for text in map(spelled, paths) if text is not None]
+    if not texts:
+        return bool(scratch)
+    return all(
+        text == os.devnull or (m.vaults and text.startswith("/tmp/")) or (scratch >= MOVED_THERE and text[:1] != "/")
+        for text in texts
+    )
 
 
 def perhaps_use(m: Machine, title: str, depth: Depth, paths: list[Value], node: Any) -> Value:
@@ -73,7 +85,7 @@ def perhaps_use(m: Machine, title: str, depth: Depth, paths: list[Value], node: 
 
 
 def spelled(path: Value) -> str | None:
-    known = literal(path)
+    known = os.devnull if path == _NULL_DEVICE else literal(path)
     return known.text if type(known) is Location else known if type(known) is str else None
 
 
