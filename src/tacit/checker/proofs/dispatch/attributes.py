@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+from pathlib import PurePosixPath
 
 from tacit.checker.proofs.logic import terms as t
 from tacit.checker.proofs.objects import comparisons, containers, functions, operators
@@ -16,7 +17,8 @@ from tacit.checker.proofs.state.values import Arguments, Value
 from tacit.checker.proofs.unfollowed import callbacks, releasing
 from tacit.checker.python import mutation
 
-_NUMBERS = {f"math.{name}": getattr(math, name) for name in ("e", "inf", "nan", "pi", "tau")}
+_CONSTANTS = {f"math.{name}": getattr(math, name) for name in ("e", "inf", "nan", "pi", "tau")}
+_CONSTANTS |= {"os.sep": "/", "os.path.sep": "/"}
 
 
 def construct(m: Machine, cls: v.Class, args: Arguments, node: ast.AST) -> Value:
@@ -59,13 +61,13 @@ def get(m: Machine, target: Value, name: str, node: ast.AST) -> Value:
             return m.each_case(target, lambda case: get(m, case, name, node))
         case v.Instance() | v.Opaque() if name == "__class__":
             return m.call(v.Library("type"), Arguments([target]), node)
-        case v.Location(text) if name == "as_posix":
-            return v.Partial(v.Library("str"), (v.Str(text),))
+        case v.Location(text) if name in ("name", "stem", "suffix", "parent"):
+            return v.constant(getattr(PurePosixPath(text), name))
         case v.Library("tacit"):
             return names.preloaded(m, name) or v.opaque()
         case v.Library(module):
             dotted = f"{module}.{name}"
-            return v.constant(_NUMBERS[dotted]) if dotted in _NUMBERS else v.Library(dotted)
+            return v.constant(_CONSTANTS[dotted]) if dotted in _CONSTANTS else v.Library(dotted)
         case v.Handle() | v.Record():
             return operations.member(m, target, name, node)
         case v.Instance(term, cls):
@@ -94,7 +96,7 @@ def get(m: Machine, target: Value, name: str, node: ast.AST) -> Value:
         case v.Container() if m.frame.sealed and heap.is_mapping(target):  # a contract reads a key as a field
             is_absent = comparisons.contains(m, target, v.constant(name), node) is False
             return v.opaque() if is_absent else containers.read(m, target, v.constant(name), node)
-        case v.Str() | v.Container() | v.Int() | v.Real() | v.Tuple():
+        case v.Str() | v.Container() | v.Int() | v.Real() | v.Tuple() | v.Location():
             return v.Method(target, name)
         case v.Opaque(term):
             return _opaque_attribute(m, target, term, name, node)
@@ -141,7 +143,11 @@ def bind(m: Machine, member: Value, receiver: Value | None, cls: v.Class, node: 
 
 
 def _inherited(m: Machine, owner: v.Class, receiver: Value, name: str, node: ast.AST) -> Value:
-    cls = receiver.cls if isinstance(receiver, v.Instance) and owner in receiver.cls.lineage() else owner
+    cls = receiver.cls if isinstance(receiver, v.Instance) else receiver
+    if not (isinstance(cls, v.Class) and owner in cls.lineage()):
+        cls = owner
+        if any(len(each.bases) > 1 and owner in each.lineage()[1:] for each in m.session.classes.values()):
+            return _opaque_attribute(m, receiver, heap.identity(m, receiver), name, node)  # a sibling may come next
     later = cls.lineage()[cls.lineage().index(owner) + 1 :]
     maker = next((each for each in later if each.generated or name in each.members), None)
     if name == "__init__" and maker and name not in maker.members:

@@ -30,12 +30,14 @@ def collection(m: Machine, name: str, args: list[Value], keywords: dict[str, Val
         case "enumerate", [source, *start]:
             first = _index(m, start[0] if start else keywords.get("start", v.Int(0)))
             return v.Lazy(t.new_object(), name, (source, v.Int(first)))
-        case ("iter", [_]) | ("itertools.chain", [_, *_]):
+        case "iter", [source]:
+            return iteration.new_iterator(m, source)
+        case "itertools.chain", [_, *_]:
             return v.Lazy(t.new_object(), "chain", tuple(args))
         case "itertools.islice", [source, *_]:
             return v.Lazy(t.new_object(), "some", (source,))
         case "itertools.count", [] | [v.Int()] if not keywords:
-            return v.Lazy(t.new_object(), "chain", (v.Range(_index(m, args[0]) if args else 0, t.variable(t.INT), 1),))
+            return iteration.new_iterator(m, v.Range(_index(m, args[0]) if args else 0, t.variable(t.INT), 1))
         case "itertools.product", [_, *_] if not keywords:
             return _tuples(m, [m.collect(source, node) for source in args])
         case "itertools.combinations" | "itertools.permutations", [source, v.Int(int() as size)] if 0 < size < 4:
@@ -81,7 +83,8 @@ def collection(m: Machine, name: str, args: list[Value], keywords: dict[str, Val
         ):
             return _select(m, name, m.collect(source, node), keywords, node)
         case "next", [v.Lazy() as source, *default]:
-            return _first(m, source, lambda item: True, lambda: default[0] if default else m.require(False), node)
+            end = (lambda: default[0]) if default else functools.partial(m.require, False)
+            return iteration.take_one(m, source, end, node) or _first(m, source, lambda _: True, end, node)
         case "sum", [source, *start] if not keywords:
             return _sum(m, m.collect(source, node), start[0] if start else v.Int(0), node)
         case "functools.reduce", [function, source, *start]:

@@ -91,9 +91,7 @@ def _default(m: Machine, name: str, args: Arguments, node: ast.AST) -> Value:
     inert = all(
         isinstance(case, (*v.NUMBERS, v.Str, v.Null, v.Record)) for each in given.items for case in v.cases(each)
     )
-    runs_code = any(
-        isinstance(case, (*v.CALLABLES, v.Lazy, v.Opaque)) for each in given.items for case in v.cases(each)
-    )
+    runs_code = any(isinstance(case, v.Callee | v.Lazy | v.Opaque) for each in given.items for case in v.cases(each))
     if (name in _SHAPES or name.startswith(_OBSERVERS)) and not runs_code:
         callbacks.looked_at(m, given, node)
     elif not inert and not (
@@ -331,6 +329,8 @@ def call_method(m: Machine, receiver: Value, name: str, args: Arguments, node: a
             found = containers.get(m, receiver, given, node)
         elif isinstance(receiver, v.Str | v.Opaque):
             found = text.call_method(m, receiver, name, given, args.keywords, node)
+        elif isinstance(receiver, v.Location) and not args.keywords:
+            found = paths.call_method(receiver, name, given)
         elif isinstance(receiver, v.Int) and name in ("bit_length", "bit_count"):
             found = v.Int(v.natural())
     if found:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import posixpath
 from pathlib import PurePosixPath
@@ -23,21 +24,30 @@ def call(m: Machine, name: str, args: list[Value]) -> Value | None:
     if name == "contract.inside":
         path, folder = (each.term if isinstance(each, v.Str) else t.variable(t.INT) for each in args)
         return v.Bool(_inside(m, path, folder))
-    texts = [
-        each.text if isinstance(each, v.Location) else each.term
-        for each in args
-        if isinstance(each, v.Location | v.Str)
-    ]
+    name, texts = name.replace("posixpath.", "os.path."), _texts(args)
     if not args or len(texts) < len(args):
         return None
     if name == "os.path.join":
         return v.Str(functools.reduce(lambda start, part: _joined(m, start, part), texts))
     constants = [text for text in texts if isinstance(text, str)]
     if name in PATH_CLASSES and len(constants) == len(args):
-        return v.Location(str(PurePosixPath(*constants)))
+        return v.constant(PurePosixPath(*constants))
     if len(args) == 1 and name == "os.fspath":
         return v.Str(texts[0])
     return v.constant(_FOLDED[name](*constants)) if name in _FOLDED and len(constants) == len(args) == 1 else None
+
+
+def call_method(path: v.Location, name: str, args: list[Value]) -> Value | None:
+    constants = [text for text in _texts(args) if isinstance(text, str)]
+    if name in ("as_posix", "joinpath", "with_name", "with_stem", "with_suffix") and len(constants) == len(args):
+        with contextlib.suppress(TypeError, ValueError):
+            return v.constant(getattr(PurePosixPath(path.text), name)(*constants))
+    return None
+
+
+def _texts(args: list[Value]) -> list[Term]:
+    given = [each for each in args if isinstance(each, v.Location | v.Str)]
+    return [each.text if isinstance(each, v.Location) else each.term for each in given]
 
 
 def _joined(m: Machine, start: Term, part: Term) -> Term:

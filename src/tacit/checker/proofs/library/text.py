@@ -28,11 +28,10 @@ def call_method(
     text, known = receiver.term, [v.literal(each) for each in args]
     if name in ("startswith", "endswith") and len(args) == 1:
         affixes = heap.exact_items(m, args[0]) or (args[0],)
-        if all(isinstance(each, v.Str | v.Opaque) for each in affixes) and isinstance(
-            args[0], v.Str | v.Tuple | v.Container
-        ):
+        terms = [each.term for each in affixes if isinstance(each, v.Str | v.Opaque)]
+        if len(terms) == len(affixes) and not isinstance(args[0], v.Opaque):
             m.require(t.le(t.IS_TEXT, t.kind(text)) if isinstance(receiver, v.Opaque) and m.undefined is None else True)
-            return v.Bool(t.or_(*(t.has_affix(name, text, each.term) for each in affixes)))  # type: ignore[attr-defined]
+            return v.Bool(t.or_(*(t.has_affix(name, text, each) for each in terms)))
         return v.any_bool()
     constant = v.NOT_CONSTANT not in known and not keywords
     if constant and isinstance(text, str) and name in _FOLDED and len(text) < 1000:

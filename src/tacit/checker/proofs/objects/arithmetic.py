@@ -85,7 +85,7 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value, node: ast.AS
             return found
         return m.each_case(found, lambda case: _unknown(m, node, left, right) if case == _NOT_IMPLEMENTED else case)
     if isinstance(op, ast.Div) and isinstance(left, v.Location) and isinstance(part := v.literal(right), str):
-        return v.Location(str(PurePosixPath(left.text, part)))
+        return v.constant(PurePosixPath(left.text, part))
     if isinstance(op, ast.BitOr) and (isinstance(left, v.Hint | v.Library) or isinstance(right, v.Hint | v.Null)):
         return v.Hint("Union", (left, right))
     left, right = numbers.plain(left), numbers.plain(right)

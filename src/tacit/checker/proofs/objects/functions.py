@@ -80,7 +80,7 @@ def may_owe_proof(m: Machine, function: v.Function, bound: dict[str, Value], whe
     ]
     if CAPABILITIES in m.owing and (reach.uses_capabilities(m) or any(isinstance(each, v.Handle) for each in given)):
         return True
-    callables = [each for each in given if isinstance(each, (*v.CALLABLES, v.Lazy))]
+    callables = [each for each in given if isinstance(each, v.Callee | v.Lazy)]
     passed = [each for each in callables if each in bound.values() or not isinstance(each, v.Function | v.Class)]
     return where and (bool(passed) or reach.is_refined or any(map(typehints.mentions_where, given)))
 

@@ -20,10 +20,10 @@ from tacit.checker.python.scopes import bound_names
 MAX_COPIES = 24
 
 Body = Callable[[Value], None]
+Positions = tuple[Callable[[], Term], Callable[[Term], Value]]  # how to get the length, and the item at a position
 
 
-def _sequence(m: Machine, value: Value, node: ast.AST) -> tuple[Callable[[], Term], Callable[[Term], Value]] | None:
-    """How to get the length, and the item at a position, of what can be walked by position."""
+def _sequence(m: Machine, value: Value, node: ast.AST) -> Positions | None:
     match value:
         case v.Container(term, kind):
             if kind == "list":
@@ -45,7 +45,7 @@ def _sequence(m: Machine, value: Value, node: ast.AST) -> tuple[Callable[[], Ter
         case v.Lazy(term, "enumerate" | "zip" | "reversed" as maker, parts) if (term, s.STARTED) not in m.state.store:
             found = [_sequence(m, part, node) for part in (parts[:1] if maker == "enumerate" else parts)]
             if sources := [each for each in found if each] if all(found) else []:
-                m.state.store[term, s.STARTED] = v.TRUE
+                m.state.store[term, s.STARTED] = v.FALSE
                 size, item = sources[0]
                 if maker == "enumerate":
                     return size, lambda position: v.Tuple((v.Int(t.add(position, parts[1].term)), item(position)))
@@ -70,7 +70,7 @@ def _between(m: Machine, start: Term, stop: Term, step: Term) -> Value:
     return v.Int(item)
 
 
-def _unknown_sequence(m: Machine, value: v.Opaque, node: ast.AST) -> tuple[Callable[[], Term], Callable[[Term], Value]]:
+def _unknown_sequence(m: Machine, value: v.Opaque, node: ast.AST) -> Positions:
     def size() -> Term:
         callbacks.may_run(m, node)
         callbacks.cover(m, node)
@@ -90,20 +90,71 @@ def iterate(m: Machine, value: Value, body: Body, node: ast.AST) -> None:
             with m.using(copies=m.copies * len(v.cases(value))):
                 m.each_case(value, lambda case: iterate(m, case, body, node))
             return None
+    elif isinstance(value, v.Lazy) and value.maker != "view":
+        return _take_all(m, value, body, node)
     elif sequence := _sequence(m, value, node):
         return _walk(m, *sequence, body, node)
-    elif isinstance(value, v.Lazy) and (value.term, s.STARTED) not in m.state.store:
-        m.state.store[value.term, s.STARTED] = v.TRUE
-        return _run_lazy(m, value, body, node)
-    elif isinstance(value, v.Lazy) and value.maker == "chain" and all(map(_can_be_walked_again, value.parts)):
-        rest = v.Lazy(t.new_object(), "chain", value.parts)  # how many items have been taken is not known
-        return _run_lazy(m, v.Lazy(t.new_object(), "some", (rest,)), body, node)
     m.release(value)
     return iterate(m, v.opaque(), body, node)
 
 
+def _take_all(m: Machine, lazy: v.Lazy, body: Body, node: ast.AST) -> None:
+    def unless_taken(item: Value) -> None:
+        """The loop's own body may take items too, and then any round may be missing."""
+        if m.state.store.get((lazy.term, s.STARTED)) == v.FALSE:
+            body(item)
+        else:
+            m.maybe(lambda: body(item))
+
+    if (lazy.term, s.STARTED) in m.state.store:
+        if lazy.maker == "chain" and all(map(_can_be_walked_again, lazy.parts)):
+            m.state.store[lazy.term, s.STARTED] = v.TRUE
+            rest = v.Lazy(t.new_object(), "chain", lazy.parts)  # how many items have been taken is not known
+            return _run_lazy(m, v.Lazy(t.new_object(), "some", (rest,)), body, node)
+        m.release(lazy)
+        return iterate(m, v.opaque(), body, node)
+    sequence = _remaining(m, lazy, node) or _sequence(m, lazy, node)
+    m.state.store[lazy.term, s.STARTED] = v.FALSE
+    return _walk(m, *sequence, unless_taken, node) if sequence else _run_lazy(m, lazy, unless_taken, node)
+
+
 def _can_be_walked_again(value: Value) -> bool:
     return isinstance(value, v.Container | v.Tuple | v.Range | v.Str)
+
+
+def new_iterator(m: Machine, source: Value) -> v.Lazy:
+    """`iter(source)`. On a sequence it has a known place."""
+    lazy = v.Lazy(t.new_object(), "chain", (source,))
+    if isinstance(source, v.Tuple | v.Range | v.Str) or (isinstance(source, v.Container) and source.kind == "list"):
+        m.state.store[lazy.term, s.TAKEN] = v.Int(0)
+    return lazy
+
+
+def _remaining(m: Machine, lazy: v.Lazy, node: ast.AST) -> Positions | None:
+    taken = m.state.store.get((lazy.term, s.TAKEN))
+    if (lazy.term, s.STARTED) in m.state.store or not isinstance(taken, v.Int):
+        return None
+    whole = _sequence(m, lazy.parts[0], node)
+    return whole and (
+        lambda: t.maximum(t.sub(whole[0](), taken.term), 0),
+        lambda position: whole[1](t.add(position, taken.term)),
+    )
+
+
+def take_one(m: Machine, lazy: v.Lazy, otherwise: Callable[[], Value | None], node: ast.AST) -> Value | None:
+    """`next`, if the iterator's place is known."""
+    if not (rest := _remaining(m, lazy, node)):
+        return None
+
+    def advance() -> Value:
+        m.state.store[lazy.term, s.TAKEN] = v.Int(t.add(v.as_int(m.state.store[lazy.term, s.TAKEN]) or 0, 1))
+        return rest[1](0)
+
+    def end() -> Value | None:
+        m.state.store[lazy.term, s.STARTED] = v.TRUE  # it stays empty, though its list may grow
+        return otherwise()
+
+    return m.branch(t.lt(0, rest[0]()), advance, end)
 
 
 def _walk(m: Machine, size: Callable[[], Term], item: Callable[[Term], Value], body: Body, node: ast.AST) -> None:

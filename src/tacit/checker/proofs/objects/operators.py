@@ -38,7 +38,9 @@ def truth(m: Machine, value: Value, node: ast.AST) -> Term:
             return truth(m, found, node) if found else not classes.is_foreign(instance.cls) or t.variable(t.BOOL)
         case v.Str() | v.Tuple() | v.Range() | v.Container() | v.Opaque() | v.Lazy(_, "view") as sized:
             return t.lt(0, size(m, sized, node))
-    return True
+        case other if isinstance(other, v.Callee | v.Location | v.Record | v.Handle | v.Lazy):
+            return True
+    return t.variable(t.BOOL)
 
 
 def size(m: Machine, value: Value, node: ast.AST) -> Term:

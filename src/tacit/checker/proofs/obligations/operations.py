@@ -139,7 +139,7 @@ def _received(m: Machine, declared: Type, value: Value, node: ast.AST) -> Value:
             return typed(m, declared, value.term) if declared.kind == "record" else value
         if declared.kind == "int":
             m.assume(t.eq(t.kind(value.term), t.IS_INT))
-    elif isinstance(value, (*v.CALLABLES, v.Lazy, v.Instance)):
+    elif isinstance(value, v.Callee | v.Lazy | v.Instance):
         m.release(value)
         callbacks.may_run(m, node)
     return value

@@ -178,7 +178,7 @@ def call(m: Machine, function: v.Function, bound: dict[str, Value], node: ast.AS
     with m.using(owing=m.owing - {WHERE}):
         follow = not reach.is_recursive and function.node not in m.active and (reach.has_effects or not promises)
         if functions.may_owe_proof(m, function, bound, where=False) or (
-            follow and not any(isinstance(case, (*v.CALLABLES, v.Lazy)) for _, case in given)
+            follow and not any(isinstance(case, v.Callee | v.Lazy) for _, case in given)
         ):
             result = functions.run(m, function, bound, node)
         else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, assert_never
 
 from tacit.checker.proofs.logic import terms as t
 from tacit.checker.proofs.logic.terms import Node, Term
@@ -320,7 +320,10 @@ def _renamed(value: Value, rename: Callable[[Term], Any]) -> Value:
             return v.Tuple(tuple(_renamed(item, rename) for item in items))
         case v.Either(test, yes, no):
             return s.choose(rename(test), _renamed(yes, rename), _renamed(no, rename))
-    return value
+    # These have no variable of a sample's: `outliving` has replaced those that could.
+    if isinstance(value, v.Callee | v.Annotation | v.Internal | v.Container | v.Instance | v.Lazy):
+        return value
+    return value if isinstance(value, v.Library | v.Location | v.Null) else assert_never(value)
 
 
 def outliving(m: Machine, value: Value, born: int) -> Value:
@@ -335,10 +338,10 @@ def outliving(m: Machine, value: Value, born: int) -> Value:
         case v.Container() | v.Instance():
             m.release(value)
             return _snapshot(m, value)
-        case v.Lazy() | v.Function() | v.Partial() | v.Method() | v.Class():
-            m.release(value)
-            return v.opaque()
-    return value
+    if isinstance(value, v.Atomic | v.Annotation | v.Internal | v.Opaque | v.Handle | v.Library | v.ApiFunction):
+        return value
+    m.release(value)
+    return v.opaque()
 
 
 def _snapshot(m: Machine, value: v.Container | v.Instance) -> Value:

@@ -16,7 +16,9 @@ from tacit.checker.python.scopes import LexicalScope
 Key: TypeAlias = tuple[Any, Any]
 FLAG, CAUSE = "flag", "cause"
 # The slots of an identity. An attribute's slot is "." and its name, and a remembered subscript's is (ITEM, index).
-MADE, LENGTH, KEYS, VALUES, ITEM, OWED, ENDED, STARTED = "made length keys values item owed ended started".split()  # noqa: SIM905
+MADE, LENGTH, KEYS, VALUES, ITEM, OWED, ENDED = "made", "length", "keys", "values", "item", "owed", "ended"
+# An iterator has TAKEN items behind it, as long as it is not STARTED. That is false while one loop has it to itself.
+STARTED, TAKEN = "started", "taken"
 GLOBALS = 0
 ERA = ("era", "mappings")  # changes whenever a mapping that the prover has lost may have
 _RECALL = 300
@@ -246,8 +248,10 @@ def choose(test: Term, yes: Value, no: Value) -> Value:
     if not isinstance(test, Node) or yes == no:
         return yes if test else no
     match yes, no:
-        case (v.Int(a), v.Int(b)) | (v.Bool(a), v.Bool(b)):
-            return type(yes)(t.ite(test, a, b))
+        case v.Int(a), v.Int(b):
+            return v.Int(t.ite(test, a, b))
+        case v.Bool(a), v.Bool(b):
+            return v.Bool(t.ite(test, a, b))
         case v.Str(a), v.Str(b):
             return v.Str(t.ite(test, a, b))
         case v.Real(a, whole, nan), v.Real(b, other_whole, other_nan):

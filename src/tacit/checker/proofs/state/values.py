@@ -1,4 +1,4 @@
-"""What the prover knows of a value."""
+"""What the prover knows of a value: one of the variants of `Value`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import ast
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from msgspec import Struct, structs
 
@@ -22,22 +23,18 @@ if TYPE_CHECKING:
     from tacit.checker.proofs.state.store import Frame, Path
 
 
-_MOST_PARTS = 4096
+_MOST_PARTS = _LONGEST_PATH = 4096
 
 
-class Value(Struct, frozen=True):
-    pass
-
-
-class Int(Value, frozen=True):
+class Int(Struct, frozen=True):
     term: Term
 
 
-class Bool(Value, frozen=True):
+class Bool(Struct, frozen=True):
     term: Term
 
 
-class Real(Value, frozen=True):
+class Real(Struct, frozen=True):
     """A float, or a number that may be one. It can be compared exactly, but its arithmetic rounds."""
 
     term: Term
@@ -45,42 +42,42 @@ class Real(Value, frozen=True):
     nan: Term = False
 
 
-class Str(Value, frozen=True):
+class Str(Struct, frozen=True):
     term: Term
 
 
-class Location(Value, frozen=True):
+class Location(Struct, frozen=True):
     """A `pathlib` path that is made of constants."""
 
     text: str
 
 
-class Null(Value, frozen=True):
+class Null(Struct, frozen=True):
     pass
 
 
-class Opaque(Value, frozen=True):
+class Opaque(Struct, frozen=True):
     """Anything at all, known by its identity."""
 
     term: Term
 
 
-class Record(Value, frozen=True):
+class Record(Struct, frozen=True):
     term: Term
     type: str
 
 
-class Tuple(Value, frozen=True):
+class Tuple(Struct, frozen=True):
     items: tuple[Value, ...]
 
 
-class Range(Value, frozen=True):
+class Range(Struct, frozen=True):
     start: Term
     stop: Term
     step: Term
 
 
-class Container(Value, frozen=True):
+class Container(Struct, frozen=True):
     """A container. Its length and contents are in the store, under its identity."""
 
     term: Node
@@ -88,7 +85,7 @@ class Container(Value, frozen=True):
     frozen: bool = False  # a tuple or a frozenset, for which `+=` and its kind make a new one
 
 
-class Class(Value, frozen=True, eq=False):
+class Class(Struct, frozen=True, eq=False):
     node: ast.ClassDef
     members: dict[str, Value]
     bases: tuple[Value, ...]
@@ -122,12 +119,12 @@ def _order_of(base: Value) -> Sequence[Class | type]:
     return inheritance.library_order(name if "." in name else f"builtins.{name}")
 
 
-class Instance(Value, frozen=True):
+class Instance(Struct, frozen=True):
     term: Node
     cls: Class
 
 
-class Handle(Value, frozen=True):
+class Handle(Struct, frozen=True):
     term: Node
     type: str
     use: Use | None = None
@@ -137,7 +134,7 @@ class Handle(Value, frozen=True):
         return hash(self.term)
 
 
-class Function(Value, frozen=True, eq=False):
+class Function(Struct, frozen=True, eq=False):
     node: ast.FunctionDef | ast.Lambda
     frame: Frame
     defaults: dict[str, Value]
@@ -150,7 +147,7 @@ class Function(Value, frozen=True, eq=False):
         return self.node.name if isinstance(self.node, ast.FunctionDef) else "the lambda"
 
 
-class Partial(Value, frozen=True):
+class Partial(Struct, frozen=True):
     """A callable with its first arguments, such as a method with its receiver."""
 
     callee: Value
@@ -158,24 +155,24 @@ class Partial(Value, frozen=True):
     keywords: tuple[tuple[str, Value], ...] = ()
 
 
-class Method(Value, frozen=True):
+class Method(Struct, frozen=True):
     """A method of something that the agent did not define."""
 
     receiver: Value
     name: str
 
 
-class Library(Value, frozen=True):
+class Library(Struct, frozen=True):
     """A built-in, a module or something in one, by its dotted name."""
 
     name: str
 
 
-class ApiFunction(Value, frozen=True):
+class ApiFunction(Struct, frozen=True):
     operation: Operation
 
 
-class Lazy(Value, frozen=True, eq=False):
+class Lazy(Struct, frozen=True, eq=False):
     """An iterator whose code has yet to run: a generator, or `map`, `zip` and their kind."""
 
     term: Node
@@ -183,14 +180,14 @@ class Lazy(Value, frozen=True, eq=False):
     parts: tuple[Any, ...]
 
 
-class Where(Value, frozen=True, eq=False):
+class Where(Struct, frozen=True, eq=False):
     parameters: tuple[str, ...]
     body: ast.expr
     function: Function
     optional: bool = False  # None is exempt
 
 
-class Hint(Value, frozen=True):
+class Hint(Struct, frozen=True):
     """An evaluated annotation."""
 
     base: str
@@ -198,13 +195,13 @@ class Hint(Value, frozen=True):
     wheres: tuple[Where, ...] = ()
 
 
-class Unresolved(Value, frozen=True, eq=False):
+class Unresolved(Struct, frozen=True, eq=False):
     """A string annotation that names something that does not exist yet."""
 
     node: ast.expr
 
 
-class Either(Value, frozen=True):
+class Either(Struct, frozen=True):
     test: Term
     yes: Value
     no: Value
@@ -226,18 +223,28 @@ class Growing:
         self.samples: tuple[Sample | Growing, ...] | None = None
 
 
-class Contents(Value, frozen=True):
+class Contents(Struct, frozen=True):
     """What a container holds: exactly `exact`, or else any number of items that are each like one of `samples`."""
 
     exact: tuple[Value, ...] | None = None
     samples: tuple[Sample | Growing, ...] = ()
 
 
-class Note(Value, frozen=True):
+class Note(Struct, frozen=True):
     """Words for a diagnostic."""
 
     text: str
 
+
+# These hold no other value and no code, so there is nothing in them to lose track of.
+Atomic: TypeAlias = Int | Bool | Real | Str | Location | Null | Range | Record
+Callee: TypeAlias = Function | Partial | Method | Class | ApiFunction
+Annotation: TypeAlias = Where | Hint | Unresolved
+Internal: TypeAlias = Contents | Note  # in the store, and never the value of an expression
+# A dispatch whose default would not be safe ends in `assert_never`, so mypy names it when a variant is added.
+Value: TypeAlias = (
+    Atomic | Callee | Annotation | Internal | Opaque | Tuple | Container | Instance | Handle | Library | Lazy | Either
+)
 
 NULL, TRUE, FALSE = Null(), Bool(True), Bool(False)
 EMPTY = Contents(())
@@ -245,7 +252,6 @@ PROPERTIES = ("property", "cached_property", "setter")  # among the styles of a 
 NUMBERS = (Int, Bool, Real)
 NATURAL = "natural"  # the shape of an int that is plainly not negative
 INTEGER_SHAPES = (Int, Bool, NATURAL)
-CALLABLES = (Function, Partial, Method, Class, ApiFunction)
 
 
 def opaque() -> Opaque:
@@ -315,6 +321,8 @@ def constant(value: object) -> Value:
             return Real(0, False, True) if math.isnan(value) else Real(Fraction(2**4096 if value > 0 else -(2**4096)))
         case str():
             return Str(value)
+        case PurePosixPath() if len(str(value)) <= _LONGEST_PATH:
+            return Location(str(value))
         case tuple() | list():
             return Tuple(tuple(map(constant, value)))
     return opaque()

@@ -19,7 +19,7 @@ def bind(m: Machine, name: str, value: Value, node: ast.AST) -> None:
     key = m.frame.key(name)
     if isinstance(value, v.Handle | v.Tuple | v.Either):
         linear.check_binding(m, key, value, node)
-    if any(isinstance(each, (*v.CALLABLES, v.Hint, v.Where, v.Either)) for each in (value, m.state.store.get(key))):
+    if any(isinstance(each, v.Callee | v.Hint | v.Where | v.Either) for each in (value, m.state.store.get(key))):
         m.reaches.clear()
     m.state.store[key] = value
 

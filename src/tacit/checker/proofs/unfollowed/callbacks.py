@@ -26,7 +26,7 @@ R = TypeVar("R")
 
 def looked_at(m: Machine, value: Value, node: ast.AST) -> None:
     """A library looks at the value and keeps nothing, which runs code only if the agent has special methods."""
-    if isinstance(value, v.Int | v.Bool | v.Real | v.Str | v.Null | v.Record | v.Handle):
+    if isinstance(value, v.Atomic | v.Handle):
         return
     if classes.has_special_methods(m):
         if not isinstance(value, v.Function | v.Class):

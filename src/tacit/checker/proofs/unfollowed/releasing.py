@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, assert_never
 
 from tacit.checker.proofs.predicates import typehints
 from tacit.checker.proofs.state import classes, linear, summaries
@@ -20,8 +20,6 @@ NAMED, CALL, USE = range(3)
 
 def release(m: Machine, value: Value) -> None:
     """From now on, unknown code may have the value."""
-    if isinstance(value, v.Lazy):  # and may take items from it
-        m.state.store[value.term, s.STARTED] = v.TRUE
     match value:
         case v.Container(term) | v.Instance(term):
             _share(m, term)
@@ -30,11 +28,11 @@ def release(m: Machine, value: Value) -> None:
         case v.Handle(term, name):
             linear.forbid(m, value, m.statement, "stored or handed to code that the checker cannot follow")
             _keep_callback(m, name, v.NULL, NAMED)
-        case v.Tuple(parts) | v.Contents(tuple() as parts):
+        case v.Tuple(parts):
             for part in parts:
                 release(m, part)
-        case v.Contents(None, samples):
-            for sample in s.flattened(samples):
+        case v.Contents():
+            for sample in s.flattened(s.samples(value)):
                 if isinstance(sample, v.Sample):
                     release(m, sample.value)
         case v.Either(_, yes, no):
@@ -54,21 +52,33 @@ def release(m: Machine, value: Value) -> None:
             release(m, receiver)
             if name in mutation.CONTAINER_METHODS:
                 _keep_callback(m, v.Method, v.NULL, CALL)
-        case v.Library(name) if summaries.is_mutator(name):
-            _keep_callback(m, v.Method, v.NULL, CALL)
+        case v.Library(name):
+            if summaries.is_mutator(name):
+                _keep_callback(m, v.Method, v.NULL, CALL)
         case v.ApiFunction(operation):
             _keep_callback(m, operation, v.NULL, NAMED)
-        case v.Lazy(_, "expression", (node, *_)):
-            _keep_callback(m, node, value, CALL)
-            release(m, value.parts[2])
-        case v.Lazy(_, "generator" | "manager", (function, arguments)):
-            _keep_callback(m, (function.node,), value, CALL)
+        case v.Lazy():
+            _release_iterator(m, value)
+        case v.Where() | v.Hint():
+            if typehints.mentions_where(value):
+                help = "Write it in the annotation, or give its type a plain name."
+                m.refuse("refinement", m.statement, "a Where goes where the checker cannot follow it", help)
+        case _:
+            if not isinstance(value, v.Atomic | v.Opaque | v.Unresolved | v.Note):
+                assert_never(value)
+
+
+def _release_iterator(m: Machine, lazy: v.Lazy) -> None:
+    m.state.store[lazy.term, s.STARTED] = v.TRUE
+    match lazy.maker, lazy.parts:
+        case "expression", (node, _, source, _):
+            _keep_callback(m, node, lazy, CALL)
+            release(m, source)
+        case "generator" | "manager", (function, arguments):
+            _keep_callback(m, (function.node,), lazy, CALL)
             release(m, v.Tuple(tuple(each for each in arguments.values() if not isinstance(each, v.Handle))))
-        case v.Lazy(_, _, parts):
+        case _, parts:
             release(m, v.Tuple(parts))
-        case v.Where() | v.Hint() if typehints.mentions_where(value):
-            message = "a Where goes where the checker cannot follow it"
-            m.refuse("refinement", m.statement, message, "Write it in the annotation, or give its type a plain name.")
 
 
 def _share(m: Machine, term: Any) -> None:

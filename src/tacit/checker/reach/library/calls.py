@@ -28,6 +28,13 @@ _SCALAR_MODULES = frozenset({"base64", "binascii", "cmath", "colorsys", "keyword
 _NEVER_MISS = frozenset(
     {"builtins", "collections", "contextlib", "copy", "functools", "itertools", "operator", "typing"}
 )
+# These only compute, and are often given text for bytes, or for a number.
+_PARTICULAR = frozenset(
+    """
+    base64.b64encode builtins.abs builtins.len builtins.range builtins.round gzip.compress hashlib.md5 hashlib.sha1
+    hashlib.sha256 io.BytesIO io.StringIO math.floor math.sqrt re.findall re.match re.search re.split zlib.compress
+    """.split()  # noqa: SIM905
+)
 _KEEP_CALLBACKS = ("vectorize", "frompyfunc", "iterencode")
 _TYPES = frozenset({"str", "bytes", "list", "dict", "set", "tuple", "frozenset", "object", "int", "float", "deque"})
 
@@ -40,6 +47,8 @@ def call(m: Machine, path: str, args: Args, node: Any) -> Value:
     m.note_open(node, args)
     if m.vaults:
         mistakes.check_call(m, path.removeprefix("builtins."), [library.signature(path)], args, node)
+        if path in _PARTICULAR and args.direct and len(args.given()) == len(args.positional) < 3:
+            mistakes.check_on_specimens(m, f"`{name}`", library.resolve(path), args.positional, node)
     if has_to_do_with_files(path) and (on_disk := files.call(m, path, args, node)) is not None:
         return on_disk
     if model := TABLE.get(path):

@@ -51,6 +51,7 @@ _TEXT_RESULTS = {
     **dict.fromkeys({"maketrans"} | {name for name in dir(str) if name[0] == "_"}, PLAIN),
     "encode": BYTES,
 }
+_BYTES_RESULTS = {"decode": STR, "hex": STR} | dict.fromkeys(_words("strip lstrip rstrip lower upper replace"), BYTES)
 _PARTS_OF_A_TREE = _words("find getroot iter iterfind")
 _MASKING = _words("format format_map substitute safe_substitute writerow writerows pprint pformat fill")
 _LOGGING = _words("warning warn error critical exception")
@@ -79,7 +80,7 @@ def of_scalar(m: Machine, atom: Scalar, name: str, args: Args, node: Any) -> Val
         _join(m, args.at(0), node)
     elif atom.kind != "str":
         result = m.call_unknown(args, node, keeps=False, title=name)
-        return STR if (atom.kind, name) == ("bytes", "decode") else result
+        return _BYTES_RESULTS.get(name, result) if atom.kind == "bytes" else result
     else:
         for value in args.given():
             classified.refuse(m, value, node, f"passed to `str.{name}`")
@@ -105,6 +106,11 @@ def _check_arguments(m: Machine, receiver: Scalar | Cell, name: str, args: Args,
     is_known = name in library.attributes_of(receiver.kind) and name not in _NOT_OF_INSTANCES
     signatures = library.method_signatures(receiver.kind, name) if is_known else []
     mistakes.check_call(m, f"{receiver.kind}.{name}", [each.bound() for each in signatures], args, node)
+    # A codec's name would be looked up, and a format is more than its type.
+    is_by_types = is_known and not name.startswith(("encode", "decode", "format", "_")) and args.starred is None
+    if is_by_types and receiver.kind in ("str", "bytes") and args.direct and not args.keywords:
+        method = library.resolve(f"builtins.{receiver.kind}.{name}")
+        mistakes.check_on_specimens(m, f"`{receiver.kind}.{name}`", method, [of(receiver), *args.positional], node)
 
 
 def _join(m: Machine, parts: Value, node: Any) -> None:

@@ -56,8 +56,6 @@ def _container(path: str) -> Model:
                 return contents.sequence(m, kind, node, *exact)
             if made := ordered.make(m, kind, node, ordered.variants_of(m, args.at(0))):
                 return made
-            if kind == "list" and iteration.is_in_order(m, args.at(0)):
-                return _one_by_one(m, args.at(0), node)
             exact, anything = cursors.take(m, args.at(0), node)
             return m.make(kind, node, {ITEMS: anything}) if exact is None else contents.sequence(m, kind, node, *exact)
         cell = m.allocate(kind, node, "counter" if path.endswith("Counter") else None)
@@ -74,12 +72,6 @@ def _container(path: str) -> Model:
         return of(cell)
 
     return model
-
-
-def _one_by_one(m: Machine, source: Value, node: Any) -> Value:
-    (made,) = cells(contents.sequence(m, "list", m.variant(node, "filled")), "list")
-    iteration.finish(m, iteration.loop(m, source, lambda item: contents.append(m, made, item), node))
-    return of(made)
 
 
 TABLE.update({path: _container(path) for path in KINDS})

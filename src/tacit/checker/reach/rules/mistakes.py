@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 from collections.abc import Sequence, Set
 from typing import Any
 
@@ -9,17 +11,20 @@ from tacit.checker.findings import did_you_mean
 from tacit.checker.python import arguments
 from tacit.checker.python.arguments import Signature
 from tacit.checker.reach.state.machine import Machine
-from tacit.checker.reach.state.values import CONTAINERS, Args, Cell, Lib, Value, in_order
+from tacit.checker.reach.state.values import CONTAINERS, Args, Cell, Lib, Scalar, Value, in_order
 from tacit.checker.vocabulary import Problem
 
 _HIDDEN = "Inside `map` this error would be hidden, and give a failed value"
 _NUMBERS = frozenset({"int", "float", "bool", "number"})
+_SPECIMENS = {"str": "1", "bytes": b"1", "int": 1, "bool": True, "number": 1, "float": 1.0}
+_OPERATORS = {name: getattr(operator, name) for name in "add sub mul truediv floordiv pow lt le gt ge getitem".split()}  # noqa: SIM905
 _NOT_CALLABLE = frozenset({"str", "bytes", "path", *_NUMBERS, *CONTAINERS})
 
 
-def _note(m: Machine, node: Any, error: str, problem: Problem | None) -> None:
-    is_excused = problem is None or m.has_untold_types or m.is_caught(error, "Exception", "BaseException")
-    m.suspect(node, error, None if is_excused or not problem else (*problem[:2], f"{problem[2]} {_HIDDEN}".strip()))
+def _note(m: Machine, node: Any, error: str, problem: Problem | None, topic: str = "") -> None:
+    if m.has_untold_types or m.is_caught(error, "Exception", "BaseException"):
+        problem = None
+    m.suspect(node, topic or error, problem and (*problem[:2], f"{problem[2]} {_HIDDEN}".strip()))
 
 
 def clear_call(m: Machine, node: Any) -> None:
@@ -60,12 +65,27 @@ def check_callee(m: Machine, callee: Value, args: Args, node: Any) -> None:
         clear_call(m, node)
 
 
-def check_operands(m: Machine, left: Value, operator: str, right: Value, node: Any) -> None:
-    if not (left and right) or operator not in ("add", "sub", "truediv", "floordiv"):
+def check_operands(m: Machine, left: Value, name: str, right: Value, node: Any) -> None:
+    if name in _OPERATORS:
+        check_on_specimens(m, "this operator", _OPERATORS[name], [left, right], node)
+
+
+def check_on_specimens(m: Machine, title: str, function: Any, values: Sequence[Value], node: Any) -> None:
+    """Python itself says whether types fit: the real function is tried on a harmless value of each."""
+    if not all(values):
         return
-    sides = [{atom.kind for atom in side} for side in (left, right)]
-    is_wrong = {"str"} in sides and any(side <= _NUMBERS for side in sides)
-    help = "Convert one of them, with `int`, `float` or `str`."
+    kinds = [sorted({atom.kind if type(atom) is Scalar else "" for atom in value}) for value in values]
+    is_known = len(values) < 4 and all(kind in _SPECIMENS for each in kinds for kind in each)
+    errors = [_type_error(function, each) for each in itertools.product(*kinds)] if is_known else [""]
+    help = "Convert a value first, as with `int`, `str`, `encode` or `decode`."
     _note(
-        m, node, "TypeError", ("bad-call", "this operator cannot take a `str` and a number", help) if is_wrong else None
+        m, node, "TypeError", ("bad-call", f"{title} would fail: {errors[0]}", help) if all(errors) else None, "types"
     )
+
+
+def _type_error(function: Any, kinds: Sequence[str]) -> str:
+    try:
+        function(*(_SPECIMENS[kind] for kind in kinds))
+    except Exception as error:
+        return str(error) if type(error) is TypeError else ""
+    return ""
