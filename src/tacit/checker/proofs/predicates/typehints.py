@@ -50,7 +50,7 @@ def _body_of(node: ast.FunctionDef | ast.Lambda) -> ast.expr | None:
 def annotation(m: Machine, node: ast.expr) -> Value:
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         match source.parse(f"({node.value}\n)"):
-            case ast.Module([ast.Expr(parsed)]), _:
+            case ast.Module([ast.Expr(parsed)]), *_:
                 for each in ast.walk(parsed):
                     ast.copy_location(each, node)
                 node = parsed
