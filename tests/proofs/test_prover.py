@@ -139,13 +139,13 @@ def test_a_tainted_conversation_is_told_why_and_what_is_left(harness_with):
         ("[1]", "x + x"),
         ("[1]", "zip(x, x)"),
         ("int", "x | x"),
-        ("pathlib.Path('a')", "pathlib.Path(x, x)"),
+        ("1; from pathlib import Path; seed = Path('a')", "Path(x, x)"),
     ],
 )
 def test_a_value_that_doubles_on_every_line_stays_small(harness, start, step):
     """Without a bound on its size, this test does not end."""
     doubling = f"x = {step}\n" * 60
-    code = f"import pathlib\n{DIVIDE}seed = {start}\nx = seed\n{doubling}y, x = x, seed\n{doubling}print(x == y, repr(x))\n"
+    code = f"{DIVIDE}seed = {start}\nx = seed\n{doubling}y, x = x, seed\n{doubling}print(x == y, repr(x))\n"
     assert harness.check(code + "divide(1, 2)").status == "ok"
     assert harness.check(code + "divide(1, 0)").status == "rejected"
 
