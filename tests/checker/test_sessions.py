@@ -1,9 +1,10 @@
 """What a verdict carries besides diagnostics: facts, effects, grants, and the calls for the second pass."""
 
 import ast
+import enum
 from typing import Literal
 
-from tacit import checker
+from tacit import Harness, checker
 from tacit.capabilities.filesystem import FileSystem
 from tacit.checker.reach.state.slots import ITEMS
 from tacit.contracts.capability import Capability
@@ -137,3 +138,22 @@ def test_inputs_replace_what_their_names_held_and_small_ones_are_known():
     assert [each.code for each in check("classify(1).map(rows.append)", rows=[0] * 99).diagnostics] == ["impure"]
     assert check("missing", fresh=1).facts is facts
     assert codes("fresh", check("1", fresh=object()).facts) == []
+
+
+def test_an_enum_parameter_takes_a_value_or_a_combination_of_flags():
+    class Status(enum.Enum):
+        OPEN = "open"
+
+    class Rights(enum.IntFlag):
+        READ, WRITE = 1, 2
+
+    def grant(status: Status, rights: Rights, flags: int = 0) -> None: ...
+
+    def found(arguments):
+        code = f"import re\nwith request_tools() as tools:\n    tools.grant({arguments})"
+        return [each.code for each in harness.check(code).diagnostics]
+
+    with Harness(tools=[grant]) as harness:
+        assert found("'open', Rights.READ | Rights.WRITE, re.I | re.M") == []
+        assert found("'shut', Rights.READ") == ["bad-call"]
+        assert found("Status.OPEN, [Rights.READ]") == ["bad-call"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
+from tacit.checker.python import library
 from tacit.checker.python.special_methods import OPERATORS
 from tacit.checker.reach.objects import contents, keyed, lookup, ordered, special_methods, subscripts
 from tacit.checker.reach.rules import classified, mistakes, purity
@@ -112,7 +113,7 @@ def _combined(m: Machine, left: Value, name: str, right: Value, node: Any) -> Va
     both = left | right
     if packages := cells(both, "package"):
         return m.call_unknown(Args(both - {packages[0]}), node, receiver=packages[0])
-    if name == "or" and both and all(type(atom) is Lib or atom.kind in ("class", "NoneType", "tuple") for atom in both):
+    if name == "or" and both and all(map(_may_be_type, both)):
         return contents.sequence(m, "tuple", node, left, right)  # `int | str`, which `isinstance` reads as a tuple
     result = EMPTY
     for kind in {cell.kind for cell in cells(both if name == "mul" else left, *CONTAINERS, "view", *BLOBS)}:
@@ -149,6 +150,13 @@ def _combined(m: Machine, left: Value, name: str, right: Value, node: Any) -> Va
         held = union(contents.elements(m, each) for each in cells(right, *CONTAINERS, *BLOBS))
         result |= m.make("data", node, {ITEMS: held}) if held else PLAIN
     return result or (PLAIN if left else EMPTY)
+
+
+def _may_be_type(atom: Atom) -> bool:
+    if type(atom) is not Lib:
+        return atom.kind in ("class", "NoneType", "tuple")
+    is_member = atom.path.startswith("tacit.") and atom.path.count(".") > 1
+    return not is_member and not isinstance(library.resolve(atom.path), int)  # flags are combined with `|` too
 
 
 def _in_order(m: Machine, left: Value, name: str, right: Value) -> list[list[Value]] | None:
