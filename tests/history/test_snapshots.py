@@ -72,6 +72,23 @@ def test_a_tracked_build_folder_stays_kept_from_another_root_once_it_is_untracke
     assert sh("cat app/build/a") == "work\n"
 
 
+def test_an_inner_build_folder_is_kept_unless_git_ignores_it(agent):
+    sh("git init -q; echo dist/ > .gitignore; mkdir -p docs/build docs/dist; touch docs/build/a docs/dist/b")
+    with agent.snapshot(title="cd docs; rm -r *") as snapshot:
+        for name in ("build", "dist"):
+            sh(f"rm -r docs/{name}")
+            snapshot.record()
+    assert [entry.paths for entry in entries()] == [["docs/build/a"]]
+
+
+def test_a_title_names_each_command_once(agent):
+    with agent.snippet() as recording, recording.changing(f"{agent.root}/a"):
+        for line in ("cd d; make", "ls", "cd d; make"):
+            recording.ran(line)
+        sh("touch a")
+    assert entries()[0].title == "cd d; make; ls"
+
+
 def test_file_operations_during_a_job_are_recorded_once_and_in_order(agent, project):
     sh("echo 0 | tee a b")
     with agent.snapshot() as snapshot:

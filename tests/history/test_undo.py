@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from tacit.storage import StateError
-from tacit.workspace.history import restoring
+from tacit.workspace.history import refs, restoring
+from tacit.workspace.history.versions import Version
 from tests.history.parts import diff, entries, sh, tree, undo
 
 START = """
@@ -165,6 +166,14 @@ def test_a_secret_moves_with_its_folder_unread_and_comes_back(agent, project, st
     undo()
     undo()
     assert tree(project) == first
+
+
+def test_an_undo_runs_no_git_that_the_agent_could_have_written(project, monkeypatch):
+    sh("git init -q; mkdir bin; echo 'touch ran' > bin/git; chmod +x bin/git")
+    monkeypatch.setattr("tacit.workspace.tracked._SYSTEM_PATH", "/none")
+    monkeypatch.setattr(os, "defpath", "/none")
+    monkeypatch.setenv("PATH", f"{project}/bin:{os.environ['PATH']}")
+    assert refs.ref_now(f"{project}/.git/HEAD", Version("ref", b"HEAD ")).content.startswith(b"HEAD ref: ")
 
 
 def test_a_classified_write_is_undone_and_shown_only_when_asked(agent, project):

@@ -7,8 +7,6 @@ import sys
 from collections.abc import Callable
 from contextlib import closing
 
-from tacit.cli import log
-from tacit.storage import StateError
 from tacit.terminal import one_line, wants_colour
 from tacit.workspace.history.diffs import coloured
 from tacit.workspace.history.log import Log
@@ -21,16 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     on_terminal = sys.stdout.isatty()
     paint = coloured if wants_colour(sys.stdout) else str
-    try:
-        with Log(is_classified=None if on_terminal else classified_now()) as history:
-            entry = history.entry(arguments.id)
-            for line in history.diff(entry, classified=on_terminal):
-                print(paint(line))
-            for failure in entry.failures:
-                print("Problem:", one_line(failure.text + (f": {failure.cause}" * bool(failure.cause and on_terminal))))
-    except (StateError, PermissionError) as error:
-        log.complain(str(error))
-        return 1
+    with Log(is_classified=None if on_terminal else classified_now()) as history:
+        entry = history.entry(arguments.id)
+        for line in history.diff(entry, classified=on_terminal):
+            print(paint(line))
+        for failure in entry.failures:
+            print("Problem:", one_line(failure.text + (f": {failure.cause}" * bool(failure.cause and on_terminal))))
     return 0
 
 

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from tacit.cli import log
-from tacit.storage import StateError
 from tacit.terminal import agrees, local_time, one_line
 from tacit.workspace.history.log import Entry, Log
 
@@ -25,18 +24,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    try:
-        with Log() as history:
-            if arguments.clear:
-                return _clear(history, arguments.yes)
-            entries = history.entries(with_meanwhile=arguments.all, limit=arguments.limit or None)
-            for entry in entries:
-                print(_as_json(entry) if arguments.json else "\n".join(describe(history, entry)))
-            if not entries and not arguments.json:
-                print(one_line(f"The agent has changed nothing in {history.project.folder}."))
-    except StateError as error:
-        log.complain(str(error))
-        return 1
+    with Log() as history:
+        if arguments.clear:
+            return _clear(history, arguments.yes)
+        entries = history.entries(with_meanwhile=arguments.all, limit=arguments.limit or None)
+        for entry in entries:
+            print(_as_json(entry) if arguments.json else "\n".join(describe(history, entry)))
+        if not entries and not arguments.json:
+            print(one_line(f"The agent has changed nothing in {history.project.folder}."))
     return 0
 
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from tacit.cli import log
 from tacit.cli.history import path_lines
-from tacit.storage import StateError
 from tacit.terminal import one_line
 from tacit.workspace.history.log import Log
 
@@ -17,15 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    try:
-        with Log() as history:
-            undone = history.undo(arguments.id, force=arguments.force)
-            print(f"Undid entry {undone.entry.id}. `tacit undo {undone.id}` reverses this.")
-            for line in path_lines(history, history.entry(undone.id)):
-                print(line)
-            for path in undone.stayed:
-                print(f"     {'left':<9} {one_line(path)}")
-    except StateError as error:
-        log.complain(str(error))
-        return 1
+    with Log() as history:
+        undone = history.undo(arguments.id, force=arguments.force)
+        print(f"Undid entry {undone.entry.id}. `tacit undo {undone.id}` reverses this.")
+        for line in path_lines(history, history.entry(undone.id)):
+            print(line)
+        for path in undone.stayed:
+            print(f"     {'left':<9} {one_line(path)}")
     return 0

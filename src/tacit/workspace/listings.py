@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 from array import array
+from functools import cache
 
 from tacit.workspace.patterns import CLASSIFIED, CLOSED, PRIVATE, PROTECTED, REPOSITORY, TOKENS, fold, within
 from tacit.workspace.policy import PathPolicy
@@ -33,7 +34,7 @@ class Listing:
         self.labels = own = labeller.labels(folder) & CARRIED | given
         self.folders: list[str] = []
         self.notable: list[tuple[str, int]] = []  # labelled unlike the folder, or a labelled link
-        self.leading: list[str] = []  # links that a pattern with a `/` could pass through
+        links: list[str] = []
         self.unusable: list[str] = []  # sockets, pipes, and in /etc what not everyone may read
         self.settings: list[str] = []  # files that could hold a token
         self.instructions: list[str] = []  # files that could import others
@@ -51,8 +52,8 @@ class Listing:
                 if entry.is_symlink():
                     # One that stays among its like, as in a project that is all private, adds nothing.
                     is_notable |= labels and labels & ~labeller.labels(os.path.realpath(path))
-                    if not labels & CLASSIFIED and policy.rules_through(path):
-                        self.leading.append(path)
+                    if not labels & CLASSIFIED:
+                        links.append(path)
                 elif is_system and not entry.stat().st_mode & stat.S_IROTH:
                     self.unusable.append(path)
                 elif entry.is_file():
@@ -70,6 +71,8 @@ class Listing:
                 if is_notable:
                     self.notable.append((path, labels))
         self.is_git_folder = makes_git_folder(parts)
+        # The links that a pattern with a `/` could pass through. Nobody asks that of the system's many.
+        self.leading = cache(lambda: [link for link in links if policy.rules_through(link)])
 
 
 def _can_search(folder: str, status: os.stat_result) -> bool:

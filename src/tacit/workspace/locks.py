@@ -17,6 +17,7 @@ from io import FileIO
 
 from tacit.contracts.context import Environment
 from tacit.storage import StateError, open_lock, state_folder
+from tacit.workspace.trails import outermost, upwards
 
 _SHARED, _EXCLUSIVE = fcntl.LOCK_SH, fcntl.LOCK_EX
 _LONGEST_PAUSE = 0.005
@@ -152,9 +153,8 @@ class _LockFiles:
         from hashlib import sha256
 
         modes: dict[tuple[str, str], int] = {}
-        outermost = [folder for folder in folders if folders.isdisjoint(_above(folder))]
-        for kind, mode, is_above in claims:
-            modes |= {(kind, each): mode for top in outermost for each in (_above(top) if is_above else [top])}
+        for top, *above in map(upwards, outermost(folders)):
+            modes |= {(kind, each): mode for kind, mode, is_above in claims for each in (above if is_above else [top])}
         place = os.path.join(state_folder(), "locks")
         try:
             os.makedirs(state_folder(), 0o700, exist_ok=True)
@@ -167,11 +167,6 @@ class _LockFiles:
             self._warn(f"other servers cannot be kept from changing the same files: {place}: {error.strerror}")
             return []
         return [(self._open[key], mode) for key, mode in modes.items()]
-
-
-def _above(folder: str) -> Iterator[str]:
-    while folder != (folder := os.path.dirname(folder)):
-        yield folder
 
 
 def _let_go(files: Iterable[FileIO]) -> None:

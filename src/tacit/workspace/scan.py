@@ -220,7 +220,7 @@ class _Scan:
                 (f"{folder}/objects",) if listing.is_git_folder and os.path.isdir(f"{folder}/objects/pack") else ()
             )
             self._waiting += [(child, given, 0, hops) for child in listing.folders if child not in skipped]
-            for link in listing.leading if hops < _LINKED_FOLDERS_IN_A_ROW else ():
+            for link in listing.leading() if hops < _LINKED_FOLDERS_IN_A_ROW else ():
                 trail = self._follow(link)
                 found.idle_links |= trail.links
                 if inside(trail.end, found.roots):

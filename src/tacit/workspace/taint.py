@@ -12,13 +12,17 @@ import msgspec
 from msgspec import Struct
 
 from tacit.contracts.context import Environment
-from tacit.storage import file_stamp, locked, make_private_folder, replace_file, state_folder
+from tacit.storage import StateError, file_stamp, locked, make_private_folder, replace_file, state_folder
 from tacit.workspace.patterns import within
 from tacit.workspace.project import Project
 from tacit.workspace.trails import upwards
 
 _VERSION = 1
 _HEADER = b"tacit private files %d\0" % _VERSION
+
+
+class _Damaged(StateError, PermissionError):
+    """A refusal for agent code, and one line for the user."""
 
 
 class Taint(Struct, frozen=True):
@@ -140,7 +144,7 @@ class TaintedFiles:
         stamp = file_stamp(self._file)
         data = Path(self._file).read_bytes() if stamp else b""
         if stamp and not data.startswith(_HEADER):
-            raise PermissionError(
+            raise _Damaged(
                 f"the list of files that were written under taint is damaged, so none can be told from the rest. "
                 f"The user can delete {self._file}, which makes them all plain."
             )

@@ -12,7 +12,6 @@ from tacit.workspace.project import Project
 from tacit.workspace.repositories import own_folders, top_above
 from tacit.workspace.stamps import Readings, read_start
 
-# Not the user's PATH, which may lead into the project, as to .venv/bin.
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin:/opt/homebrew/bin"
 _SECONDS = 60
 
@@ -30,10 +29,9 @@ def is_ignored(top: str, path: str) -> bool:
 
 def _git(folder: str, *arguments: str) -> bytes | None:
     """None if there is no git, or it finds no repository."""
-    import shutil
     import subprocess
 
-    if (git := shutil.which("git", path=_SYSTEM_PATH) or _git_outside(top_above(folder) or folder)) is None:
+    if (git := trusted_git(folder)) is None:
         return None
     command = [git, "-c", "core.fsmonitor=false", "-c", "safe.directory=*", *arguments]
     try:
@@ -101,8 +99,10 @@ def _paths_in(record: str) -> set[str]:
     return {os.fsdecode(entry[2:]) for entry in read_start(record, -1).split(b"\0") if entry.startswith(b"1:")}
 
 
-def _git_outside(top: str) -> str | None:
+def trusted_git(folder: str) -> str | None:
+    """The system's, or else one on PATH that is not in the folder's repository, where the agent could have put it."""
     import shutil
 
-    folders = (each for each in os.get_exec_path() if os.path.isabs(each) and not within(os.path.realpath(each), top))
-    return shutil.which("git", path=os.pathsep.join(folders))
+    top = top_above(folder) or folder
+    others = (each for each in os.get_exec_path() if os.path.isabs(each) and not within(os.path.realpath(each), top))
+    return shutil.which("git", path=_SYSTEM_PATH) or shutil.which("git", path=os.pathsep.join(others))

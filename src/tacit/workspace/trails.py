@@ -48,7 +48,7 @@ def follow(path: str) -> Trail:
 
 
 def inside(path: str, folders: Iterable[str]) -> bool:
-    return any(within(path, folder) for folder in folders)
+    return any(within(path, folder) for folder in filter(path.startswith, folders))
 
 
 def upwards(path: str) -> Iterator[str]:

@@ -15,9 +15,10 @@ from tacit.capabilities.filesystem.reading import read_bytes
 from tacit.capabilities.filesystem.replacing import replace, require_writable
 from tacit.capabilities.filesystem.reviews import Edit, edits_of, require_review
 from tacit.capabilities.filesystem.walking import children
-from tacit.capabilities.filesystem.writing import pieces_of, require_no_root
+from tacit.capabilities.filesystem.writing import require_no_root
 from tacit.workspace.excluding import keep_ignored
 from tacit.workspace.history import Recording
+from tacit.workspace.history.store import pieces_of
 from tacit.workspace.patterns import CLASSIFIED, CLOSED, PRIVATE, PROTECTED, REPOSITORY, TOKENS, fold, within
 from tacit.workspace.repositories import makes_git_folder
 from tacit.workspace.trails import follow
@@ -102,7 +103,7 @@ def _copy_reviewed(scope: Boundary, source: Place, target_scope: Boundary, targe
             f"cannot put {scope.relative(source.path)!r} at {target_scope.relative(target.path)!r}: one of them is "
             "protected, and the user approves only the content of single files. Write and remove those one by one."
         )
-    _require_same_labels(scope, source, target_scope, target, "", stat.S_IFREG, PRIVATE, "")
+    _require_same_labels(scope, source, target_scope, target)
     if target.info:
         target.regular()
     data, mode = read_bytes(scope, source.path), source.regular().st_mode & 0o777
@@ -126,7 +127,8 @@ def _copy_one(scope: Boundary, real: str, kind: int, place: Place) -> None:
     else:
         require_writable(place)
         with scope.open(real) as file:
-            replace(place, pieces_of(scope, file.fileno()), new_mode=file.info.st_mode & 0o777)
+            pieces = pieces_of(file.fileno(), file.info.st_size, scope.keep_time)
+            replace(place, pieces, new_mode=file.info.st_mode & 0o777)
             file.confirm()
 
 
@@ -158,7 +160,7 @@ def make_hard_link(scope: Boundary, path: str, target_path: str) -> None:
     with scope.change(path, WRITE) as source, scope.change(target_path, follow=False, exact=True) as target:
         source.regular()
         _require_free(target)
-        _require_same_labels(scope, source, scope, target, "", stat.S_IFREG, PRIVATE, "")
+        _require_same_labels(scope, source, scope, target)
         with applying(scope, target):
             folders = {"src_dir_fd": source.folder, "dst_dir_fd": target.folder}
             os.link(source.name, target.name, follow_symlinks=False, **folders)
@@ -234,10 +236,10 @@ def _require_same_labels(
     source: Place,
     target_scope: Boundary,
     target: Place,
-    below: str,
-    kind: int,
-    kept: int,
-    concealed: str,
+    below: str = "",
+    kind: int = stat.S_IFREG,
+    kept: int = PRIVATE,
+    concealed: str = "",
 ) -> int:
     """The labels of what is carried. Having been written under taint is none here: that goes along by itself."""
     shown = scope.relative(source.path + (concealed or below))

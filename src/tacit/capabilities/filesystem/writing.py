@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import os
 import stat
-from collections.abc import Iterator
 
 from tacit.capabilities.filesystem.boundary import PROPOSE, PROPOSE_FOLDER, Boundary
 from tacit.capabilities.filesystem.changing import applying, asking
@@ -14,15 +13,10 @@ from tacit.capabilities.filesystem.places import Place, os_error
 from tacit.capabilities.filesystem.reading import read_bytes
 from tacit.capabilities.filesystem.replacing import replace, require_writable
 from tacit.capabilities.filesystem.reviews import Edit, edits_of
+from tacit.workspace.history.store import pieces_of
 from tacit.workspace.patterns import CLASSIFIED, within
 
 _SAMPLE = 2**16
-
-
-def pieces_of(scope: Boundary, descriptor: int) -> Iterator[bytes]:
-    while piece := os.read(descriptor, 2**20):
-        scope.keep_time()
-        yield piece
 
 
 @asking
@@ -252,4 +246,4 @@ def unshare(scope: Boundary, place: Place) -> None:
     """Give a file with other hard links a copy of its own: those may be protected, or outside the root."""
     if place.info and stat.S_ISREG(place.info.st_mode) and place.info.st_nlink > 1:
         with open(place.open_file(), "rb") as file:
-            replace(place, pieces_of(scope, file.fileno()))
+            replace(place, pieces_of(file.fileno(), place.existing().st_size, scope.keep_time))

@@ -111,7 +111,7 @@ class Recording:
 
     def ran(self, command: str) -> None:
         """Name a command in the entry's title, if the snippet turns out to have an entry."""
-        if command not in self._title.split("; "):
+        if f"; {entries.storable(command)}; " not in f"; {self._title}; ":
             self._title = entries.storable(f"{self._title}; {command}".removeprefix("; ")[:_TITLE_LENGTH])
 
     def expect_write(self, path: str) -> None:

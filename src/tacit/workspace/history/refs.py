@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping
 
 from tacit.storage import StateError
 from tacit.workspace.history.versions import Version
+from tacit.workspace.tracked import trusted_git
 
 _SYMBOLIC = "ref: "
 
@@ -62,10 +62,8 @@ def has_same_entries(index: str, other: Iterable[bytes]) -> bool:
 
 
 def _git(folder: str, *arguments: str, given: bytes = b"", index: str = "", check: bool = True) -> bytes:
-    # Not from a relative entry of PATH, which could be the project's, and with nothing of the repository's to run.
-    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
-    program = shutil.which("git", path=os.defpath) or shutil.which("git", path=path)
-    if program is None:
+    """With nothing of the repository's to run."""
+    if (program := trusted_git(folder)) is None:
         raise StateError("this entry has git refs, and git is not installed")
     settings = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never")
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
