@@ -182,7 +182,7 @@ class Sandbox(ExitStack):
             options += ["--seccomp", self._data(rules)]
         options += ["--chdir", launch.cwd]
         options += [part for name, value in launch.env.items() for part in ("--setenv", name, value)]
-        self._data(b"".join(os.fsencode(option) + b"\0" for option in options))
+        self._data(os.fsencode("\0".join([*options, ""])))
         process = Confined(launch, observer, self._may_make)
         try:
             # What is written to a throwaway overlay lies in the root's tmpfs.

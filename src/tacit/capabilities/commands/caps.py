@@ -7,11 +7,11 @@ they use.
 from __future__ import annotations
 
 import os
-import re
 import resource
 from contextlib import suppress
 
 from tacit.capabilities.commands.figures import total_memory
+from tacit.capabilities.commands.linux import is_at_least
 from tacit.capabilities.commands.members import Members
 from tacit.config import Config
 
@@ -51,4 +51,4 @@ def describe(config: Config) -> str:
 
 
 def _kernel_counts_each_sandbox() -> bool:
-    return os.getuid() != 0 and [*map(int, re.findall(r"\d+", os.uname().release)[:2])] >= [5, 14]
+    return os.getuid() != 0 and is_at_least(5, 14)

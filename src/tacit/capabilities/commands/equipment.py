@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from tacit.capabilities.commands import rules
 from tacit.capabilities.commands.bubblewrap import Sandbox
-from tacit.capabilities.commands.home import HOME, Home, show_home_to_programs
+from tacit.capabilities.commands.home import HOME, Home, list_of_users
 from tacit.capabilities.commands.process import Launch
 from tacit.capabilities.commands.request import Request
 from tacit.capabilities.commands.tool_settings import ToolSettings
@@ -73,11 +73,12 @@ class Equipment:
 
     def furnish(self, sandbox: Sandbox, home: Home, proxy: Proxy | None, loan: Loan | None = None) -> Launch:
         toolchain, tools, request = self.toolchain, self._tools, self._request
-        show_home_to_programs(sandbox)
         home.show_caches([*dict.fromkeys(tools.caches)], downloads=bool(proxy))
         if settings := tools.maven_settings(PROXY_PORT if proxy else None):
             home.show_file(".m2/settings.xml", settings)
-        for path, content in (tools.files | toolchain.files | (proxy.files() if proxy else {})).items():
+        for path, content in (
+            list_of_users() | tools.files | toolchain.files | (proxy.files() if proxy else {})
+        ).items():
             sandbox.replace(path, content)
         env = {"HOME": HOME, **ENVIRONMENT, **tools.env, **toolchain.env, **(loan.env if loan else {})}
         if proxy:

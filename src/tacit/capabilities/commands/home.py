@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import functools
 import os
 import pwd
 import tempfile
@@ -25,16 +26,22 @@ class Cache(NamedTuple):
     path: str | None = None  # at which it is shown instead, as the project's files record it
 
 
-def commands_folder(environment: Environment) -> str | None:
-    """In the project's state. None if that cannot be written: commands then run with nothing that lasts."""
-    try:
-        folder = environment.shared(Project).make_state() / "commands"
-        for name in ("home", "caches", "tainted", "masks", "work"):
-            if not os.path.isdir(folder / name):
-                os.makedirs(folder / name, 0o700, exist_ok=True)
-    except OSError:
-        return None
-    return os.path.realpath(folder)
+class Storage:
+    """`environment.shared(Storage)`: the part of the project's state that is for commands."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._project, self._real = environment.shared(Project), ""
+
+    def folder(self) -> str | None:
+        """None if it cannot be written: commands then run with nothing that lasts."""
+        try:
+            for name in ("home", "caches", "tainted", "masks", "work"):
+                if not self._real or not os.path.isdir(f"{self._real}/{name}"):
+                    self._real = os.path.realpath(self._project.make_state() / "commands")
+                    os.makedirs(f"{self._real}/{name}", 0o700, exist_ok=True)
+        except OSError:
+            return None
+        return self._real
 
 
 class Home(ExitStack):
@@ -42,7 +49,7 @@ class Home(ExitStack):
 
     def __init__(self, environment: Environment, sandbox: bubblewrap.Sandbox, *, lasting: bool) -> None:
         super().__init__()
-        self._sandbox, self._state = sandbox, commands_folder(environment)
+        self._sandbox, self._state = sandbox, environment.shared(Storage).folder()
         self._folder = f"{self._state}/home"
         self._known: set[tuple[str, Identity | None]] = set()
         self._is_tainted = False
@@ -117,17 +124,18 @@ class Home(ExitStack):
         return is_clear
 
 
-def show_home_to_programs(sandbox: bubblewrap.Sandbox) -> None:
-    """Java and ssh take the home from the list of users, and not from $HOME."""
-    if users := read_settings(path := os.path.realpath("/etc/passwd")).splitlines():
-        try:
-            name = pwd.getpwuid(os.getuid()).pw_name
-        except KeyError:
-            name = "user"
-        others = (line for line in users if line.split(":")[2:3] != [str(os.getuid())])
-        sandbox.replace(
-            path, "\n".join([f"{name}:x:{os.getuid()}:{os.getgid()}::{HOME}:/bin/sh", *others, ""]).encode()
-        )
+@functools.cache
+def list_of_users() -> dict[str, bytes]:
+    """By its path. Java and ssh take the home from there, and not from $HOME."""
+    users, number = read_settings(path := os.path.realpath("/etc/passwd")).splitlines(), os.getuid()
+    try:
+        name = pwd.getpwuid(number).pw_name
+    except KeyError:
+        name = "user"
+    others = (line for line in users if line.split(":")[2:3] != [str(number)])
+    return (
+        {path: "\n".join([f"{name}:x:{number}:{os.getgid()}::{HOME}:/bin/sh", *others, ""]).encode()} if users else {}
+    )
 
 
 def _top_folders(top: str, depth: int = 2) -> Iterator[str]:

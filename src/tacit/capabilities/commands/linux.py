@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import errno
 import os
+import re
 import select
 import struct
 import time
@@ -22,6 +23,10 @@ def checked(result: int) -> int:
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result
+
+
+def is_at_least(*version: int) -> bool:
+    return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= version
 
 
 def file_clock() -> int:

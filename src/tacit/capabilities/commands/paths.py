@@ -41,10 +41,10 @@ def link_text(path: str) -> str | None:
         return None
 
 
-def read_settings(real: str) -> str:
+def read_settings(real: str, size: int = _MAX_SETTINGS) -> str:
     try:
         with open(real, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK | os.O_NOFOLLOW)) as file:
-            return (file.read(_MAX_SETTINGS) or b"").decode("utf-8-sig", "replace")
+            return (file.read(size) or b"").decode("utf-8-sig", "replace")
     except OSError:
         return ""
 
@@ -93,10 +93,10 @@ def make_below(top: str, relative: str, *, is_file: bool = False) -> None:
 def remove(real: str) -> None:
     """A file, a link or a tree, however deep it is and whatever its modes."""
     with suppress(FileNotFoundError, NotADirectoryError), folder_of(real) as folder:
-        _remove_from(folder, os.path.basename(real))
+        remove_from(folder, os.path.basename(real))
 
 
-def _remove_from(folder: int, name: str) -> None:
+def remove_from(folder: int, name: str) -> None:
     if not stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
         os.unlink(name, dir_fd=folder)
         return

@@ -82,19 +82,19 @@ class Relay:
         self._lock, self._slots = threading.Lock(), threading.Semaphore(_MAX_CONNECTIONS)
         self._connections: set[socket.socket] = set()
         self._is_closed = False
-        _in_background(self._accept)
+        in_background(self._accept)
 
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
             for connection in (self._listener, *self._connections):
-                _cut(connection)
+                cut(connection)
             self._listener.close()
 
     def _accept(self) -> None:
         with suppress(OSError):
             while self._slots.acquire():
-                _in_background(self._carry, self._listener.accept()[0])
+                in_background(self._carry, self._listener.accept()[0])
 
     def _carry(self, client: socket.socket) -> None:
         with ExitStack() as stack, suppress(OSError):
@@ -110,8 +110,8 @@ class Relay:
             stack.callback(self._forget, client, server)
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-            inward = _in_background(_copy, client, server, self._before_passing)
-            _copy(server, client, self._before_passing)
+            inward = in_background(copy, client, server, self._before_passing)
+            copy(server, client, self._before_passing)
             inward.join()
 
     def _forget(self, *ends: socket.socket) -> None:
@@ -119,23 +119,28 @@ class Relay:
             self._connections.difference_update(ends)
 
 
-def _copy(source: socket.socket, sink: socket.socket, before_passing: Callable[[], object]) -> None:
+def read(source: socket.socket, before_passing: Callable[[], object]) -> bytes:
+    data = source.recv(_CHUNK)
+    before_passing()
+    return data
+
+
+def copy(source: socket.socket, sink: socket.socket, before_passing: Callable[[], object] = lambda: None) -> None:
     try:
-        while chunk := source.recv(_CHUNK):
-            before_passing()
+        while chunk := read(source, before_passing):
             sink.sendall(chunk)
         sink.shutdown(socket.SHUT_WR)
     except OSError:
-        _cut(source)
-        _cut(sink)
+        cut(source)
+        cut(sink)
 
 
-def _cut(connection: socket.socket) -> None:
+def cut(connection: socket.socket) -> None:
     with suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)
 
 
-def _in_background(work: Callable[..., object], *arguments: object) -> threading.Thread:
+def in_background(work: Callable[..., object], *arguments: object) -> threading.Thread:
     thread = threading.Thread(target=work, args=arguments, name="tacit-port", daemon=True)
     thread.start()
     return thread

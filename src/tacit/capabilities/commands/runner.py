@@ -138,7 +138,7 @@ class Runner:
             env |= {name: os.environ[name] for name in AUTHORITIES if name in os.environ}
             env |= proxy.environment(listener.getsockname()[1], folder)
             proxy.serve(listener)
-        command.start_unconfined(Launch([path, *request.argv[1:]], cwd, with_request(env, folders, request), is_job))
+        command.start_unconfined(Launch([path, *request.argv[1:]], cwd, with_request(env, [*folders], request), is_job))
         return proxy
 
     def _proxy(self, command: Command, request: Request) -> Proxy | None:

@@ -12,7 +12,7 @@ from functools import partial
 from tacit.capabilities.commands import bubblewrap
 from tacit.capabilities.commands.command import Command, with_retries
 from tacit.capabilities.commands.confined import Confined
-from tacit.capabilities.commands.home import HOME, show_home_to_programs
+from tacit.capabilities.commands.home import HOME, list_of_users
 from tacit.capabilities.commands.paths import remove_changed
 from tacit.capabilities.commands.process import Launch
 from tacit.capabilities.commands.tool_settings import ToolSettings
@@ -127,8 +127,7 @@ class Service:
                     sandbox.empty(path)
             sandbox.bind(self._home, HOME, writable=True)
             command.take_back_home = partial(remove_changed, self._home)
-            show_home_to_programs(sandbox)
-            for path, content in (tools.files | toolchain.files).items():
+            for path, content in (list_of_users() | tools.files | toolchain.files).items():
                 sandbox.replace(path, content)
             env = {"LANG": "C.UTF-8", **tools.env, **toolchain.env, **loan.env, **self._env, "HOME": HOME}
             env["PATH"] = ":".join([*filter(None, [loan.path]), self._env.get("PATH") or ":".join(toolchain.path())])

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tacit.capabilities.commands.bubblewrap import BLANK
-from tacit.capabilities.commands.home import commands_folder
+from tacit.capabilities.commands.home import Storage
 from tacit.capabilities.commands.paths import open_exactly, read_settings
 from tacit.capabilities.commands.tool_settings import npm_settings
 from tacit.capabilities.commands.view import Access, View
@@ -31,7 +31,7 @@ class StandIns:
     def __init__(self, environment: Environment, view: View, roots: Iterable[str], spellings: dict[str, str]) -> None:
         self._policy, self._view, self._roots = environment.shared(PathPolicy), view, tuple(roots)
         self._spellings = spellings  # of the links that lead to a masked file
-        state = commands_folder(environment)
+        state = environment.shared(Storage).folder()
         self._folder = state and f"{state}/masks"
         environment.shared(Watcher).watch([self._folder] if self._folder else [])
         self.masking: dict[str, str] = {}  # from each stand-in to the path that it masks

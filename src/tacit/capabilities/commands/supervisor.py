@@ -18,7 +18,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tacit.capabilities.commands import figures, syscalls
-from tacit.capabilities.commands.linux import Memory, libc, open_in_root
+from tacit.capabilities.commands.linux import Memory, is_at_least, libc, open_in_root
 
 DISCARD = -1  # an answer to a call that opens a file: it gets /dev/null
 _RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
@@ -60,7 +60,7 @@ class Call(NamedTuple):
 
 def listen(*, changes: bool) -> int | None:
     """Put this thread, for good, and all that it starts, under the notifying filter. None if the system cannot."""
-    if not (program := syscalls.notifying_filter(changes=changes)) or not _is_recent_kernel():
+    if not (program := syscalls.notifying_filter(changes=changes)) or struct.calcsize("P") < 8 or not is_at_least(5, 6):
         return None
     code = ctypes.create_string_buffer(program, len(program))
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
@@ -71,10 +71,6 @@ def listen(*, changes: bool) -> int | None:
             libc.ioctl(listener, _SET_FLAGS, _WAKE_ON_SAME_CPU)
             return listener
     return None  # a process has one listener at most, and something that we run under has taken it
-
-
-def _is_recent_kernel() -> bool:
-    return struct.calcsize("P") == 8 and [*map(int, re.findall(r"\d+", os.uname().release)[:2])] >= [5, 6]
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from typing import Any
 
 from tacit.capabilities.commands.home import HOME, Cache
 from tacit.capabilities.commands.paths import read_settings
-from tacit.capabilities.commands.toolchain import SYSTEM
+from tacit.capabilities.commands.toolchain import SYSTEM, passes_through
 from tacit.workspace.trails import follow, inside
 
 _FOLDER = "/run/tacit/settings"
@@ -193,8 +193,7 @@ class ToolSettings:
         return read_settings(os.path.realpath(path)) if os.path.isfile(path) and self._is_trusted(path) else ""
 
     def _is_trusted(self, path: str) -> bool:
-        trail = follow(os.path.abspath(path))
-        return not any(inside(each, self._untrusted) for each in (*trail.links, trail.real))
+        return "/" not in self._untrusted and not passes_through(follow(os.path.abspath(path)), self._untrusted)
 
 
 def without_secrets(value: str) -> str:

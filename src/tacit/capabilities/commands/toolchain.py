@@ -7,14 +7,16 @@ bring into sight a Python installation, or a program that policy would let it re
 from __future__ import annotations
 
 import errno
+import functools
 import glob
 import os
 import re
 from collections.abc import Collection, Sequence
 
+from tacit.capabilities.commands.paths import read_settings
 from tacit.workspace.patterns import within
 from tacit.workspace.policy import PathPolicy
-from tacit.workspace.trails import follow, inside, upwards
+from tacit.workspace.trails import Trail, follow, inside, upwards
 
 SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
 AUTHORITIES = (
@@ -33,17 +35,25 @@ _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICAT
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 
 
-def host_path(roots: Collection[str], path: str | None = None) -> list[str]:
-    """The folders of the server's PATH in which agent code cannot have put anything."""
-    entries = [
-        os.path.normpath(entry) for entry in (path or os.environ.get("PATH", "")).split(":") if entry.startswith("/")
-    ]
-    kept = [entry for entry in entries if not _passes_through(entry, roots)]
-    return [entry for entry in dict.fromkeys([*kept, *_SYSTEM_PATH]) if os.path.isdir(entry)]
+def host_path(roots: Collection[str], path: str | None = None) -> dict[str, str]:
+    """The folders of the server's PATH in which agent code cannot have put anything, each with its real path."""
+    entries = dict.fromkeys([*(path or os.environ.get("PATH", "")).split(":"), *_SYSTEM_PATH])
+    present = tuple(entry for entry in entries if entry.startswith("/") and os.path.isdir(entry))
+    return _out_of_reach(present, tuple(roots))
+
+
+@functools.lru_cache(maxsize=16)
+def _out_of_reach(folders: tuple[str, ...], roots: tuple[str, ...]) -> dict[str, str]:
+    trails = {folder: follow(folder) for folder in map(os.path.normpath, folders)}
+    return {
+        folder: trail.real
+        for folder, trail in trails.items()
+        if folder in _SYSTEM_PATH or not passes_through(trail, roots)
+    }
 
 
 def search(name: str, folders: Collection[str]) -> str | None:
-    return next(filter(_is_program, (os.path.join(folder, name) for folder in folders)), None)
+    return next(filter(_is_program, (f"{folder}/{name}" for folder in folders)), None)
 
 
 class Toolchain:
@@ -77,13 +87,11 @@ class Toolchain:
             self._add_python(f"{self._venv}/bin/python")
 
     def path(self) -> list[str]:
-        return self._project_path + [
-            entry for entry in self._host_path if inside(os.path.realpath(entry), self.folders)
-        ]
+        return self._project_path + [entry for entry, real in self._host_path.items() if inside(real, self.folders)]
 
     def show(self, path: str) -> None:
         """Bring a path that the operator chose into sight, under this spelling."""
-        if (trail := follow(path)).exists and not _passes_through(path, self._untrusted):
+        if (trail := follow(path)).exists and not passes_through(trail, self._untrusted):
             self.links |= trail.links
             if not inside(trail.real, self.folders):
                 self.folders.add(trail.real)
@@ -96,11 +104,10 @@ class Toolchain:
             if (
                 os.path.isfile(place)
                 and self._policy.is_classified(place)
-                and not _passes_through(place, self._untrusted)
+                and not passes_through(follow(place), self._untrusted)
             ):
-                with open(place, "rb") as file:  # a .pem can hold a key too
-                    place = f"/run/tacit/authorities/{name}.crt"
-                    self.files[place] = b"\n".join(_CERTIFICATE.findall(file.read())) + b"\n"
+                certificates, place = certificates_in(place), f"/run/tacit/authorities/{name}.crt"
+                self.files[place] = b"".join(certificates)
             else:
                 self.show(place)
             self.env[name] = place
@@ -195,7 +202,11 @@ class Toolchain:
         real = trail.real if trail.links else _base_of_copy(interpreter)
         prefix = os.path.dirname(os.path.dirname(real))
         libraries = [each for each in _python_libraries(prefix) if os.path.isfile(f"{each}/os.py")]
-        if libraries and _PYTHON.fullmatch(os.path.basename(real)) and not _passes_through(real, self._untrusted):
+        if (
+            libraries
+            and _PYTHON.fullmatch(os.path.basename(real))
+            and not passes_through(follow(real), self._untrusted)
+        ):
             self.links |= {link: text for link, text in trail.links.items() if not inside(link, self._untrusted)}
             for path in (real, *libraries) if self._is_shared(prefix) else ():
                 self.show(path)
@@ -215,41 +226,38 @@ class Toolchain:
         )
 
 
-def _passes_through(path: str, roots: Collection[str]) -> bool:
-    trail = follow(path)
+def passes_through(trail: Trail, roots: Collection[str]) -> bool:
     # With all of the file system as a root, there would be no system left to run.
     return any(inside(place, [root for root in roots if root != "/"]) for place in (*trail.links, trail.real))
 
 
+def certificates_in(path: str) -> list[bytes]:
+    """Such a file can hold a key too."""
+    with open(path, "rb") as file:
+        return [block + b"\n" for block in _CERTIFICATE.findall(file.read())]
+
+
 def _is_program(path: str) -> bool:
-    return os.path.isfile(path) and os.access(path, os.X_OK)
+    return os.access(path, os.X_OK) and os.path.isfile(path)
 
 
 def _python_libraries(prefix: str) -> list[str]:
     return glob.glob(f"{glob.escape(prefix)}/lib/py*3.*")
 
 
-def _head(path: str) -> str:
-    try:
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK | os.O_NOFOLLOW)) as file:
-            return os.fsdecode(file.read(1024) or b"")
-    except OSError:
-        return ""
-
-
 def _shebang(program: str) -> list[str]:
-    head = _head(program)
+    head = read_settings(program, 1024)
     return head[2:].partition("\n")[0].split() if head.startswith("#!") else []
 
 
 def _is_pythons(program: str) -> bool:
     """Whether it is Python, or came with a Python package."""
     names = [os.path.basename(word) for word in (program, *_shebang(os.path.realpath(program)))]
-    return any(map(_PYTHON.fullmatch, names)) or "PYENV_ROOT" in _head(program)
+    return any(map(_PYTHON.fullmatch, names)) or "PYENV_ROOT" in read_settings(program, 1024)
 
 
 def _base_of_copy(interpreter: str) -> str:
     """For an environment made with --copies."""
-    settings = _head(os.path.join(os.path.dirname(os.path.dirname(interpreter)), "pyvenv.cfg"))
+    settings = read_settings(os.path.join(os.path.dirname(os.path.dirname(interpreter)), "pyvenv.cfg"))
     home = re.search(r"^home\s*=\s*(/[^\0\r\n]*)", settings, re.MULTILINE)
     return os.path.realpath(f"{home[1]}/python3") if home else interpreter

@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from io import BufferedReader
 from typing import BinaryIO
 
+from tacit.capabilities.commands.paths import remove_from
+
 Stamp = tuple[int, int, int, int]
 
 MAX_BYTES = 2**29  # of a file that is read whole
@@ -94,27 +96,7 @@ def copy(source: str, target: str, *, mode: int = 0o666) -> None:
 def remove(path: str) -> None:
     """A file or a whole folder, even one that a command has made read-only."""
     with suppress(FileNotFoundError, NotADirectoryError), folder_at(os.path.dirname(path)) as folder:
-        name = os.path.basename(path)
-        try:
-            os.unlink(name, dir_fd=folder)
-        except IsADirectoryError:
-            try:
-                shutil.rmtree(name, dir_fd=folder)
-            except PermissionError:
-                _open_up(path)
-                shutil.rmtree(name, dir_fd=folder)
-
-
-def _open_up(path: str) -> None:
-    descriptor = os.open(path, os.O_PATH | os.O_DIRECTORY)
-    try:
-        if os.readlink(handle := f"/proc/self/fd/{descriptor}") == path:
-            os.chmod(handle, stat.S_IRWXU)
-            for entry in list(os.scandir(handle)):
-                if entry.is_dir(follow_symlinks=False):
-                    _open_up(f"{path}/{entry.name}")
-    finally:
-        os.close(descriptor)
+        remove_from(folder, os.path.basename(path))
 
 
 def remove_empty_folders(path: str, up_to: str) -> None:

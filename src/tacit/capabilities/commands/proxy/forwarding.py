@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 import h11
 import httpcore2
 
+from tacit.capabilities.commands.ports import cut
 from tacit.capabilities.commands.proxy.admission import Admission
-from tacit.capabilities.commands.proxy.peer import Headers, Peer, cut
+from tacit.capabilities.commands.proxy.peer import Headers, Peer
 from tacit.capabilities.network.headers import is_download, is_steering
 from tacit.capabilities.network.hosts import authority, is_loopback
 from tacit.capabilities.network.policy import Destination, denial

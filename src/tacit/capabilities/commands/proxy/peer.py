@@ -6,13 +6,13 @@ import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 
 import h11
 
+from tacit.capabilities.commands.ports import copy, cut, in_background, read
+
 Headers = list[tuple[bytes, bytes]]
 
-_CHUNK = 2**16
 _TLS_HANDSHAKE = b"\x16"
 
 
@@ -66,9 +66,8 @@ class Peer:
 
     def _join(self, first: bytes, server: socket.socket) -> None:
         server.sendall(first)
-        upward = threading.Thread(target=_copy, args=(self._read, server), name="tacit-proxy", daemon=True)
-        upward.start()
-        _copy(lambda: server.recv(_CHUNK), self._socket)
+        upward = in_background(copy, self._socket, server, self._before_passing)
+        copy(server, self._socket)
         cut(server)
         cut(self._socket)
         upward.join()
@@ -97,27 +96,8 @@ class Peer:
 
     def _receive(self) -> object:
         while (event := self._http.next_event()) is h11.NEED_DATA:
-            self._http.receive_data(self._read())
+            self._http.receive_data(read(self._socket, self._before_passing))
         return event
-
-    def _read(self) -> bytes:
-        data = self._socket.recv(_CHUNK)
-        self._before_passing()
-        return data
 
     def _send(self, event: h11.Event) -> None:
         self._socket.sendall(self._http.send(event) or b"")
-
-
-def cut(connection: socket.socket) -> None:
-    with suppress(OSError):
-        connection.shutdown(socket.SHUT_RDWR)
-
-
-def _copy(read: Callable[[], bytes], sink: socket.socket) -> None:
-    try:
-        while chunk := read():
-            sink.sendall(chunk)
-        sink.shutdown(socket.SHUT_WR)
-    except OSError:
-        cut(sink)

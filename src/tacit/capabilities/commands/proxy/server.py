@@ -10,9 +10,10 @@ from contextlib import closing, contextmanager, suppress
 
 import h11
 
+from tacit.capabilities.commands.ports import cut, in_background
 from tacit.capabilities.commands.proxy.admission import Admission, ClassifiedAdmission
 from tacit.capabilities.commands.proxy.forwarding import Forwarder, OwnPort
-from tacit.capabilities.commands.proxy.peer import Peer, cut
+from tacit.capabilities.commands.proxy.peer import Peer
 from tacit.capabilities.network.gate import Gate
 from tacit.redaction import configured_redactor
 
@@ -90,7 +91,7 @@ class Proxy:
 
     def serve(self, listener: socket.socket, own_port: OwnPort | None = None) -> None:
         """`own_port` connects to a port inside the sandbox, or gives None if nothing listens there."""
-        threading.Thread(target=self._accept, args=(listener, own_port), name="tacit-proxy", daemon=True).start()
+        in_background(self._accept, listener, own_port)
 
     def take_denials(self) -> list[str]:
         """Since the last time. Most clients hide the reason for a refused tunnel."""
@@ -124,8 +125,7 @@ class Proxy:
     def _accept(self, listener: socket.socket, own_port: OwnPort | None) -> None:
         with listener, suppress(OSError), self._until_closed(lambda: cut(listener)):
             while self._slots.acquire():
-                client, _ = listener.accept()
-                threading.Thread(target=self._answer, args=(client, own_port), name="tacit-proxy", daemon=True).start()
+                in_background(self._answer, listener.accept()[0], own_port)
 
     def _answer(self, client: socket.socket, own_port: OwnPort | None) -> None:
         try:

@@ -10,7 +10,6 @@ import ssl
 import tempfile
 import threading
 import warnings
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cryptography import x509
@@ -19,6 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import pkcs12
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
+from tacit.capabilities.commands.toolchain import AUTHORITIES, certificates_in
 from tacit.capabilities.network.hosts import address_of
 
 if TYPE_CHECKING:
@@ -26,14 +26,6 @@ if TYPE_CHECKING:
 
 _PEM = serialization.Encoding.PEM
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
-_OPERATORS = (
-    "SSL_CERT_FILE",
-    "CURL_CA_BUNDLE",
-    "REQUESTS_CA_BUNDLE",
-    "NODE_EXTRA_CA_CERTS",
-    "GIT_SSL_CAINFO",
-    "PIP_CERT",
-)
 _KEPT_HOSTS = 256
 
 
@@ -56,9 +48,8 @@ class Authority:
     def bundle(self) -> bytes:
         """With the authorities of the system and the operator, since most programs take one file for all."""
         system = filter(os.path.isfile, (*_SYSTEM_BUNDLES, ssl.get_default_verify_paths().openssl_cafile))
-        paths = dict.fromkeys([next(system, ""), *(os.environ.get(name, "") for name in _OPERATORS)])
-        # Only the certificates: such a file can hold a client's key too.
-        found = dict.fromkeys(block for path in filter(os.path.isfile, paths) for block in _certificates_in(path))
+        paths = dict.fromkeys([next(system, ""), *(os.environ.get(name, "") for name in AUTHORITIES)])
+        found = dict.fromkeys(block for path in filter(os.path.isfile, paths) for block in certificates_in(path))
         return b"".join([self._certificate.public_bytes(_PEM), *found])
 
     @functools.cached_property
@@ -115,8 +106,3 @@ class Authority:
 
 def _name(text: str) -> x509.Name:
     return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, text)])
-
-
-def _certificates_in(path: str) -> list[bytes]:
-    start, end = ssl.PEM_HEADER.encode(), ssl.PEM_FOOTER.encode()
-    return [start + part.partition(end)[0] + end + b"\n" for part in Path(path).read_bytes().split(start)[1:]]
