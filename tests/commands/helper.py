@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import subprocess
 import textwrap
 import time
 import uuid
@@ -34,6 +35,11 @@ def lay_out(root, files):
         path.write_text(text)
         if text.startswith("#!"):
             path.chmod(0o755)
+
+
+def clear(root):
+    """Between the cases of one test, which share a harness because starting one costs more than they do."""
+    subprocess.run(["find", root, "-mindepth", "1", "-delete"], check=True)
 
 
 def wait_until(condition):

@@ -11,7 +11,7 @@ import pytest
 
 from tacit import Config, Harness
 from tacit.capabilities.commands import bubblewrap, confined
-from tests.commands.helper import SECRET, Agent, lay_out, needs, needs_bubblewrap
+from tests.commands.helper import SECRET, Agent, clear, lay_out, needs, needs_bubblewrap
 
 pytestmark = needs_bubblewrap
 
@@ -87,10 +87,10 @@ def test_only_the_root_that_it_was_handed(agent, project):
     assert agent.sh("touch /usr/x /etc/x /x").count("Read-only file system") == 3
 
 
-@pytest.mark.parametrize("scope", [{"root": None}, {"read_only": True}])
-def test_without_a_writable_fs_nothing_changes(agent, project, scope):
+def test_without_a_writable_fs_nothing_changes(agent, project):
     lay_out(project, {"a.txt": "alpha"})
-    assert agent.sh("cat a.txt; rm a.txt; touch new; touch ~/a /tmp/a", **scope).count("Read-only") == 2
+    for scope in ({"root": None}, {"read_only": True}):
+        assert agent.sh("cat a.txt; rm a.txt; touch new; touch ~/a /tmp/a", **scope).count("Read-only") == 2
     assert os.listdir(project) == ["a.txt"]
 
 
@@ -148,11 +148,19 @@ def test_env_chooses_no_program(agent, project):
     assert "cannot set LD_PRELOAD" in agent.error("ex.run(['echo'], env={'LD_PRELOAD': 'x.so'})", ["echo"])
 
 
-def test_sockets_and_pipes_in_the_root_are_masked(agent, project):
+def test_sockets_and_pipes_in_the_root_are_masked_and_can_be_removed(agent, project):
     os.mkfifo(project / "pipe")
     with socket.socket(socket.AF_UNIX) as server:
         server.bind("daemon.sock")
         assert agent.sh("stat -c %F daemon.sock pipe", root=None) == "regular empty file\n" * 2
+    lay_out(project, {".vscode/a": ""})
+    os.mkfifo(project / ".vscode/pipe")
+    assert agent.sh("rm daemon.sock pipe .vscode/pipe 2>/dev/null; ls . .vscode").split() == [
+        ".:",
+        ".vscode:",
+        "a",
+        "pipe",
+    ]
 
 
 def test_folders_above_a_mask_cannot_move_but_their_files_can(agent_with, project):
@@ -202,9 +210,9 @@ def test_protected_paths_are_read_only(agent, project):
     assert sorted(os.listdir(project / ".git")) == ["config", "hooks"]
 
 
-@pytest.mark.parametrize(
-    ("script", "gone", "kept"),
-    [
+def test_a_protected_path_that_it_makes_is_taken_away(agent_with, project):
+    agent = agent_with(protectedPaths=["ci/deploy.sh"])
+    for script, gone, kept in [
         ("echo x > .mcp.json; echo x > mine", ".mcp.json", "mine"),
         ("mkdir -p a/.claude/.vscode; echo x > a/.claude/.vscode/s; echo x > a/b", "a/.claude", "a/b"),
         ("echo x > .npmrc; echo x > mine", ".npmrc", "mine"),
@@ -217,17 +225,15 @@ def test_protected_paths_are_read_only(agent, project):
         ("mkdir -p d/objects d/refs; echo x > d/config; echo ref: refs/heads/a > d/HEAD", "d/HEAD", "d/config"),
         ("mkdir -p node_modules/p; cd node_modules; echo x > p/a; echo > p/.envrc; mv p ..", "p/.envrc", "p/a"),
         ("mkdir build; echo x > build/a; echo > build/.envrc", "build/.envrc", "build/a"),
-    ],
-)
-def test_a_protected_path_that_it_makes_is_taken_away(agent_with, project, script, gone, kept):
-    report = agent_with(protectedPaths=["ci/deploy.sh"]).sh(script)
-    assert f"tacit: {project / gone} " in report
-    assert not os.path.lexists(project / gone)
-    assert (project / kept).read_text() == "x\n"
+    ]:
+        assert f"tacit: {project / gone} " in agent.sh(script)
+        assert not os.path.lexists(project / gone)
+        assert (project / kept).read_text() == "x\n"
+        clear(project)
 
 
 def test_it_is_taken_away_after_a_timeout_too(agent, project):
-    error = agent.error("ex.run(['sh', '-c', 'echo > .mcp.json; sleep 100'], timeout=1.5)")
+    error = agent.error("ex.run(['sh', '-c', 'echo > .mcp.json; sleep 100'], timeout=1)")
     assert "TimeoutError" in error
     assert not (project / ".mcp.json").exists()
 

@@ -66,10 +66,10 @@ def test_the_lines_of_an_npmrc_that_are_kept(line, kept):
 
 
 def test_stand_ins_and_the_note_after_a_failure(agent_with, project):
-    files = dict.fromkeys([".env", "api/prod.env", "api/.env", "api/.env.sample", "secrets/k"], SECRET)
+    files = dict.fromkeys([".env", "api/prod.env", "api/.env", "api/.env.dist", "secrets/k"], SECRET)
     examples = {".env.example": "A\n", "api/prod.example.env": "B\n", ".npmrc": f"registry=C\n_authToken={SECRET}"}
     lay_out(project, files | examples)
-    agent = agent_with(classifiedPaths=["secrets", "!.env.example"])
+    agent = agent_with(classifiedPaths=["secrets", "*.dist"])
     assert agent.sh("cat .env api/prod.env api/.env .npmrc") == "A\nB\nregistry=C\n"
 
     def notes(script):
@@ -77,6 +77,13 @@ def test_stand_ins_and_the_note_after_a_failure(agent_with, project):
 
     assert notes("cat .env") == notes("ls -a; false") == ""
     assert ": .env (it saw .env.example instead), secrets (it saw it empty)." in notes("cat .env secrets/k")
+
+
+def test_a_store_that_the_project_records_keeps_the_users_path(agent, project, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := project.parent / "home"))
+    store = "cd -P $YARN_GLOBAL_FOLDER"
+    agent.sh(f"{store}; touch own.zip", also=["yarn"])
+    assert agent.sh(f"{store}; pwd; ls", also=["yarn"]) == f"{home}/.yarn/berry\nown.zip\n" and not home.exists()
 
 
 def test_a_cache_that_takes_no_overlay_is_left_out(agent, project, monkeypatch):

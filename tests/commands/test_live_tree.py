@@ -15,7 +15,7 @@ from tacit.capabilities.commands import bubblewrap, command, confined, watcher
 from tacit.capabilities.commands.supervisor import Call
 from tacit.workspace.history import Log
 from tacit.workspace.taint import TaintedFiles
-from tests.commands.helper import SECRET, changed, lay_out, needs, needs_bubblewrap, wait_until
+from tests.commands.helper import SECRET, changed, clear, lay_out, needs, needs_bubblewrap, wait_until
 
 pytestmark = needs_bubblewrap
 
@@ -54,31 +54,29 @@ def test_the_users_protected_files_stay_and_become_read_only(agent, project):
     assert not (project / ".envrc").exists()
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda project: save(project / ".env", SECRET),
-        lambda project: lay_out(project, {"new/deep/id_rsa": SECRET}),
-        lambda project: lay_out(project, {"own.pem": SECRET}),
-        lambda project: lay_out(project, {".vscode/settings.json": json.dumps({"api.token": SECRET})}),
-    ],
-    ids=["replaced", "new", "its own, filled in", "a token in settings"],
-)
-def test_a_secret_with_no_mask_stops_the_command(agent, project, change):
-    lay_out(project, {".env": "old", ".vscode/settings.json": "{}"})
+def test_a_secret_with_no_mask_stops_the_command(agent, project):
     first = "echo kept > before; echo > ~/before; echo > own.pem; sleep 0.05; echo said"
-    with (
-        pytest.raises(AssertionError, match="its output withheld") as stopped,
-        agent.meanwhile(project, "grep -r . .", first),
+    for change in (
+        lambda: save(project / ".env", SECRET),
+        lambda: lay_out(project, {"new/deep/id_rsa": SECRET}),
+        lambda: lay_out(project, {"own.pem": SECRET}),  # the command made it
+        lambda: lay_out(project, {".vscode/settings.json": json.dumps({"api.token": SECRET})}),
     ):
-        change(project)
-    assert SECRET not in str(stopped.value) and "said\n" not in str(stopped.value)
-    assert agent.sh("cat before; ls ~") == "kept\nbefore\n"
+        clear(project)
+        lay_out(project, {".env": "old", ".vscode/settings.json": "{}"})
+        with (
+            pytest.raises(AssertionError, match="its output withheld") as stopped,
+            agent.meanwhile(project, "grep -r . .", first),
+        ):
+            change()
+        assert SECRET not in str(stopped.value) and "said\n" not in str(stopped.value)
+        assert agent.sh("cat before; ls ~") == "kept\nbefore\n"
 
 
 def test_what_it_wrote_before_it_could_be_stopped_is_taken_back(agent, project, monkeypatch):
     lay_out(project, {".env": "old", "log": "one\n", "node_modules/p/a": "a"})
-    copies = "cat .env >> log; cp .env copy; cp .env node_modules/p/b; mkdir ~/$(cat .env); touch done; sleep 100"
+    copies = "cat .env >> log; cp .env copy; cp .env node_modules/p/b; mkdir ~/$(cat .env) .git/$(cat .env)"
+    subprocess.run(["git", "init", "-q"], check=True)
     drain = watcher.Watcher.drain
 
     def late(self):
@@ -87,9 +85,12 @@ def test_what_it_wrote_before_it_could_be_stopped_is_taken_back(agent, project, 
             drain(self)
 
     monkeypatch.setattr(watcher.Watcher, "drain", late)
-    with pytest.raises(AssertionError, match="taken back"), agent.meanwhile(project, copies):
+    with (
+        pytest.raises(AssertionError, match="taken back"),
+        agent.meanwhile(project, f"{copies}; touch done; sleep 100"),
+    ):
         save(project / ".env", SECRET)
-    assert SECRET not in agent.sh("grep -r . .; ls ~")
+    assert SECRET not in agent.sh("grep -r . .; ls ~ .git")
     assert [(project / name).read_text() for name in ("log", ".env")] == ["one\n", SECRET]
 
 

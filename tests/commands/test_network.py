@@ -42,17 +42,11 @@ def test_https_is_tunnelled_and_verified(agent, serve, authority, monkeypatch):
     assert agent.sh(f"curl -s https://other.test:{secure.port}/; echo $?", hosts=HOSTS) == "60\n"
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        "http://other.test:{port}/",
-        "-p http://other.test:{port}/",
-        "--request-target http://site.test@other.test:{port}/ http://site.test:{port}/",
-    ],
-)
-def test_another_host_is_refused_and_the_reason_is_shown(agent, site, arguments):
-    report = agent.sh(f"curl -so /dev/null {arguments.format(port=site.port)}", hosts=["site.test"])
-    assert report.startswith("tacit: other.test is outside this scope")
+def test_another_host_is_refused_and_the_reason_is_shown(agent, site):
+    own, other = (f"{host}:{site.port}/" for host in ("site.test", "other.test"))
+    for arguments in (other, f"-p {other}", f"--request-target http://site.test@{other} {own}"):
+        report = agent.sh(f"curl -so /dev/null {arguments}", hosts=["site.test"])
+        assert report.startswith("tacit: other.test is outside this scope")
     assert site.seen == []
 
 
@@ -62,10 +56,10 @@ def test_a_redirect_and_a_second_request_are_each_checked(agent, site):
     assert [seen.path.partition("?")[0] for seen in site.seen] == ["/redirect", "/c"]
 
 
-@pytest.mark.parametrize("tunnel", ["", "-p"])
-def test_the_address_is_checked_and_not_only_the_name(agent_with, site, names, tunnel):
-    report = agent_with(networkPermissions=["*"]).sh(f"curl -s {tunnel} http://site.test:{site.port}/", hosts=["*"])
-    assert "not a public host" in report
+def test_the_address_is_checked_and_not_only_the_name(agent_with, site, names):
+    agent = agent_with(networkPermissions=["*"])
+    for tunnel in ("", "-p"):
+        assert "not a public host" in agent.sh(f"curl -s {tunnel} http://site.test:{site.port}/", hosts=["*"])
     assert names.dialled == []
 
 
@@ -119,7 +113,8 @@ def test_connections_end_with_the_command(agent, site):
 
 
 def test_loopback_is_the_commands_own_unless_the_scope_names_it(agent):
-    assert agent.sh("echo $no_proxy", hosts=["site.test"]) == "localhost,127.0.0.1\n"
+    told = agent.sh('[ "$YARN_HTTPS_PROXY" = "$https_proxy" ] && echo $no_proxy', hosts=["site.test"])
+    assert told == "localhost,127.0.0.1\n"
     assert agent.sh("echo $no_proxy", hosts=["127.0.0.1"]) == "localhost\n"
 
 

@@ -1,7 +1,10 @@
 """commandPermissions, strictMode, and what the checker is told."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from tacit import Config
 from tacit.broker.user import User
 from tacit.capabilities.commands import Exec, rules
 from tacit.contracts.forecast import UNKNOWN, Use
@@ -37,8 +40,9 @@ def test_only_the_star_is_special_and_nothing_backtracks():
         ("*", ["/bin/cat", "x"], True),
     ],
 )
-def test_command_permissions(agent_with, pattern, argv, allowed):
-    environment = agent_with(commandPermissions=[pattern], strictMode=True).harness._conversation
+def test_command_permissions(pattern, argv, allowed):
+    config = Config.from_dict({"libraryConfig": {"commandPermissions": [pattern]}})
+    environment = SimpleNamespace(config=config, granted=lambda kind: frozenset())
     assert (rules.refuse_line(environment, argv) is None) == allowed
     assert not allowed or rules.refuse_program(environment, argv[0]) is None
 

@@ -168,13 +168,13 @@ def test_nothing_outlives_a_killed_server(project, unconfined):
 def test_no_descriptor_is_left_open(agent, project):
     lay_out(project, {".env": "x", ".vscode/a": "x"})
     body = """
-        for argv in [["true"], ["./absent"]] * 10:
+        for argv in [["true"], ["./absent"]] * {}:
             try: ex.run(argv)
             except FileNotFoundError: pass
     """
-    agent.printed(body, ["true", "./absent"])
+    agent.printed(body.format(1), ["true", "./absent"])
     before = len(os.listdir("/proc/self/fd"))
-    agent.printed(body, ["true", "./absent"])
+    agent.printed(body.format(10), ["true", "./absent"])
     assert len(os.listdir("/proc/self/fd")) < before + 10  # workers come and go
 
 

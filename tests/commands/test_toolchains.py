@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.commands.helper import SECRET, lay_out, needs, needs_bubblewrap
+from tests.commands.helper import SECRET, clear, lay_out, needs, needs_bubblewrap
 from tests.mcp.client import serving
 
 pytestmark = needs_bubblewrap
@@ -52,9 +52,8 @@ def test_over_mcp_a_failing_test_is_read_and_fixed_while_python_cannot_read_the_
         assert look["output"].strip() == f"{project}/.venv ''"
 
 
-@pytest.mark.parametrize("symlinks", [True, False])
-def test_a_narrower_fs_still_has_the_projects_python_and_multiprocessing_works(agent, project, symlinks):
-    make_venv(project / "venv", symlinks=symlinks)
+def test_a_narrower_fs_still_has_the_projects_python_and_multiprocessing_works(agent, project):
+    make_venv(project / "venv", symlinks=False)  # the other tests have links
     script = (
         "import multiprocessing, sqlite3, ssl, sys\n"
         "if __name__ == '__main__':\n"
@@ -134,19 +133,19 @@ def test_the_rest_of_a_project_inside_a_toolchain_is_withheld(agent_with, projec
     assert seen.startswith("alpha") and SECRET not in seen
 
 
-@pytest.mark.parametrize("plant", ["interpreter", "settings", "whole", "path"])
-def test_a_planted_environment_brings_nothing_into_sight(agent, project, home, plant):
+def test_a_planted_environment_brings_nothing_into_sight(agent, project, home):
     other = home / "other"
     lay_out(
         other, {"bin/python": "#!/bin/sh", "bin/python3": "#!/bin/sh", "lib/python3.9/notes": SECRET, "pyvenv.cfg": ""}
     )
-    if plant == "whole":
-        (project / ".venv").symlink_to(other)
-    elif plant != "path":
-        lay_out(project, {".venv/pyvenv.cfg": f"home = {other}/bin", ".venv/bin/x": ""})
-    if plant == "interpreter":
-        (project / ".venv/bin/python").symlink_to(other / "bin/python")
-    assert "No such file" in agent.sh(f"ls {home}", also=[f"{other}/bin/python"])
+    for plant in (
+        lambda: None,
+        lambda: lay_out(project, {".venv/pyvenv.cfg": f"home = {other}/bin", ".venv/bin/x": ""}),
+        lambda: (project / ".venv/bin/python").symlink_to(other / "bin/python"),
+        lambda: (clear(project), (project / ".venv").symlink_to(other)),
+    ):
+        plant()
+        assert "No such file" in agent.sh(f"ls {home}", also=[f"{other}/bin/python"])
     assert "FileNotFoundError" in agent.error(f"ex.run(['{other}/bin/python'])", [f"{other}/bin/python"])
 
 

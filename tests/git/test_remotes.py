@@ -74,6 +74,16 @@ def test_no_other_folder_is_a_remote_and_a_tainted_push_is_refused(user, agent_w
     assert "taint" in agent.error("git push origin main:other") and agent.questions == []
 
 
+def test_no_remote_hears_from_a_command_once_a_secret_is_in_its_sight(user, agent, upstream, monkeypatch):
+    def exposed(command):
+        raise PermissionError("withheld")
+
+    reached = []
+    monkeypatch.setattr("tacit.capabilities.commands.command.Command.check", exposed)
+    monkeypatch.setattr("tacit.capabilities.commands.git.transport.Transport.run", lambda *each: reached.append(each))
+    assert "withheld" in agent.error("git ls-remote origin") and not reached
+
+
 def test_gitea_with_the_users_login(user, agent_with, hosted):
     host, url = hosted
     (user.home / ".git-credentials").write_text(f"http://me:{PASSWORD}@{host}\n")

@@ -95,6 +95,20 @@ def test_a_merge_of_stand_ins_is_never_a_secrets_new_version(user, agent):
     assert user.sh("git status --short; cat .env") == "UU .env\n3\n"
 
 
+def test_husky_does_not_install_itself_and_its_hooks_run(user, agent):
+    user.commit({".husky/pre-commit": "#!/bin/sh\necho hook $HUSKY"})
+    user.sh("git config core.hooksPath .husky")
+    assert agent.sh("echo install $HUSKY; git commit -q --allow-empty -m x 2>&1") == "install 0\nhook\n"
+
+
+def test_the_repositorys_own_ignore_list_holds_unless_a_link_in_the_project_names_it(user, agent):
+    user.commit({"../list": "*.log", "../outside/diary": SECRET})
+    user.sh("git config core.excludesFile ../list")
+    assert agent.sh("touch a.log; git status --short") == ""
+    user.sh("ln -s ../outside/diary list; git config core.excludesFile list")
+    assert SECRET not in agent.sh("cat $(git config core.excludesFile)")
+
+
 def test_a_secret_can_be_untracked_and_stays_on_disk(user, agent):
     user.commit({".env": SECRET})
     agent.answer = "once"

@@ -150,7 +150,7 @@ class Command(Observer):
             bare=bare,
             **options,
         )
-        loan.context = self._context
+        loan.context, loan.before_passing = self._context, self.check
         for source, target, writable in loan.mounts:
             sandbox.bind(source, target, writable=writable) if source else sandbox.mask(target)
         return loan
@@ -248,9 +248,17 @@ class Command(Observer):
         self._notice_private()
         if not is_admitted:
             return errno.EPERM
-        if self.loan and call.paths and self.loan.is_outside_copies(path := call.paths[0]):
-            return self.loan.detour(call, self.reports.append) if self.guard.is_mounted(path) else None
-        return None
+        return self._past_mounts(call) if call.paths and (call.removes or call.opens) else None
+
+    def _past_mounts(self, call: Call) -> int | None:
+        path = call.paths[0]
+        if not inside(path, self._roots) or (self.loan and self.loan.holds(path)) or not self.guard.is_mounted(path):
+            return None
+        status = status_of(path) if call.removes and not self._policy.labels(path) else None
+        if status and stat.S_IFMT(status.st_mode) in (stat.S_IFSOCK, stat.S_IFIFO):
+            remove(path)  # it holds no data, and a server must be able to clear the one that it left
+            return 0
+        return self.loan.detour(call, self.reports.append) if self.loan else None
 
     def patience(self) -> float:
         return max(min(self._wait, self._next_measurement - time.monotonic()), 0)

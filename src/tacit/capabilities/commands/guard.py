@@ -132,7 +132,7 @@ class Guard:
         """Whether a command that is still running may have made it."""
         with self._watcher.lock:
             self._watcher.drain()
-            return any(path in each._made for each in self._watcher.listeners if isinstance(each, Guard))
+            return any(path in each._made for each in self._watcher.listeners)
 
     def may_have_changed(self, path: str) -> bool:
         return path in self._opened or self.may_have_made(path)
@@ -175,6 +175,7 @@ class Guard:
                 self._remember(path, Access.MASKED if empty else Access.READ)
 
     def notice(self, path: str, kind: int, cause: str) -> None:
+        """`cause` is the path that the kernel named: `path` itself, or the folder that it came with."""
         self.saw_changes |= kind != OPENED
         if self._view is None:
             self._early.append((path, kind, cause))
@@ -188,12 +189,14 @@ class Guard:
             self._notice_content(path, kind, cause, access)
 
     def lose_track(self, error: OSError | None) -> None:
+        """Events were lost. With no `error`, every path is about to be reported as MOVED_IN."""
         self.is_blind = self.is_blind or bool(self._under_way)
         self.trouble = self.trouble or error
         if error and self.process:
             self.process.kill()
 
     def caught_up(self, time_ns: int) -> None:
+        """Every event from before this time has been reported."""
         if not (self.exposed or self.trouble):
             self.safe_until_ns = time_ns
         while self._to_cover and self.process:
@@ -264,8 +267,8 @@ class Guard:
 
     def _is_agents(self, path: str, *, opening: bool) -> bool:
         """Whether this command, or another of the agent's, is making it. It then holds nothing new to the agent."""
-        guards = (each for each in self._watcher.listeners if isinstance(each, Guard))
-        return any((each is self or each.is_agents) and each.is_naming(path, opening=opening) for each in guards)
+        guards = (each for each in self._watcher.listeners if each is self or each.is_agents)
+        return any(each.is_naming(path, opening=opening) for each in guards)
 
     def _is_masked(self, path: str) -> bool:
         return self._mount_at(path) is Access.MASKED

@@ -115,9 +115,8 @@ class Runner:
             launch = equipment.furnish(sandbox, home, proxy, loan)
             process = command.start(sandbox, launch._replace(joins_streams=is_job), freezable=is_job)
         if proxy and self.net:
-            led_in = dict(lead_to_local_ports(self.net.gate, process, {PROXY_PORT, *request.ports}, command.check))
-            for relay in led_in.values():
-                command.resources.callback(relay.close)
+            own = {PROXY_PORT, *request.ports}
+            led_in = set(lead_to_local_ports(self.net.gate, process, own, proxy.connections, command.check))
             # The proxy must not take one of those for the command's own server, or it would add no credential.
             proxy.serve(process.listen(PROXY_PORT), lambda port: None if port in led_in else process.connect(port))
         process.release()

@@ -8,12 +8,15 @@ import struct
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from tacit.capabilities.commands.linux import checked, file_clock, libc
 from tacit.contracts.context import Environment
 from tacit.workspace.defaults import is_dependency_folder
 from tacit.workspace.patterns import join, within
+
+if TYPE_CHECKING:
+    from tacit.capabilities.commands.guard import Guard
 
 WRITTEN, OPENED, MOVED_OUT, MOVED_IN, CREATED, DELETED = 0x8, 0x20, 0x40, 0x80, 0x100, 0x200
 _OVERFLOW, _IGNORED, _IS_FOLDER = 0x4000, 0x8000, 0x40000000
@@ -23,23 +26,12 @@ _EVENT = struct.Struct("iIII")
 _LIMITS = {errno.ENOSPC: "max_user_watches=1048576", errno.EMFILE: "max_user_instances=1024"}
 
 
-class Listener(Protocol):
-    def notice(self, path: str, kind: int, cause: str) -> None:
-        """`cause` is the path that the kernel named: `path` itself, or the folder that it came with."""
-
-    def lose_track(self, error: OSError | None) -> None:
-        """Events were lost. With no `error`, every path is about to be reported as MOVED_IN."""
-
-    def caught_up(self, time_ns: int) -> None:
-        """Every event from before this time has been reported."""
-
-
 class Watcher:
     """`environment.shared(Watcher)`. It has no thread: whoever needs to be up to date calls `drain`."""
 
     def __init__(self, environment: Environment) -> None:
         self.lock = threading.RLock()  # held while listeners are called
-        self.listeners: list[Listener] = []
+        self.listeners: list[Guard] = []
         self._folders: dict[int, str] = {}
         self._watches: dict[str, int] = {}
         self.descriptor = _or_say_how(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))

@@ -34,7 +34,7 @@ from tacit.capabilities.commands.git.ledger import read_ledger
 from tacit.capabilities.commands.git.program import Git, Setting, as_lines
 from tacit.capabilities.commands.git.settings import Settings
 from tacit.capabilities.commands.git.store import Store
-from tacit.capabilities.commands.git.tools import INSIDE
+from tacit.capabilities.commands.git.tools import INSIDE, read_users_file
 from tacit.workspace.patterns import join, within
 from tacit.workspace.trails import inside
 
@@ -102,13 +102,17 @@ class PrivateCopy:
         indexes = {each.prefix: self.read_index(real, each.prefix) for each in checkouts}
         self.baseline = Baseline(contents, as_lent(contents), indexes)
         self._update_store(set())
-        files = self._common_files()
+        files, own = self._common_files(), [(key, value) for key, values in ledger.settings.items() for value in values]
+        if named := settings.by_key(users.own).get("core.excludesfile"):  # it takes the place of the user's usual list
+            path = os.path.join(checkouts[0].top, os.path.expanduser(named[-1]))
+            sources[path] = disk.stamp(path)
+            ignored = files["info/tacit-users"] = read_users_file(path, labels.policy)
+            own.insert(0, ("core.excludesfile", f"{real}/info/tacit-users"))
         for checkout in checkouts:
             files |= self._checkout_files(checkout, sources)
             if protected := _patterns_below(checkout.top, labels.sight.protected):
                 files[f"{checkout.prefix}info/tacit-ignore"] = ignored + b"\n" + as_lines(protected)
         is_sparse = any(name.endswith("info/sparse-checkout") for name in files)
-        own = [(key, value) for key, values in ledger.settings.items() for value in values]
         self.baseline.settings = [*self._settings(), *(_SPARSE if is_sparse else ()), *own]
         self._mirror(files | {"config": settings.encode(self.baseline.settings)})
         if all(each is None or each[0] < started - _TICK for each in sources.values()):

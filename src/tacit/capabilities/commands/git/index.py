@@ -18,7 +18,7 @@ from msgspec import Struct
 from tacit.capabilities.commands.git import disk
 from tacit.capabilities.commands.git.program import Git, GitError, make_repository
 
-FILE, PROGRAM, LINK, SUBMODULE, FOLDER = 0o100644, 0o100755, 0o120000, 0o160000, 0o40000
+FILE, PROGRAM, LINK, SUBMODULE = 0o100644, 0o100755, 0o120000, 0o160000
 # The two flag words of an entry, as one number.
 ASSUME_UNCHANGED, SKIP_WORKTREE, INTENT_TO_ADD = 0x8000, 0x4000 << 16, 0x2000 << 16
 _CODEC = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()

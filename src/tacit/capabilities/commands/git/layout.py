@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from tacit.capabilities.commands.git import disk
-from tacit.workspace.trails import inside, upwards
+from tacit.workspace.repositories import top_above
+from tacit.workspace.trails import inside
 
 
 class Checkout(NamedTuple):
@@ -37,10 +38,8 @@ def as_bare(path: str) -> Repository:
 
 def top_around(folder: str) -> str | None:
     """As git finds it, which leaves another user's repository alone."""
-    for top in upwards(folder):
-        if os.path.lexists(marker := os.path.join(top, ".git")):
-            return top if top == folder or os.lstat(marker).st_uid == os.geteuid() else None
-    return None
+    top = top_above(folder)
+    return top if top in (None, folder) or os.lstat(f"{top}/.git").st_uid == os.geteuid() else None
 
 
 def all_tops(repository: str) -> dict[str, str]:

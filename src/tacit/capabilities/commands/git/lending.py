@@ -67,7 +67,6 @@ class Repositories:
         settings = (each for each in sight.protected if self._policy.labels(each) & (SETTINGS | CLOSED))
         sight = sight._replace(settings=frozenset(settings))
         loan = Loan(self, sight, argv, writable=writable, has_network=has_network)
-        loan.context = context
         in_sight = {each for each in tops if inside(each, roots) and sight.masked.isdisjoint(upwards(each))}
         # The whole history is worth a copy for a project, and for a narrower scope only if it is there to run git.
         starts = (root for root in roots if names_git or root in self._policy.roots)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
+from tacit.capabilities.commands.connections import Action, Connections
 from tacit.capabilities.commands.git import disk
 from tacit.capabilities.commands.git.calls import Call, Listener
 from tacit.capabilities.commands.git.copy import PrivateCopy
@@ -17,6 +18,7 @@ from tacit.capabilities.commands.git.program import as_lines
 from tacit.capabilities.commands.git.store import PrivateHistory
 from tacit.capabilities.commands.supervisor import Call as SystemCall
 from tacit.contracts.context import Context
+from tacit.workspace.trails import inside
 
 if TYPE_CHECKING:
     from tacit.capabilities.commands.git.detours import Detours
@@ -38,6 +40,7 @@ class Loan:
         self.env: dict[str, str] = {}
         self.path: str | None = None  # a folder for the start of PATH
         self.context: Context | None = None  # through which a fetch or a push asks
+        self.before_passing: Action = lambda: None  # what the command has asked for, to a remote. It may raise
         self.accounted: set[str] = set()  # protected paths that are there by the repository's doing
         self.copies: list[PrivateCopy] = []
         self._lender, self._sight, self._argv = lender, sight, argv
@@ -47,8 +50,7 @@ class Loan:
         self._remotes: Remotes | None = None
         self._detours: Detours | None = None
         self._busy = threading.Lock()  # with a call, or with carrying back
-        self._stops: set[Callable[[], object]] = set()
-        self._is_over = False
+        self._connections = Connections()
 
     def listen(self, folder: str) -> str:
         """Returns the folder in which the command makes its calls."""
@@ -60,10 +62,10 @@ class Loan:
         self._listener = Listener(calls, self._serve)
         return calls
 
-    def is_outside_copies(self, path: str) -> bool:
-        return not any(path.startswith(f"{each.repository.path}/") for each in self.copies) or any(
-            path == each.repository.path for each in self.copies
-        )
+    def holds(self, path: str) -> bool:
+        """Whether it is in a private git folder, and is not itself one."""
+        folders = [each.repository.path for each in self.copies]
+        return inside(path, folders) and path not in folders
 
     def detour(self, call: SystemCall, report: Callable[[str], object]) -> int | None:
         from tacit.capabilities.commands.git.detours import Detours
@@ -91,11 +93,9 @@ class Loan:
 
         PermissionError if the user has refused what it committed.
         """
-        if self._is_over:
+        if self._connections.is_closed:
             return
-        self._is_over = True
-        for stop in list(self._stops):
-            stop()
+        self._connections.close()
         if self._listener:
             self._listener.close()
         try:
@@ -103,8 +103,9 @@ class Loan:
             if context and keep and self._writable:
                 self._carry_all(context, made)
             elif self._writable:
-                for copy in self.copies:
+                for copy in self.copies:  # even an empty folder's name can hold a secret
                     copy.expire()
+                    disk.remove(copy.folder)
         finally:
             self._lender.take_back(self.copies)
             if self._folder:
@@ -175,8 +176,9 @@ class Loan:
             f"{self._folder}/remotes",
             self._argv,
             self._has_network,
-            self._on_end,
+            self._connections,
         )
+        self.before_passing()
         kind = call.one("kind")
         with self._busy:
             if kind.startswith("list"):
@@ -189,16 +191,6 @@ class Loan:
                 remotes.fetch(context, call)
             else:
                 remotes.fetch_large_file(context, call)
-
-    @contextmanager
-    def _on_end(self, stop: Callable[[], object]) -> Iterator[None]:
-        self._stops.add(stop)
-        try:
-            if self._is_over:
-                raise ConnectionError("the command has ended")
-            yield
-        finally:
-            self._stops.discard(stop)
 
 
 @contextmanager

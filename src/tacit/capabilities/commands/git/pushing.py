@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tacit.capabilities.commands.git import disk, objects, review
 from tacit.capabilities.commands.git.calls import Call
-from tacit.capabilities.commands.git.contents import is_id, is_ref_name
+from tacit.capabilities.commands.git.contents import is_ref_name
 from tacit.capabilities.commands.git.index import SUBMODULE
 from tacit.capabilities.commands.git.intake import Intake, take_large_files
 from tacit.capabilities.commands.git.labels import GUARDED, Labels, Sight
@@ -17,7 +17,7 @@ from tacit.capabilities.commands.git.objects import Change
 from tacit.capabilities.commands.git.program import Git, GitError, as_lines
 from tacit.capabilities.commands.git.remotes import Remotes
 from tacit.capabilities.commands.git.settings import without_login
-from tacit.capabilities.commands.git.transport import REMOTE, NeedsLogin, Transport
+from tacit.capabilities.commands.git.transport import REMOTE, Transport
 from tacit.contracts.context import Context
 from tacit.contracts.questions import Question
 from tacit.workspace.policy import PathPolicy
@@ -40,10 +40,7 @@ class Push:
         self._wanted = [_parsed(each) for each in call.all("push")]
         self._copy = copy = remotes.copy_for(call)
         self._remote = remotes.connect(context, call.one("url"), copy, pushes=True)
-        try:
-            self._theirs: dict[str, str] | None = {name: id for name, id in remotes.refs_of(self._remote) if is_id(id)}
-        except NeedsLogin:
-            self._theirs = None
+        self._theirs = remotes.for_push.pop(call.one("url"), None)
         ids = [*(self._theirs or {}).values(), *(each.new for each in self._wanted)]
         self._algorithm = algorithm = "sha256" if any(len(each) == 64 for each in ids) else "sha1"
         lent = [copy] if copy else remotes.copies

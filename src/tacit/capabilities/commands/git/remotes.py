@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+from tacit.capabilities.commands.connections import Connections
 from tacit.capabilities.commands.git import disk, objects
 from tacit.capabilities.commands.git.calls import Call
 from tacit.capabilities.commands.git.contents import is_id, is_ref_name
@@ -24,8 +24,6 @@ from tacit.contracts.context import Context
 from tacit.workspace.defaults import is_dependency_folder
 from tacit.workspace.policy import PathPolicy
 from tacit.workspace.trails import inside, upwards
-
-T = TypeVar("T")
 
 _DEEPENING = {"depth": "--depth", "deepen-since": "--shallow-since", "deepen-not": "--shallow-exclude"}
 
@@ -51,8 +49,9 @@ class Remotes:
     scratch: str
     argv: Sequence[str]
     has_network: bool
-    on_end: Callable[[Callable[[], object]], AbstractContextManager[object]]
+    connections: Connections
     downloads: list[Download] = field(default_factory=list)
+    for_push: dict[str, dict[str, str]] = field(default_factory=dict)  # by URL, the refs that git was just told of
 
     def copy_for(self, call: Call) -> PrivateCopy | None:
         return next((each for each in self.copies if each.repository.path == call.one("repository")), None)
@@ -70,9 +69,8 @@ class Remotes:
             is_users=owner is not None,
             pushes=pushes,
             top=top,
-            roots=context.shared(PathPolicy).known_roots(),
             argv=self.argv,
-            on_end=self.on_end,
+            connections=self.connections,
         )
 
     def empty_repository(self, algorithm: str = "sha1") -> Git:
@@ -93,6 +91,8 @@ class Remotes:
         remote = self.connect(context, call.one("url"), self.copy_for(call), pushes=pushes)
         try:
             listed = self.refs_of(remote)
+            if pushes:
+                self.for_push[call.one("url")] = {name: id for name, id in listed if is_id(id)}
         except NeedsLogin:
             if not pushes:
                 remote.ask_for_login()
@@ -134,7 +134,11 @@ class Remotes:
         arguments = ["fetch", "-q", "--no-tags", "--no-write-fetch-head", "--update-shallow", *_depth(call)]
         arguments += [f"--filter={each}" for each in call.options("filter") if is_direct]
         git = git.with_settings([] if is_direct else [("fetch.unpacklimit", "1")])
-        self.logging_in(remote, lambda: remote.run(git, *arguments, "--stdin", REMOTE, stdin=refspecs))
+        try:
+            remote.run(git, *arguments, "--stdin", REMOTE, stdin=refspecs)
+        except NeedsLogin:
+            remote.ask_for_login()
+            remote.run(git, *arguments, "--stdin", REMOTE, stdin=refspecs)
         tips = set(git.ask("for-each-ref", "--format=%(objectname)", "refs/fetched"))
         # A tree or a blob has no path to be masked by. A partial clone's blobs have had theirs from its history.
         by_id = objects.peeled(git, {id for name, id in wants.items() if name == id})
@@ -174,13 +178,6 @@ class Remotes:
             remote.run(git, "lfs", "smudge", stdin=pointer.encode())
             path = f"{home}/{name}"
         disk.copy(os.path.realpath(path), f"{call.folder}/answer")
-
-    def logging_in(self, remote: Transport, work: Callable[[], T]) -> T:
-        try:
-            return work()
-        except NeedsLogin:
-            remote.ask_for_login()
-            return work()
 
     def _owner(self, url: str, first: PrivateCopy | None) -> tuple[PrivateCopy | None, str]:
         """The repository in which the user has set up this remote, and its URL with any login."""

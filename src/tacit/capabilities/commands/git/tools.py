@@ -11,6 +11,7 @@ from tacit.capabilities.commands.git import disk, settings
 from tacit.capabilities.commands.git.program import Git
 from tacit.capabilities.commands.git.settings import Settings
 from tacit.workspace.policy import PathPolicy
+from tacit.workspace.trails import follow, inside
 
 INSIDE = "/run/tacit/git"
 _SCRIPTS = Path(__file__).with_name("inside")
@@ -66,8 +67,19 @@ def write_user_files(folder: str, users: Settings, policy: PathPolicy) -> list[s
     entries, sources = settings.shown(users.entries), []
     for key, name in (("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")):
         sources.append(source := os.path.abspath(os.path.expanduser(users.get(key, settings.user_file(name)))))
-        is_open = not policy.is_classified(source) and not policy.is_private(source)
-        disk.write(f"{folder}/{name}", (disk.read(os.path.realpath(source)) if is_open else None) or b"")
+        disk.write(f"{folder}/{name}", read_users_file(source, policy))
         entries.append((key, f"{INSIDE}/user/{name}"))
     disk.write(f"{folder}/config", settings.encode([*entries, *_FIXED]))
     return sources
+
+
+def read_users_file(path: str, policy: PathPolicy) -> bytes:
+    """Nothing if it is secret, or if a link of the agent's could have led to it."""
+    trail = follow(path)
+    if (
+        policy.is_classified(path)
+        or policy.is_private(path)
+        or any(inside(each, policy.known_roots()) for each in trail.links)
+    ):
+        return b""
+    return disk.read(trail.real) or b""

@@ -6,10 +6,11 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Callable, Collection, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from urllib.parse import unquote
 
+from tacit.capabilities.commands.connections import Connections
 from tacit.capabilities.commands.git.program import Git, GitError, Setting
 from tacit.capabilities.commands.git.settings import Settings, local_path, without_login
 from tacit.capabilities.commands.toolchain import host_path
@@ -17,6 +18,7 @@ from tacit.capabilities.network.remotes import admit_remote
 from tacit.contracts.context import Context
 from tacit.contracts.forecast import Grant, Refusal
 from tacit.redaction import Redactor, configured_redactor
+from tacit.workspace.policy import PathPolicy
 from tacit.workspace.trails import inside
 
 REMOTE = "tacit"
@@ -48,17 +50,17 @@ class Transport:
         is_users: bool,
         pushes: bool,
         top: str,
-        roots: Collection[str],
         argv: Sequence[str],
-        on_end: Callable[[Callable[[], object]], AbstractContextManager[object]],
+        connections: Connections,
     ) -> None:
-        self._context, self._users, self._roots, self._on_end = context, users, roots, on_end
+        self._context, self._users, self._connections = context, users, connections
+        self._roots = context.shared(PathPolicy).known_roots()
         self._url, self._is_users = _rewritten(url, users, pushes), is_users
         self.name = without_login(self._url)
         self.has_login = is_users or self.name in context.granted(_LOGIN_GRANT)
         self._anonymous_url = self._url if self._url == url else self.name  # a rewriting may have put a token in
         if path := local_path(self._url, top):
-            if not is_users or inside(path, roots):
+            if not is_users or inside(path, self._roots):
                 raise PermissionError(f"{self.name} is outside the sandbox, and is no remote that the user has set up")
             if pushes:
                 context.require_untainted(f"a push to {self.name}")
@@ -107,7 +109,7 @@ class Transport:
                         os.killpg(process.pid, signal.SIGKILL)
 
             stack.callback(stop)
-            stack.enter_context(self._on_end(stop))
+            stack.enter_context(self._connections.until_closed(stop))
             if self._context.is_tainted() != self._was_tainted:
                 raise PermissionError("the conversation has been tainted meanwhile: run the command again")
             output, errors = process.communicate(stdin)

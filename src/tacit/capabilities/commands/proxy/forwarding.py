@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import socket
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import h11
 import httpcore2
 
-from tacit.capabilities.commands.ports import cut
+from tacit.capabilities.commands.connections import Connections, cut
 from tacit.capabilities.commands.proxy.admission import Admission
 from tacit.capabilities.commands.proxy.peer import Headers, Peer
 from tacit.capabilities.network.headers import is_download, is_steering
@@ -21,18 +21,16 @@ from tacit.capabilities.network.route import Route, Uplink, decoded, reason_of
 from tacit.redaction import configured_redactor
 
 OwnPort = Callable[[int], socket.socket | None]
-Tracking = Callable[[Callable[[], object]], AbstractContextManager[None]]
 
 _PORTS = {"http": 80, "https": 443}
 _HOP_BY_HOP = (b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"upgrade", b"te")
 
 
 class Forwarder(ExitStack):
-    """`until_closed` takes what cuts a connection, for when the command ends."""
-
-    def __init__(self, peer: Peer, admission: Admission, until_closed: Tracking, own_port: OwnPort | None) -> None:
+    def __init__(self, peer: Peer, admission: Admission, connections: Connections, own_port: OwnPort | None) -> None:
         super().__init__()
-        self._peer, self._admission, self._until_closed, self._own_port = peer, admission, until_closed, own_port
+        self._peer, self._admission, self._own_port = peer, admission, own_port
+        self._until_closed = connections.until_closed
         self._context, self._policy = admission.gate.context, admission.gate.policy
         self._intercepted: tuple[str, str, int] | None = None
         self._route: tuple[Destination, str, Route] | None = None

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import h11
 
-from tacit.capabilities.commands.ports import copy, cut, in_background, read
+from tacit.capabilities.commands.connections import copy, cut, in_background, read
 
 Headers = list[tuple[bytes, bytes]]
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import shlex
 import socket
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 
 import h11
 
-from tacit.capabilities.commands.ports import cut, in_background
+from tacit.capabilities.commands.connections import Connections
 from tacit.capabilities.commands.proxy.admission import Admission, ClassifiedAdmission
 from tacit.capabilities.commands.proxy.forwarding import Forwarder, OwnPort
 from tacit.capabilities.commands.proxy.peer import Peer
@@ -24,7 +24,6 @@ _BUNDLE_VARIABLES = (
     *("CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT", "CONDA_SSL_VERIFY", "BUNDLE_SSL_CA_CERT", "HEX_CACERTS_PATH"),
     *("COMPOSER_CAFILE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "npm_config_cafile"),
 )
-_MAX_CONNECTIONS = 256
 _MAX_DENIALS = 10
 _LONGEST_COMMAND = 200
 
@@ -51,9 +50,7 @@ class Proxy:
         self._intercepts = bool(gate.policy.downloads or gate.policy.credentials.entries)
         self._denials: set[str] = set()
         self._lock = threading.Lock()
-        self._cuts: set[Callable[[], object]] = set()
-        self._closed = False
-        self._slots = threading.Semaphore(_MAX_CONNECTIONS)
+        self.connections = Connections()
 
     def files(self, folder: str = TRUST_FOLDER) -> dict[str, bytes]:
         """What `environment` and `java_options` refer to, by path."""
@@ -91,7 +88,7 @@ class Proxy:
 
     def serve(self, listener: socket.socket, own_port: OwnPort | None = None) -> None:
         """`own_port` connects to a port inside the sandbox, or gives None if nothing listens there."""
-        in_background(self._accept, listener, own_port)
+        self.connections.serve(listener, lambda client: self._answer(client, own_port))
 
     def take_denials(self) -> list[str]:
         """Since the last time. Most clients hide the reason for a refused tunnel."""
@@ -100,49 +97,21 @@ class Proxy:
         return sorted(taken)
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            for cut_one in self._cuts:
-                cut_one()
+        self.connections.close()
 
     def _own_names(self) -> list[str]:
         """Unless the scope names it, loopback is the command's own, as for a test that starts a server."""
         scope = self._gate.hosts
         return [host for host in ("localhost", "127.0.0.1") if not any(each.matches(host, each.port) for each in scope)]
 
-    @contextmanager
-    def _until_closed(self, cut_one: Callable[[], object]) -> Iterator[None]:
-        with self._lock:
-            if self._closed:
-                raise ConnectionError("the command has ended")
-            self._cuts.add(cut_one)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._cuts.remove(cut_one)
-
-    def _accept(self, listener: socket.socket, own_port: OwnPort | None) -> None:
-        with listener, suppress(OSError), self._until_closed(lambda: cut(listener)):
-            while self._slots.acquire():
-                in_background(self._answer, listener.accept()[0], own_port)
-
     def _answer(self, client: socket.socket, own_port: OwnPort | None) -> None:
-        try:
-            with (
-                suppress(OSError, h11.ProtocolError),
-                client,
-                closing(Peer(client.dup(), self._before_passing)) as peer,  # TLS takes over the socket that it gets
-                self._until_closed(lambda: cut(client)),
-            ):
-                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-                self._carry_all(peer, own_port)
-        finally:
-            self._slots.release()
+        # TLS takes over the socket that it gets.
+        with suppress(h11.ProtocolError), closing(Peer(client.dup(), self._before_passing)) as peer:
+            self._carry_all(peer, own_port)
 
     def _carry_all(self, peer: Peer, own_port: OwnPort | None) -> None:
         try:
-            with Forwarder(peer, self._admission, self._until_closed, own_port) as forwarder:
+            with Forwarder(peer, self._admission, self.connections, own_port) as forwarder:
                 while request := peer.next_request():
                     forwarder.carry(request)
         except (OSError, ValueError, h11.RemoteProtocolError) as error:
@@ -156,5 +125,5 @@ class Proxy:
 
     def _deny(self, reason: str) -> None:
         with self._lock:
-            if not self._closed and len(self._denials) < _MAX_DENIALS:
+            if not self.connections.is_closed and len(self._denials) < _MAX_DENIALS:
                 self._denials.add(reason)
