@@ -149,6 +149,16 @@ def test_a_file_past_the_limit_stops_only_the_call_that_would_change_it(agent_wi
         snapshot.refresh(f"{project}/d/big")
 
 
+def test_data_leaves_room_for_small_files(agent_with):
+    agent = agent_with(historyLimitMb=2)
+    sh("for n in 1 2 3 4 5 6; do head -c 300000 /dev/urandom > data$n; done")
+    agent.run("true")
+    sh("head -c 100000 /dev/urandom > draft")
+    agent.run("rm draft")
+    undo()
+    assert os.path.getsize("draft") == 100_000
+
+
 def test_a_change_to_an_unkept_file_that_no_call_named_is_a_problem(agent_with):
     sh("head -c 1100000 /dev/urandom | tee raced > saved")
     with agent_with(historyLimitMb=1).snapshot() as snapshot:

@@ -37,8 +37,10 @@ from tacit.workspace.trails import upwards
 if TYPE_CHECKING:
     from tacit.workspace.history.shared import History
 
-# The shares of the limit that a snapshot fills. The rest is for changes, and small files get in before huge ones.
-_SHARE, _SHARE_FOR_HUGE, _HUGE = 0.75, 0.5, 2**24
+# The shares of the limit that a snapshot fills, by a file's least size. The rest is for changes. However much data
+# comes first, there is room for the small files that people write by hand.
+_SHARE = 0.75
+_SHARES = ((2**24, 0.5), (2**18, 0.65), (0, _SHARE))
 _GARBAGE = 2**26
 
 
@@ -293,7 +295,7 @@ class Snapshot:
 
     def _keep_if_room(self, descriptor: int, size: int) -> bytes | None:
         def admit(size: int) -> None:
-            if not self._history.has_room(size, _SHARE if size < _HUGE else _SHARE_FOR_HUGE):
+            if not self._history.has_room(size, next(share for least, share in _SHARES if size >= least)):
                 raise NoRoomError(size, self._history.limit)
 
         if size <= self._history.limit * _SHARE:
