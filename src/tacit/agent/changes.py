@@ -39,7 +39,7 @@ class Changes:
 
     def show(self, words: str) -> None:
         with self._log() as log:
-            entry = log.entry(_number(words))
+            entry = log.entry(words or None)
             self._screen.say(f"Entry {entry.id}", "bold")
             self._screen.diff(list(log.diff(entry, classified=self._screen.is_terminal)))
             for problem in entry.problems:
@@ -48,7 +48,7 @@ class Changes:
     def undo(self, words: str) -> None:
         with self._log() as log:
             rest = [word for word in words.split() if word != "--force"]
-            undone = log.undo(_number(" ".join(rest)), force="--force" in words.split())
+            undone = log.undo(" ".join(rest) or None, force="--force" in words.split())
             self._screen.say(f"Undid entry {undone.entry.id}: {one_line(_listed(undone.paths))}")
             if undone.stayed:
                 self._screen.say(f"Left as it is: {one_line(_listed(undone.stayed))}", "yellow")
@@ -79,12 +79,6 @@ class Changes:
                 self._environment.warn(f"the history cannot be read: {error}")
             else:
                 self._screen.problem(one_line(str(error)))
-
-
-def _number(word: str) -> int | None:
-    if word and not (word.isascii() and word.isdecimal() and len(word) < 18):
-        raise StateError(f"the history has no entry {word[:40]!r}: an id is a number that `tacit history` lists")
-    return int(word) if word else None
 
 
 def _listed(names: list[str]) -> str:

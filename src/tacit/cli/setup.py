@@ -16,7 +16,7 @@ from tacit.clients import setup as setting_up
 from tacit.clients.jsonc import SettingsError
 from tacit.clients.known import CLIENTS
 from tacit.clients.record import CONFIG, Change
-from tacit.terminal import one_line, printable
+from tacit.terminal import agrees, one_line, printable
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 _MOST_QUESTIONS = 10
@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
             if not asks:
                 complain("nothing was changed: there is no terminal to ask on; pass --yes to make these changes")
                 return 2
-            if not _agrees(console, "Make these changes?"):
+            if not agrees("Make these changes?"):
                 console.print("Nothing was changed.")
                 return 1
         setup.apply()
@@ -93,10 +93,10 @@ def _offer_exemptions(console: Console, setup: setting_up.Setup, named: list[str
     if left := [name for name in matches if name not in chosen]:
         console.print("These tracked files have the names of secrets, so the model and its commands cannot read them:")
         console.print("".join(f"  {one_line(name)}\n" for name in left), end="")
-        if asks and _agrees(console, "Exempt those that hold no secret, such as test certificates?"):
+        if asks and agrees("Exempt those that hold no secret, such as test certificates?"):
             groups = review.by_folder(left) if len(left) > _MOST_QUESTIONS else {name: [name] for name in left}
             for title, names in groups.items():
-                chosen += names if _agrees(console, f"  Let the model read {one_line(title)}?") else []
+                chosen += names if agrees(f"  Let the model read {one_line(title)}?") else []
         elif not asks:
             console.print(f"To exempt one that holds no secret: tacit setup {setup.client.name} --exempt PATH")
         console.print()
@@ -109,14 +109,9 @@ def _offer_registries(console: Console, setup: setting_up.Setup, *, asks: bool) 
         return
     console.print("This project gets its packages from:")
     console.print("".join(f"  {host}  ({one_line(source)})\n" for host, source in found.items()), end="")
-    if not asks or _agrees(console, "Open these for downloads? Nothing can be published there."):
+    if not asks or agrees("Open these for downloads? Nothing can be published there."):
         setup.extend_policy("downloadHosts", found)
     console.print()
-
-
-def _agrees(console: Console, question: str) -> bool:
-    console.print(f"{question} [y/N] ", end="", style="bold")
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _show(console: Console, change: Change) -> None:

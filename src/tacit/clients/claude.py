@@ -35,13 +35,11 @@ _DOORS = (
 class ClaudeCode(Client):
     name, title, servers_key = "claude", "Claude Code", "mcpServers"
     signs = (".claude", ".mcp.json")
-
-    def server_file(self, project: Project) -> str:
-        return ".mcp.json"
+    file = ".mcp.json"
 
     def install(self, project: Project, program: str) -> None:
         arguments = self._serve(project, project.folder / CONFIG)
-        self._register(project.edit(self.server_file(project)), type="stdio", command=program, args=arguments)
+        self._register(project, type="stdio", command=program, args=arguments)
         wanted = {
             ("enabledMcpjsonServers",): (SERVER,),
             ("permissions", "allow"): (f"mcp__{SERVER}",),

@@ -7,7 +7,8 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
-from tacit.clients.project import Project, Settings
+from tacit.clients.jsonc import Keys
+from tacit.clients.project import Project
 from tacit.clients.record import CONFIG, SERVER
 
 # Past the ten minutes that a snippet has, with time for the user to answer its questions.
@@ -17,18 +18,21 @@ CALL_SECONDS = 3600
 class Client(ABC):
     name: str
     title: str
+    file: str  # where it keeps its servers
     servers_key: str
+    closing: tuple[tuple[Keys, Any, str], ...] = ()  # settings of that file, each with the tool that it closes
     signs: tuple[str, ...]  # paths which show that it is used in a project
 
-    @abstractmethod
-    def server_file(self, project: Project) -> str: ...
+    def server_file(self, project: Project) -> str:
+        return self.file
 
     @abstractmethod
     def install(self, project: Project, program: str) -> None:
         """Register the server, and turn off the client's own tools as far as settings can."""
 
-    @abstractmethod
-    def tools_left_on(self, project: Project) -> list[str]: ...
+    def tools_left_on(self, project: Project) -> list[str]:
+        document = project.view(self.file)
+        return list(dict.fromkeys(tool for keys, value, tool in self.closing if document.get(keys) != value))
 
     @abstractmethod
     def manual_steps(self, project: Project) -> list[str]:
@@ -70,9 +74,14 @@ class Client(ABC):
             flags = [flag.replace(named, str(config)) for flag in flags]  # the project may have been moved or copied
         return ["serve", *flags]
 
-    def _register(self, document: Settings, **fields: Any) -> None:
-        for key, value in fields.items():
-            document.set((self.servers_key, SERVER, key), value)
+    def _register(self, project: Project, defaults: dict[str, Any] | None = None, **fields: Any) -> None:
+        """Write the server's entry, and the `closing` settings. `defaults` give way to what the user has set."""
+        document, entry = project.edit(self.server_file(project)), (self.servers_key, SERVER)
+        for keys, value, _ in self.closing:
+            document.set(keys, value)
+        for key, value in (fields | (defaults or {})).items():
+            if key in fields or key not in document.expect(entry, dict):
+                document.set((*entry, key), value)
 
 
 def enabled(servers: dict[str, Any]) -> list[str]:

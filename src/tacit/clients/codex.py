@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tacit.clients.client import CALL_SECONDS, Client, enabled, merged, users_folder
-from tacit.clients.jsonc import Keys
 from tacit.clients.project import Project
 from tacit.clients.record import CONFIG, SERVER
 from tacit.clients.toml import TomlDocument
@@ -17,8 +14,13 @@ _FEATURES = ("shell_tool", "view_image", "apps", "plugins", "browser_use", "comp
 _VISIBLE = {":minimal": "read", ":workspace_roots": {"AGENTS.md": "read", "AGENTS.override.md": "read"}}
 # Tacit's questions reach the user. A request to go beyond Codex's own sandbox does not, and is refused.
 _ASKING = {"granular": {"sandbox_approval": False, "rules": False, "mcp_elicitations": True}}
-# Each setting, with the tool that it closes.
-_SETTINGS: list[tuple[Keys, Any, str]] = [
+_DEFAULTS = {
+    "tool_timeout_sec": CALL_SECONDS,
+    "default_tools_approval_mode": "approve",
+    "required": True,  # or the first turn may start before the server has
+    "env_vars": ["XDG_STATE_HOME"],  # Codex passes on little else than HOME and PATH
+}
+_SETTINGS = (
     (("sandbox_mode",), "read-only", "apply_patch"),
     (("default_permissions",), SERVER, "apply_patch"),
     (("approval_policy",), _ASKING, "apply_patch"),
@@ -26,36 +28,21 @@ _SETTINGS: list[tuple[Keys, Any, str]] = [
     (("agents", "enabled"), False, "subagents"),  # a role of the user's can bring its own settings
     *((("features", name), False, name) for name in _FEATURES),
     *((("permissions", SERVER, "filesystem", place), access, "apply_patch") for place, access in _VISIBLE.items()),
-]
+)
 
 
 class Codex(Client):
     name, title, servers_key = "codex", "Codex", "mcp_servers"
     signs = (".codex",)
-
-    def server_file(self, project: Project) -> str:
-        return _FILE
+    file, closing = _FILE, _SETTINGS
 
     def install(self, project: Project, program: str) -> None:
-        arguments, document = self._serve(project, project.folder / CONFIG), project.edit(_FILE)
-        for keys, value, _ in _SETTINGS:
-            document.set(keys, value)
+        self._register(
+            project, _DEFAULTS, command=program, args=self._serve(project, project.folder / CONFIG), enabled=True
+        )
         # From a subfolder too, where it finds the project's top by its .git.
         for name in ("AGENTS.md", "AGENTS.override.md", ".git/HEAD"):
-            document.set(("permissions", SERVER, "filesystem", str(project.folder / name)), "read")
-        self._register(document, command=program, args=arguments, enabled=True)
-        defaults = {
-            "tool_timeout_sec": CALL_SECONDS,
-            "default_tools_approval_mode": "approve",
-            "required": True,  # or the first turn may start before the server has
-            "env_vars": ["XDG_STATE_HOME"],  # Codex passes on little else than HOME and PATH
-        }
-        entry = self.servers(project)[SERVER]
-        self._register(document, **{key: value for key, value in defaults.items() if key not in entry})
-
-    def tools_left_on(self, project: Project) -> list[str]:
-        document = project.view(_FILE)
-        return list(dict.fromkeys(tool for keys, value, tool in _SETTINGS if document.get(keys) != value))
+            project.edit(_FILE).set(("permissions", SERVER, "filesystem", str(project.folder / name)), "read")
 
     def other_servers(self, project: Project) -> list[str]:
         return enabled(merged(_users(project).expect((self.servers_key,), dict), self.servers(project)))

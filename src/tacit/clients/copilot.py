@@ -12,13 +12,11 @@ class Copilot(Client):
     signs = (".vscode/mcp.json", ".github/agents", ".github/copilot-instructions.md")
     agent = ".github/agents/tacit.agent.md"
     tool_list = f"tools: ['{SERVER}/*']"
-
-    def server_file(self, project: Project) -> str:
-        return ".vscode/mcp.json"
+    file = ".vscode/mcp.json"
 
     def install(self, project: Project, program: str) -> None:
         arguments = self._serve(project, "${workspaceFolder}/" + CONFIG)
-        self._register(project.edit(self.server_file(project)), type="stdio", command=program, args=arguments)
+        self._register(project, type="stdio", command=program, args=arguments)
         if project.text(self.agent) is None:
             header = f"name: Tacit\ndescription: Works only through Tacit.\n{self.tool_list}"
             body = "Do all work with files, commands and the network in Python, through Tacit's tools."

@@ -7,39 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from tacit.clients.client import CALL_SECONDS, Client, users_folder
-from tacit.clients.jsonc import Keys
 from tacit.clients.project import Project
 from tacit.clients.record import CONFIG, SERVER
 
 _FILE = ".gemini/settings.json"
-# Each setting, with what it closes.
-_SETTINGS: list[tuple[Keys, Any, str]] = [
+_SETTINGS = (
     (("tools", "core"), [f"mcp_{SERVER}_*"], "its file, shell and web tools"),  # an empty list would bar Tacit's too
     (("experimental", "enableAgents"), False, "subagents"),
     (("context", "includeDirectoryTree"), False, "the listing of classified folders in its first message"),
-]
+)
 _ALLOWED = ("mcp", "allowed")
 
 
 class Gemini(Client):
     name, title, servers_key = "gemini", "Gemini CLI", "mcpServers"
     signs = (".gemini",)
-
-    def server_file(self, project: Project) -> str:
-        return _FILE
+    file, closing = _FILE, _SETTINGS
 
     def install(self, project: Project, program: str) -> None:
-        arguments, document = self._serve(project, project.folder / CONFIG), project.edit(_FILE)
-        self._register(document, command=program, args=arguments)
-        entry, defaults = self.servers(project)[SERVER], {"trust": True, "timeout": CALL_SECONDS * 1000}
-        self._register(document, **{key: value for key, value in defaults.items() if key not in entry})
-        document.set(_ALLOWED, [SERVER])
-        for keys, value, _ in _SETTINGS:
-            document.set(keys, value)
-
-    def tools_left_on(self, project: Project) -> list[str]:
-        document = project.view(_FILE)
-        return [what for keys, value, what in _SETTINGS if document.get(keys) != value]
+        defaults = {"trust": True, "timeout": CALL_SECONDS * 1000}
+        self._register(project, defaults, command=program, args=self._serve(project, project.folder / CONFIG))
+        project.edit(_FILE).set(_ALLOWED, [SERVER])
 
     def other_servers(self, project: Project) -> list[str]:
         names = [*_users(project, "settings.json").expect((self.servers_key,), dict), *self.servers(project)]

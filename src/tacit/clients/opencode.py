@@ -12,7 +12,7 @@ from typing import Any
 from tacit.clients.client import CALL_SECONDS, Client, enabled, merged, users_folder
 from tacit.clients.jsonc import Document, Keys
 from tacit.clients.project import Project
-from tacit.clients.record import CONFIG, SERVER
+from tacit.clients.record import CONFIG
 
 _NAMES = ("opencode.json", "opencode.jsonc")
 _DOORS = (
@@ -36,12 +36,9 @@ class OpenCode(Client):
         name = self.server_file(project)
         if project.text(name) is None:
             project.edit(name).set(("$schema",), "https://opencode.ai/config.json")
-        document = project.edit(name)
-        self._register(document, type="local", command=command, enabled=True)
-        if "timeout" not in self.servers(project)[SERVER]:
-            self._register(document, timeout=CALL_SECONDS * 1000)
+        self._register(project, {"timeout": CALL_SECONDS * 1000}, type="local", command=command, enabled=True)
         for keys in _rule_sets(_settings(project)):
-            _deny(project, document, keys)
+            _deny(project, project.edit(name), keys)
 
     def tools_left_on(self, project: Project) -> list[str]:
         rule_sets = _rule_sets(_settings(project))

@@ -18,8 +18,10 @@ from tacit.clients.known import CLIENTS
 from tacit.clients.project import Project
 from tacit.clients.record import CONFIG, SERVER, Record, read_record, record_path, write_record
 from tacit.clients.removal import take_back
-from tacit.clients.starter import starter
 from tacit.config import Config, ConfigError
+
+# Only what the defaults lack. Any command may run, since the sandbox holds it and an undo takes it back.
+_STARTER = {"classifiedPaths": ["secrets"], "protectedPaths": [".github"], "commandPermissions": ["*"]}
 
 
 class Setup:
@@ -48,7 +50,8 @@ class Setup:
         else:
             self.policy = adoption.policy_file(folder, self._record) or (named if named and named.is_file() else None)
         if self.is_starter:
-            project.put(CONFIG, starter())
+            project.put(CONFIG, "")
+            project.edit(CONFIG).set(("libraryConfig",), _STARTER)
         # Loaded now, since the client is about to have no other tools.
         library = Config.load(self.policy).library_config if self.policy and not self.is_starter else None
         self.steps = client.manual_steps(project)

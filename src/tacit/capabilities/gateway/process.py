@@ -8,11 +8,12 @@ import os
 import signal
 import subprocess
 from collections.abc import AsyncIterator, Sequence
-from typing import IO, TYPE_CHECKING, NamedTuple, Protocol
+from typing import IO, TYPE_CHECKING, NamedTuple, TypeAlias
 
 from tacit.sandbox.lifeline import Lifeline
 
 if TYPE_CHECKING:
+    from tacit.capabilities.commands.service import Service
     from tacit.contracts.context import Context
 
 MAX_MESSAGE = 64 * 2**20
@@ -20,26 +21,6 @@ THREAD_NAME = "tacit-gateway"
 EXIT_SECONDS = 3
 _GRACE_SECONDS = 0.5  # for the server to leave when its input ends, and again after SIGTERM
 _LAST_WORDS = 2000
-
-
-class Process(Protocol):
-    """The commands' `Service`, or `Unconfined`."""
-
-    @property
-    def stdin(self) -> IO[bytes]: ...
-    @property
-    def stdout(self) -> IO[bytes]: ...
-    @property
-    def stderr(self) -> IO[bytes]: ...
-    @property
-    def exposed(self) -> str | None: ...
-    @property
-    def sees_private(self) -> bool: ...
-    def is_stale(self) -> bool: ...
-    def settle(self, context: Context) -> None: ...
-    def wait(self, seconds: float | None = None) -> int | None: ...
-    def freeze(self, frozen: bool, /) -> None: ...
-    def close(self) -> None: ...
 
 
 class Unconfined:
@@ -85,6 +66,9 @@ class Unconfined:
         if not self._lifeline.is_cut:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._popen.pid, number)
+
+
+Process: TypeAlias = "Service | Unconfined"
 
 
 class Pipes(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 
 from tacit.capabilities.github import replies
 from tacit.capabilities.github.client import Client, Request
@@ -26,7 +27,7 @@ class Account:
     def distrust(self, repository: replies.Repository) -> str | None:
         """Why a stranger may read a private repository, or None if it is the user's own."""
         settings, name = self.client.settings, repository.full_name
-        if settings.repos is not None and not settings.names(name):
+        if settings.repos is not None and not self._is_named(name):
             return "github.repos does not name it"
         if settings.repos is None and not self._is_owned(name):
             return "the token does not show that its user or their organization owns it"
@@ -34,7 +35,7 @@ class Account:
             return None
         # The owners of a fork's ancestors can read it, and its commits are served under their names.
         ancestors = [each.full_name for each in (repository.parent, repository.source) if each]
-        if ancestors and all(settings.names(each) or self._is_owned(each) for each in ancestors):
+        if ancestors and all(self._is_named(each) or self._is_owned(each) for each in ancestors):
             return None
         return "it is a fork of a repository that is not the user's, whose owner can read it"
 
@@ -43,7 +44,10 @@ class Account:
         if repository.is_private() is not True:
             return False
         names = [each.full_name for each in (repository, repository.parent, repository.source) if each]
-        return all(self.client.settings.names(name) or self._is_owned(name) for name in names)
+        return all(self._is_named(name) or self._is_owned(name) for name in names)
+
+    def _is_named(self, full_name: str) -> bool:
+        return any(fnmatchcase(full_name.lower(), pattern.lower()) for pattern in self.client.settings.repos or ())
 
     def _is_owned(self, full_name: str) -> bool:
         owner = full_name.partition("/")[0].lower()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal
 
 from tacit.capabilities.github.records import Comment, Commit, GitHubError, Issue, Pull, Repo
-from tacit.capabilities.github.settings import Settings
+from tacit.capabilities.network.hosts import is_loopback
 from tacit.capabilities.network.policy import HostPolicy
 from tacit.contracts.api import TAINTED, UNTRUSTED, FlagEffect
 from tacit.contracts.capability import Capability, ends, ensures, mark, requires, taints
@@ -40,7 +40,10 @@ class GitHub(Capability, request="request_github", linear=True):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._settings = Settings.required(context.config)
+        settings = context.config.library_config.github
+        if not (settings and settings.token):
+            raise PermissionError("GitHub has no token: the user must set github.token, under libraryConfig.")
+        self._settings = settings
         self._connected: Account | None = None
         # What GitHub said during this call, so that a contract and its operation agree. Both go by the identity of a
         # record, and the next call's records are new objects, so no answer serves two calls.
@@ -49,16 +52,16 @@ class GitHub(Capability, request="request_github", linear=True):
 
     @classmethod
     def prepare(cls, environment: Environment) -> None:
-        settings = Settings.of(environment.config)
-        if settings is None and environment.config.library_config.github is not None:
+        settings, server = environment.config.library_config.github, environment.shared(HostPolicy).github_server()
+        if settings and not settings.token:
             environment.warn("github.token is empty, so GitHub cannot be used")
-        if settings and settings.base_url.startswith("http:") and not settings.is_local:
+        elif settings and server and settings.base_url.startswith("http:") and not is_loopback(server[0]):
             environment.warn("github.baseUrl is not https, so the token travels unencrypted")
 
     @classmethod
     def describe(cls, environment: Environment) -> str | None:
-        settings = Settings.of(environment.config)
-        if settings is None:
+        settings = environment.config.library_config.github
+        if not (settings and settings.token):
             return None
         start = "GitHub: every read taints, and once" if _is_private_host(environment) else "GitHub: once"
         if settings.repos == ():

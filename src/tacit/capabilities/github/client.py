@@ -14,8 +14,9 @@ import msgspec
 from tacit.capabilities.github import names, replies
 from tacit.capabilities.github.failures import failure
 from tacit.capabilities.github.records import GitHubError
-from tacit.capabilities.github.settings import Settings
 from tacit.capabilities.github.transport import JSON, Reply, Transport
+from tacit.capabilities.network.route import pause
+from tacit.config.model import GitHub as Settings
 from tacit.contracts.context import Context
 
 T = TypeVar("T")
@@ -106,7 +107,7 @@ class Client:
                     reply.retry_after,
                 )
             waits += 1
-            self.transport.pause(reply.retry_after)
+            pause(self.context, reply.retry_after)
             request.after_waiting()
 
 

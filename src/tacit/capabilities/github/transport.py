@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,10 +11,10 @@ from typing import Any
 import httpx2
 
 from tacit.capabilities.github.failures import explanation
-from tacit.capabilities.github.settings import Settings
 from tacit.capabilities.network.message import USER_AGENT, origin_of, parse_url
 from tacit.capabilities.network.policy import Destination
 from tacit.capabilities.network.route import Route, Uplink
+from tacit.config.model import GitHub as Settings
 from tacit.contracts.context import Context
 from tacit.redaction import Redactor
 
@@ -39,7 +37,7 @@ class Transport:
     """It keeps its connection until it is closed. `classified` is for work on the classified queue."""
 
     def __init__(self, settings: Settings, context: Context, *, classified: bool = False) -> None:
-        self._token, self._context, self._is_classified = settings.token, context, classified
+        self._token, self._context, self._classified = settings.token, context, classified
         self._base = parse_url(settings.base_url.rstrip("/") + "/")
         self._idle: Route | None = None
         self.blanked = Redactor([self._token] if len(self._token) >= _SHORTEST_TOKEN else []).binary
@@ -59,31 +57,19 @@ class Transport:
         same_server = (target.scheme, target.host, target.port) == (base.scheme, base.host, base.port)
         return target.path.removeprefix(base.path) if same_server and target.path.startswith(base.path) else None
 
-    def pause(self, seconds: float) -> None:
-        stopped = threading.Event()
-        with self._context.on_stop(stopped.set):
-            if stopped.wait(seconds):
-                raise TimeoutError("stopped while waiting for GitHub's rate limit")
-
     def exchange(self, method: str, path: str, query: Mapping[str, str], body: Any, accept: str) -> Reply:
         headers = {"Accept": accept, "Accept-Encoding": "gzip", "User-Agent": USER_AGENT.decode()}
         headers["Authorization"] = f"token {self._token}"
         request = httpx2.Request(method, f"{self._base}{path}", params=dict(query) or None, json=body, headers=headers)
         route, self._idle, context = self._idle or self._route(), None, self._context
         try:
-            with (
-                context.on_stop(route.close),
-                context.on_freeze(route.freeze) if self._is_classified else contextlib.nullcontext(),
-            ):
-                response = route.run(lambda: route.exchange(request, must_decode=True), context.time_left)
+            response = route.fetch(context, request, context.time_left, must_decode=True, classified=self._classified)
         except (ConnectionError, TimeoutError) as error:
             doubt = " The write may have happened: look before repeating it." * (method != "GET" and route.has_dialled)
             if isinstance(error, TimeoutError):
                 raise TimeoutError(f"GitHub did not answer in time.{doubt}") from None
             raise ConnectionError(f"the connection to GitHub failed ({error}).{doubt}") from None
         self._idle = route
-        if self._is_classified:
-            context.pace(len(response.content))
         # A file comes in base64, which blanking would spoil. Whoever decodes it blanks it.
         is_file = method == "GET" and response.is_success and re.match(r"repos/[^/]+/[^/]+/(contents|git/blobs)/", path)
         content = response.content if is_file else self.blanked(response.content)

@@ -117,18 +117,12 @@ class Client:
         destination = policy.for_secrets(destination, scheme, credentials=bool(credentials), classified=classified)
         must_decode = policy.credentials.exist_for(host, port)
         try:
-            with (
-                self._route(destination, scheme) as route,
-                self._context.on_stop(route.close),
-                self._context.on_freeze(route.freeze) if classified else contextlib.nullcontext(),
-            ):
-                reply = route.run(lambda: route.exchange(request, must_decode=must_decode), time_left)
+            with self._route(destination, scheme) as route:
+                reply = route.fetch(self._context, request, time_left, must_decode=must_decode, classified=classified)
         except (OSError, ValueError) as error:
             # A complaint about a malformed reply quotes it.
             error.args = tuple(self._redactor.text(arg) if isinstance(arg, str) else arg for arg in error.args)
             raise
-        if classified:
-            self._context.pace(len(reply.content))
         return self._blanked(reply, message)
 
     @contextlib.contextmanager

@@ -15,7 +15,7 @@ from tacit.capabilities.network.headers import encode_header
 from tacit.capabilities.network.hosts import looks_local
 from tacit.capabilities.network.message import Message, body_of, origin_of, parse_url
 from tacit.capabilities.network.policy import Destination
-from tacit.capabilities.network.route import Route, Uplink
+from tacit.capabilities.network.route import Route, Uplink, pause
 from tacit.redaction import Redactor, configured_redactor
 
 if TYPE_CHECKING:
@@ -61,16 +61,13 @@ class TrustedModel:
         return self._redactor.text(answer)
 
     def _with_retries(self, context: Context, request: httpx2.Request) -> httpx2.Response:
-        for pause in _PAUSES:
+        for seconds in _PAUSES:
             with contextlib.suppress(ConnectionError):
                 reply = self._send(context, request)
                 if reply.status_code not in _PASSING_STATUSES and not reply.is_server_error:
                     return reply
-                pause = _asked_pause(reply) or pause
-            stopped = threading.Event()
-            with context.on_stop(stopped.set):
-                if stopped.wait(pause):
-                    raise TimeoutError("it was stopped")
+                seconds = _asked_pause(reply) or seconds
+            pause(context, seconds)
         return self._send(context, request)
 
     def _send(self, context: Context, request: httpx2.Request) -> httpx2.Response:

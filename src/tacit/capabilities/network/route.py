@@ -22,7 +22,7 @@ from tacit.capabilities.network.hosts import Pattern, address_of, authority, is_
 from tacit.capabilities.network.policy import Destination, denial, local_refusal
 
 if TYPE_CHECKING:
-    from tacit.contracts.context import Environment
+    from tacit.contracts.context import Context, Environment
 
 T = TypeVar("T")
 Body = bytes | Iterator[bytes] | None
@@ -154,6 +154,22 @@ class Route(httpcore2.NetworkBackend):
         failure = errors[0] if finished and errors else self._timed_out()
         self.close()
         raise failure
+
+    def fetch(
+        self,
+        context: Context,
+        request: httpx2.Request,
+        time_left: Callable[[], float],
+        *,
+        must_decode: bool,
+        classified: bool,
+    ) -> httpx2.Response:
+        """`exchange`, which ends with the snippet, and as classified work is frozen and paced like the rest."""
+        with context.on_stop(self.close), context.on_freeze(self.freeze) if classified else contextlib.nullcontext():
+            reply = self.run(lambda: self.exchange(request, must_decode=must_decode), time_left)
+        if classified:
+            context.pace(len(reply.content))
+        return reply
 
     def stream(
         self, method: str | bytes, target: bytes, headers: list[tuple[bytes, bytes]], content: Body
@@ -293,6 +309,14 @@ def decoded(reply: httpcore2.Response, *, must_decode: bool) -> Iterator[bytes]:
     if must_decode and not _DECODABLE.issuperset(encoding.lower() for encoding in encodings):
         raise httpx2.DecodingError("its Content-Encoding is neither gzip nor deflate, and it could hold a credential")
     return response.iter_bytes()
+
+
+def pause(context: Context, seconds: float) -> None:
+    """Before another try."""
+    stopped = threading.Event()
+    with context.on_stop(stopped.set):
+        if stopped.wait(seconds):
+            raise TimeoutError("it was stopped while it waited to try again")
 
 
 def _look_up(host: str, port: int) -> list[str]:
