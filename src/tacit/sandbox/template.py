@@ -11,6 +11,7 @@ disk.install()
 import contextlib
 import gc
 import os
+import select
 import signal
 import socket
 import sys
@@ -26,6 +27,7 @@ from tacit.sandbox.messages import Fork, Importing, Ready, Setup
 from tacit.sandbox.syscalls import LIFELINE
 
 _LAST_DESCRIPTOR = os.sysconf("SC_OPEN_MAX")
+_REPLY_SECONDS = 0.001
 _FROM_BROKER = msgpack.Decoder(Setup | Fork)
 _ENVIRONMENT = {
     "HOME": "/no-home",  # libraries expect the name, and `~/notes.txt` must not quietly go to the temporary folder
@@ -121,6 +123,8 @@ class _Template:
             request = control.receive(with_descriptors=True)
             connection, lifeline = control.descriptors[:2]
             del control.descriptors[:2]
+            if not request.scratch:  # a spare, whose fork must not take the processor from the reply that is on its way
+                select.select([control.socket], [], [], _REPLY_SECONDS)
             # If this fails, the template ends, and the broker starts another.
             if fork() == 0:
                 self._become_sandbox(control, connection, lifeline, request)

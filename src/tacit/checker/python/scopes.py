@@ -12,7 +12,7 @@ from tacit.checker.python import arguments
 from tacit.contracts import language
 
 # What surrounds a node, as bits.
-IN_LOOP, IN_WITH, EXPECTS_MISSING, UNEVALUATED, EXPECTS_NO_MODULE = 1, 2, 4, 8, 16
+IN_LOOP, IN_WITH, EXPECTS_MISSING, UNEVALUATED = 1, 2, 4, 8
 NO_MODULE = ("ImportError", "ModuleNotFoundError")
 _MISSING = frozenset({"NameError", "AttributeError", *NO_MODULE})
 _NO_PARAMETERS = arguments.Signature(())
@@ -265,7 +265,7 @@ class SnippetScopes:
     def _try(self, node: ast.Try, scope: LexicalScope, around: int) -> None:
         self._push([*node.handlers, *node.orelse, *node.finalbody], scope, around)
         caught = {name for handler in node.handlers for name in _caught_names(handler)}
-        around |= EXPECTS_MISSING * bool(caught & _MISSING) | EXPECTS_NO_MODULE * (not caught.isdisjoint(NO_MODULE))
+        around |= EXPECTS_MISSING * bool(caught & _MISSING)
         self._push(node.body, scope, around)
 
     def _if(self, node: ast.If, scope: LexicalScope, around: int) -> None:

@@ -10,7 +10,7 @@ from tacit.checker.reach.objects.lazy import ONE_BY_ONE, RECIPES
 from tacit.checker.reach.rules import classified, disk, escape, purity
 from tacit.checker.reach.state.machine import Exits, Machine, Way, ends_of_turn
 from tacit.checker.reach.state.memory import RAISED
-from tacit.checker.reach.state.slots import CONTENT, FUNCTION, ITEMS, Part, Source
+from tacit.checker.reach.state.slots import CONTENT, ITEMS, Part, Source
 from tacit.checker.reach.state.store import Delta
 from tacit.checker.reach.state.values import (
     BLOBS,
@@ -166,8 +166,6 @@ def loop(m: Machine, value: Value, turn: Callable[[Value], None], node: Any) -> 
     if type(only := sole(value)) is Cell and _is_scoped(m, value):
         return _inside(m, only, turn, node)
     first_read = len(m.store.reads)
-    if type(only) is Cell and is_in_order(m, value):
-        return _inside(m, only, turn, node)
     parts = cursors.remaining(m, value, node)
     found = [parts] if parts is not None else None if m.repeating else ordered.variants_of(m, value)
     if found and _is_worth_unrolling(m, [part for each in found for part in each]):
@@ -177,23 +175,11 @@ def loop(m: Machine, value: Value, turn: Callable[[Value], None], node: Any) -> 
     return _repeat(m, value, turn, node, first_read, may_be_empty=not (parts if known is UNKNOWN else known))
 
 
-def is_in_order(m: Machine, value: Value) -> bool:
-    """Whether a `map` is yet to start on a sequence whose items are worth taking one by one."""
-    only = sole(value)
-    if m.repeating or type(only) is not Cell or only.kind != "lazy" or only.variety != "map":
-        return False
-    if cursors.position(m, only) != 0:
-        return False
-    parts = [part for each in ordered.variants_of(m, m.store.get(only, Source(0))) or () for part in each]
-    is_single = m.store.get(only, Part.SOURCE_COUNT) == ONE
-    return bool(parts) and is_single and _is_worth_unrolling(m, parts, m.store.get(only, FUNCTION))
-
-
-def _is_worth_unrolling(m: Machine, parts: list[Value], function: Value = EMPTY) -> bool:
+def _is_worth_unrolling(m: Machine, parts: list[Value]) -> bool:
     """Two turns cost no more than finding that a loop has settled. Beyond that, plain data gains nothing from it."""
     if m.repeating or m.cycles or m.copies * len(parts) > _MOST_COPIES:
         return False
-    return len(parts) <= 2 or bool(contents.more_than_data(m, union([*parts, function])))
+    return len(parts) <= 2 or bool(contents.more_than_data(m, union(parts)))
 
 
 def _behind(m: Machine, value: Value) -> list[Cell]:
