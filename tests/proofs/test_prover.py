@@ -1,11 +1,13 @@
 """What pages cannot say: what the prover loads, its limits, and the conversation's present state."""
 
+import enum
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tacit import Harness, tool
 from tacit.checker import Facts
 from tacit.checker.proofs.logic import solver
 from tacit.checker.proofs.state import machine
@@ -152,3 +154,14 @@ def test_a_value_that_doubles_on_every_line_stays_small(harness, start, step):
 
 def test_a_doubled_text_is_still_known_not_to_be_empty(harness):
     assert harness.check(DIVIDE + "s = 'a'\n" + "s = s + s\n" * 40 + "divide(1, len(s))").status == "ok"
+
+
+def test_a_member_of_a_hosts_enum_is_its_value():
+    State = enum.Enum("State", {"OPEN": "open", "DONE": "done"})
+
+    @tool(requires="state != 'done'")
+    def move(state: State): ...
+
+    with Harness(tools=[move]) as harness:
+        found = [harness.check(f"with request_tools() as t: t.move(State.{name})") for name in ("OPEN", "DONE")]
+    assert [each.status for each in found] == ["ok", "rejected"]

@@ -72,19 +72,19 @@ def analyst(root):
             yield harness
 
 
-@pytest.mark.parametrize(("expression", "expected"), ANALYSES.items())
-def test_an_analysis_works_on_plain_data_and_inside_map(analyst, root, expression, expected):
+def test_an_analysis_works_on_plain_data_and_inside_map(analyst, root):
     result = analyst.execute(f"""{START}
+import json
 def load(text):
     return pd.read_csv(io.StringIO(text), parse_dates=["day"])
 def analyse(frame):
-    return str(({expression}))
+    return json.dumps([{", ".join(f"str(({expression}))" for expression in ANALYSES)}])
 with request_filesystem(".") as fs:
     fs.write_classified(".env.result", classify(SALES).map(load).map(analyse))
-print(analyse(load(SALES)), end="")
+print(analyse(load(SALES)))
 """)
-    assert (result.error, result.diagnostics, result.output) == (None, (), expected)
-    assert (root / ".env.result").read_text() == expected
+    assert (result.error, result.diagnostics) == (None, ())
+    assert json.loads(result.output) == json.loads((root / ".env.result").read_text()) == [*ANALYSES.values()]
 
 
 @pytest.mark.parametrize("name", WORK)

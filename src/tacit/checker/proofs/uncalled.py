@@ -18,14 +18,10 @@ from tacit.checker.proofs.unfollowed import footprints
 
 def check_all(m: Machine) -> None:
     while pending := [function for node, function in m.defined.items() if node not in m.entered]:
-        function = pending[-1]
-        named = {
-            name
-            for each in pending
-            for name in (*summaries.summary(each.node).free, *summaries.summary(each.node).attributes)
-        }
+        texts = [summaries.summary(each.node) for each in pending]
+        named = {name for text in texts for name in (*text.free, *text.attributes)}
         # Callers first: a helper that one of them calls is then checked with what that caller knows.
-        function = next((each for each in pending if each.name not in named), function)
+        function = next((each for each in pending if each.name not in named), pending[-1])
         m.entered.add(function.node)
         with m.using(state=s.State(m.state.store, m.state.path)):
             if typehints.is_refined(m, function):

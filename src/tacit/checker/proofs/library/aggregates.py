@@ -68,13 +68,8 @@ def collection(m: Machine, name: str, args: list[Value], keywords: dict[str, Val
             callbacks.looked_at(m, items, node)
             length = heap.stored_length(m, items.term)
             counts = v.Contents(None, (v.like(v.Int(v.natural(1))),))
-            return heap.new_box(
-                m,
-                "counter",
-                heap.unordered(heap.contents(m, items)),
-                heap.any_length(m, t.minimum(length, 1), length),
-                counts,
-            )
+            distinct = heap.any_length(m, t.minimum(length, 1), length)
+            return heap.new_box(m, "counter", heap.unordered(heap.contents(m, items)), distinct, counts)
         case "collections.defaultdict", [v.Library(factory)]:
             made = v.Contents(None, (v.Sample(v.Int(0)),)) if factory == "int" else v.anything()
             return heap.new_box(m, "growing", v.Contents(None, ()), 0, made)
@@ -164,7 +159,7 @@ def _sum(m: Machine, box: v.Container, start: Value, node: ast.AST) -> Value:
     total = t.variable(t.INT)
 
     def bounded() -> None:
-        low, high = (v.as_int(_as_whole(m, heap.pick(m, held))) or 0 for _ in range(2))
+        low, high = (_index(m, heap.pick(m, held)) for _ in range(2))
         m.assume(t.implies(t.le(0, low), t.le(t.ite(t.le(1, low), t.add(t.add(length, low), -1), 0), total)))
         m.assume(t.implies(t.le(high, 1), t.le(total, t.ite(t.le(high, 0), 0, length))))
 
@@ -174,23 +169,16 @@ def _sum(m: Machine, box: v.Container, start: Value, node: ast.AST) -> Value:
 
 def _reduce(m: Machine, function: Value, source: Value, start: list[Value], node: ast.AST) -> Value:
     key, items = (t.serial(), "so far"), m.collect(source, node)
-    if not start:
-        start = [containers.read(m, items, v.Int(0), node)]
-        source = containers.slice_of(m, items, [v.Int(1), v.NULL, v.NULL], node)
-    else:
-        source = items
+    first = start[0] if start else containers.read(m, items, v.Int(0), node)
+    rest = items if start else containers.slice_of(m, items, [v.Int(1), v.NULL, v.NULL], node)
 
     def fold(item: Value) -> None:
         found = m.call(function, Arguments([m.state.store[key], item]), node)
         m.state.store[key] = found
 
-    m.state.store[key] = start[0]
-    m.iterate(source, fold, node)
+    m.state.store[key] = first
+    m.iterate(rest, fold, node)
     return m.state.store.pop(key, v.NULL)
-
-
-def _as_whole(m: Machine, value: Value) -> Value:
-    return v.Int(_index(m, value))
 
 
 def _first(

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import ast
-import functools
-import math
 from collections.abc import Callable
 
-from tacit.checker.proofs.library import aggregates, paths, text
+from tacit.checker.proofs.library import aggregates, numeric, paths, text
 from tacit.checker.proofs.logic import terms as t
 from tacit.checker.proofs.logic.terms import Term
-from tacit.checker.proofs.objects import arithmetic, containers, functions, iteration, operators
+from tacit.checker.proofs.objects import containers, functions, iteration, operators
 from tacit.checker.proofs.obligations import refined
 from tacit.checker.proofs.predicates import typehints
 from tacit.checker.proofs.state import classes, heap, linear, numbers, summaries
@@ -37,8 +35,8 @@ _SHAPES: dict[str, Callable[[], Value]] = {
     "type": v.opaque,
     "object.__init__": lambda: v.NULL,
 }
+_FLOATS = ("math.", "random.uniform", "random.gauss", "statistics.fmean")
 _REPEATABLE = ("sum", "min", "max", "set", "all", "any")
-_ROUNDINGS: dict[str, Callable[[float], int]] = {"round": round, "math.floor": math.floor, "math.ceil": math.ceil}
 _EAGER_METHODS = ("map", "flat_map", "sort", "sub", "subn", "apply")
 _KINDS = {"int": t.IS_INT, "bool": t.IS_INT, "float": t.IS_FLOAT, "str": t.IS_TEXT}
 
@@ -59,7 +57,8 @@ def call(m: Machine, name: str, args: Arguments, node: ast.AST) -> Value:
         if len(given) == 1 and isinstance(given[0], v.Either):
             return m.each_case(given[0], lambda case: call(m, name, Arguments([case], args.keywords), node))
         found = (
-            _scalar(m, name, given, args.keywords, node)
+            _about_objects(m, name, given, args.keywords, node)
+            or numeric.call(m, name, given, args.keywords, node)
             or paths.call(m, name, given)
             or aggregates.collection(m, name, given, args.keywords, node)
         )
@@ -88,10 +87,9 @@ def _default(m: Machine, name: str, args: Arguments, node: ast.AST) -> Value:
     elif name in ("operator.methodcaller", "operator.attrgetter", "getattr"):
         _release_members(m, args.positional[name == "getattr" :][:1])
     last, given = name.rpartition(".")[2], args.together()
-    inert = all(
-        isinstance(case, (*v.NUMBERS, v.Str, v.Null, v.Record)) for each in given.items for case in v.cases(each)
-    )
-    runs_code = any(isinstance(case, v.Callee | v.Lazy | v.Opaque) for each in given.items for case in v.cases(each))
+    cases = [case for each in given.items for case in v.cases(each)]
+    inert = all(isinstance(case, v.Atomic) for case in cases)
+    runs_code = any(isinstance(case, v.Callee | v.Lazy | v.Opaque) for case in cases)
     if (name in _SHAPES or name.startswith(_OBSERVERS)) and not runs_code:
         callbacks.looked_at(m, given, node)
     elif not inert and not (
@@ -106,11 +104,7 @@ def _default(m: Machine, name: str, args: Arguments, node: ast.AST) -> Value:
     m.may_raise()
     if name in _SHAPES:
         return _SHAPES[name]()
-    return (
-        v.any_float()
-        if name.startswith(("math.", "random.uniform", "random.gauss", "statistics.fmean"))
-        else v.opaque()
-    )
+    return v.any_float() if name.startswith(_FLOATS) else v.opaque()
 
 
 def _release_members(m: Machine, names: list[Value]) -> None:
@@ -119,15 +113,12 @@ def _release_members(m: Machine, names: list[Value]) -> None:
         known, start = v.literal(name), t.known_start(name.term) if isinstance(name, v.Str) else ""
         for cls in list(m.session.classes.values()):
             for member, value in cls.members.items():
-                if (
-                    member in known.split(".")
-                    if isinstance(known, str)
-                    else member.startswith(start) and not is_special(member)
-                ):
+                may_be = member.startswith(start) and not is_special(member)
+                if member in known.split(".") if isinstance(known, str) else may_be:
                     m.release(value)
 
 
-def _scalar(m: Machine, name: str, args: list[Value], keywords: dict[str, Value], node: ast.AST) -> Value | None:
+def _about_objects(m: Machine, name: str, args: list[Value], keywords: dict[str, Value], node: ast.AST) -> Value | None:
     match name, args:
         case "len", [value]:
             if isinstance(value, v.Opaque) and m.undefined is None:
@@ -139,58 +130,6 @@ def _scalar(m: Machine, name: str, args: list[Value], keywords: dict[str, Value]
             return v.Str(operators.as_text(m, value, node))
         case "isinstance", [value, kind]:
             return v.Bool(is_instance(m, value, kind))
-        case "int" | "round" | "math.floor" | "math.ceil" | "math.trunc", [value] if not keywords:
-            return _to_int(m, name, value, node)
-        case "int", _:
-            return v.any_int() if args else v.Int(0)
-        case "round", [value, digits]:
-            if isinstance(known := v.literal(value), float) and (places := v.literal(digits)) in range(16):
-                return v.constant(round(known, int(places)))
-            return v.any_float() if isinstance(value, v.Real) and value.whole is False else None
-        case "float", [value]:
-            return _to_float(m, value, node)
-        case "math.isnan" | "math.isfinite", [value] if number := numbers.as_number(m, value):
-            nan = getattr(number, "nan", False)
-            return v.Bool(nan if name == "math.isnan" else t.and_(t.not_(nan), t.variable(t.BOOL)))
-        case "abs", [value] if number := numbers.as_number(m, value):
-            term = t.maximum(t.ite(t.le(0, number.term), number.term, t.scale(number.term, -1)), 0)
-            if isinstance(number, v.Int):
-                return v.Int(term)
-            m.require(t.not_(numbers.is_none(value)))
-            return s.choose(
-                m.decide(numbers.is_number(value)),
-                v.Real(term, number.whole, number.nan),
-                arithmetic.not_a_number(),
-            )
-        case "min" | "max", [_, _, *_] if not keywords:
-            return functools.reduce(lambda one, other: aggregates.least_or_greatest(m, name, one, other, node), args)
-        case "divmod", [left, right]:
-            return v.Tuple(tuple(arithmetic.binary(m, op, left, right, node) for op in (ast.FloorDiv(), ast.Mod())))
-        case "pow", [left, right]:
-            return arithmetic.binary(m, ast.Pow(), left, right, node)
-        case "math.gcd", [v.Int(a), v.Int(b)]:
-            divisor = v.natural()
-            m.assume(t.eq(t.eq(divisor, 0), t.and_(t.eq(a, 0), t.eq(b, 0))))
-            return v.Int(divisor)
-        case "math.sqrt", [v.Int(term)]:
-            root = v.any_float(may_be_nan=False)
-            m.require(t.le(0, term))
-            m.assume(t.and_(t.le(t.minimum(term, 1), root.term), t.le(root.term, term)))
-            return root
-        case "random.random", []:
-            fraction = v.any_float(may_be_nan=False)
-            m.assume(t.and_(t.le(0, fraction.term), t.lt(fraction.term, 1)))
-            return fraction
-        case "random.randint", [v.Int(low), v.Int(high)]:
-            return _within(m, low, high)
-        case "random.randrange" | "secrets.randbelow", [*start, v.Int(stop)] if len(start) < 2:
-            return _within(
-                m,
-                start[0].term if start and isinstance(start[0], v.Int) else 0 if not start else t.variable(t.INT),
-                t.add(stop, -1),
-            )
-        case "random.randint" | "random.randrange" | "random.getrandbits", _:
-            return v.any_int()
         case "tacit.Where", [predicate]:
             return typehints.make_where(m, predicate, node)
         case "typing.cast", [_, value]:
@@ -215,12 +154,6 @@ def _scalar(m: Machine, name: str, args: list[Value], keywords: dict[str, Value]
     return None
 
 
-def _within(m: Machine, low: Term, high: Term) -> v.Int:
-    found = v.Int(v.natural(low)) if isinstance(low, int) else v.any_int()
-    m.assume(t.and_(t.le(low, found.term), t.le(found.term, high)))
-    return found
-
-
 def _super(m: Machine, args: list[Value]) -> Value | None:
     if len(args) == 2:
         return v.Lazy(t.new_object(), "super", tuple(args)) if isinstance(args[0], v.Class) else None
@@ -229,42 +162,6 @@ def _super(m: Machine, args: list[Value]) -> Value | None:
         frame = frame.parent
     owner = frame.parent and frame.parent.owner
     return v.Lazy(t.new_object(), "super", (owner, frame.receiver)) if owner and frame.receiver else None
-
-
-def _to_int(m: Machine, name: str, value: Value, node: ast.AST) -> Value:
-    if (exact := v.as_int(value)) is not None:
-        return v.Int(exact)
-    if isinstance(known := v.literal(value), float):
-        return v.constant(_ROUNDINGS.get(name, int)(known))
-    if isinstance(value, v.Str):
-        if isinstance(value.term, str) and value.term.strip().removeprefix("-").isdecimal() and len(value.term) < 100:
-            return v.Int(int(value.term))
-        return v.Int(t.integer(value.term))
-    callbacks.looked_at(m, value, node)
-    number = numbers.as_number(m, value)
-    if number is None:
-        return v.any_int()
-    result, x = t.Node("whole", (name, number.term), t.INT), number.term
-    floor = t.and_(t.le(result, x), t.lt(x, t.add(result, 1)))
-    ceiling = t.and_(t.lt(t.add(result, -1), x), t.le(x, result))
-    near = {"math.floor": floor, "math.ceil": ceiling, "round": t.or_(floor, ceiling)}
-    m.assume(near.get(name) or t.ite(t.le(0, x), floor, ceiling))
-    if isinstance(value, v.Opaque):
-        return v.Int(t.ite(m.decide(numbers.is_number(value)), result, t.integer(value.term)))
-    return v.Int(result)
-
-
-def _to_float(m: Machine, value: Value, node: ast.AST) -> Value:
-    if isinstance(known := v.literal(value), str | int | float):
-        try:
-            return v.constant(float(known))
-        except (ValueError, OverflowError):
-            return v.any_float()
-    if isinstance(value, v.Real) and value.whole is False:
-        return value
-    callbacks.looked_at(m, value, node)
-    number = numbers.as_number(m, value) if isinstance(value, v.NUMBERS) else None
-    return arithmetic.binary(m, ast.Add(), number, v.Real(0), node) if number else v.any_float()
 
 
 def is_instance(m: Machine, value: Value, kind: Value) -> Term:
@@ -312,15 +209,10 @@ def call_method(m: Machine, receiver: Value, name: str, args: Arguments, node: a
             m.release(args.together())
             callbacks.may_run(m, node)
             return containers.mutate(m, receiver, name if name == "sort" else "__init__", [], node)
-        if (
-            name == "update"
-            and isinstance(receiver, v.Container)
-            and receiver.kind == "dict"
-            and len(given) == 1
-            and isinstance(given[0], v.Container)
-        ):
-            iteration.update(m, receiver, given[0], node)
-            return v.NULL
+        match receiver, name, given:
+            case v.Container(_, "dict") as box, "update", [v.Container() as other]:
+                iteration.update(m, box, other, node)
+                return v.NULL
         return containers.mutate(m, receiver, name, given, node)
     if not args.open:
         if isinstance(receiver, v.Container):

@@ -19,21 +19,6 @@ from tacit.checker.proofs.state.values import Value
 from tacit.checker.proofs.unfollowed import callbacks, releasing
 from tacit.checker.python.special_methods import OPERATORS
 
-_ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.LShift: operator.lshift,
-    ast.RShift: operator.rshift,
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.BitXor: operator.xor,
-    ast.MatMult: operator.matmul,
-}
 _EXACT: dict[type, Callable[[Any, Any], Term]] = {
     ast.Add: t.add,
     ast.Sub: t.sub,
@@ -46,8 +31,6 @@ _MAX_EXPONENT = 512
 
 
 def unary(m: Machine, op: ast.unaryop, value: Value, node: ast.AST) -> Value:
-    if isinstance(op, ast.Not):
-        return v.Bool(t.not_(operators.truth(m, value, node)))
     if isinstance(value, v.Either):
         return m.each_case(value, lambda case: unary(m, op, case, node))
     number = numbers.as_number(m, value)
@@ -124,7 +107,7 @@ def _arithmetic(m: Machine, op: ast.operator, one: v.Int | v.Real, other: v.Int 
     a, b = v.literal(one), v.literal(other)
     if v.NOT_CONSTANT not in (a, b) and not (isinstance(op, ast.Pow | ast.LShift) and abs(b) > _MAX_EXPONENT):
         try:
-            return v.constant(_ARITHMETIC[type(op)](a, b))
+            return v.constant(getattr(operator, f"__{OPERATORS[type(op)]}__")(a, b))
         except (ArithmeticError, TypeError, ValueError):
             return v.opaque()
     whole = m.decide(t.and_(*(each.whole for each in (one, other) if isinstance(each, v.Real))))

@@ -100,12 +100,8 @@ def _ordered(m: Machine, op: ast.cmpop, left: Value, right: Value, node: ast.AST
         callbacks.may_run(m, node, releasing.USE)
     if one and other:
         # Two unknown values may be text or dates, whose order `number` then stands for.
-        m.require(
-            t.and_(
-                t.eq(numbers.is_number(left), numbers.is_number(right)),
-                t.not_(t.or_(numbers.is_none(left), numbers.is_none(right))),
-            )
-        )
+        alike = t.eq(numbers.is_number(left), numbers.is_number(right))
+        m.require(t.and_(alike, t.not_(t.or_(numbers.is_none(left), numbers.is_none(right)))))
         return t.and_(t.not_(numbers.any_nan(one, other)), (t.lt if strict else t.le)(one.term, other.term))
     if isinstance(a := v.literal(left), str) and isinstance(b := v.literal(right), str):
         return a < b if strict else a <= b

@@ -230,11 +230,9 @@ def combine(m: Machine, op: ast.operator, left: Value, right: Value) -> Value | 
             return result
         case ast.Add(), v.Opaque(), v.Container(_, "list"):
             return combine(m, op, m.collect(left, m.statement), right)
-        case (ast.Mult(), v.Container(_, "list") as box, v.Int(count)) | (
-            ast.Mult(),
-            v.Int(count),
-            v.Container(_, "list") as box,
-        ):
+        case ast.Mult(), v.Int(), v.Container():
+            return combine(m, op, right, left)
+        case ast.Mult(), v.Container(_, "list") as box, v.Int(count):
             length = t.mul(heap.stored_length(m, box.term), t.maximum(count, 0))
             return heap.new_box(m, "list", heap.unordered(heap.contents(m, box)), length, frozen=box.frozen)
         case ast.Sub() | ast.BitAnd(), v.Container(term, "set") as box, v.Container():

@@ -195,11 +195,8 @@ def _run_lazy(m: Machine, lazy: v.Lazy, body: Body, node: ast.AST) -> None:
 
     match lazy.maker, lazy.parts:
         case "expression", (expression, frame, source, snippet):
-            with m.using(
-                frame=frame,
-                foreign=snippet is not m.snippet,
-                sites=m.sites or ([node] if snippet is not m.snippet else []),
-            ):
+            is_foreign = snippet is not m.snippet
+            with m.using(frame=frame, foreign=is_foreign, sites=m.sites or ([node] if is_foreign else [])):
                 comprehend(m, expression, source, lambda: consume(m.evaluate(expression.elt)))
         case "generator" | "manager", (function, arguments):
             with m.using(on_yield=consume):
@@ -234,12 +231,8 @@ def _run_lazy(m: Machine, lazy: v.Lazy, body: Body, node: ast.AST) -> None:
             iterate(m, source, lambda item: body(v.Tuple((v.Int(t.add(v.natural(), start.term)), item))), node)
         case _, parts:
             m.release(v.Tuple(parts))
-            iterate(
-                m,
-                v.opaque(),
-                lambda item: body(v.Tuple(tuple(v.opaque() for _ in parts)) if lazy.maker == "zip" else item),
-                node,
-            )
+            is_zip = lazy.maker == "zip"
+            iterate(m, v.opaque(), lambda x: body(v.Tuple(tuple(v.opaque() for _ in parts)) if is_zip else x), node)
 
 
 def comprehend(m: Machine, node: Any, source: Value, emit: Callable[[], None]) -> None:

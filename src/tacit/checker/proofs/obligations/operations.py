@@ -131,6 +131,10 @@ def _received(m: Machine, declared: Type, value: Value, node: ast.AST) -> Value:
         return m.collect(value, node)
     if isinstance(value, v.Location):
         return v.Str(value.text)
+    if isinstance(value, v.Library):
+        enum, _, name = value.name.removeprefix("tacit.").partition(".")
+        if (record := m.world.api.records.get(enum)) and name in record.members:
+            return v.constant(record.members[name])
     if isinstance(value, v.Handle):
         linear.use(m, value, node)
     elif isinstance(value, v.Opaque):

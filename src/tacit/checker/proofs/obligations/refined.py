@@ -35,22 +35,14 @@ def declare(m: Machine, function: Any) -> None:
             name == RESULT and typehints.mentions_where(hint) and summaries.summary(function.node).is_generator
         ):
             message = f"the Where on {subject} is inside another type, or on a generator, where no proof reaches"
-            m.refuse(
-                "refinement",
-                function.node,
-                message,
-                "Refine the whole value, as in Annotated[list[int], Where(lambda xs: all(x > 0 for x in xs))].",
-            )
+            help = "Refine the whole value, as in Annotated[list[int], Where(lambda xs: all(x > 0 for x in xs))]."
+            m.refuse("refinement", function.node, message, help)
         for where in typehints.wheres_of(hint):
             for other in where.parameters[1:]:
                 if other not in parameters and other not in where.function.defaults:
                     message = f"the Where on {subject} names `{other}`, which is not one of its parameters"
-                    m.refuse(
-                        "refinement",
-                        function.node,
-                        message,
-                        f"After the value, a Where may name: {', '.join(parameters)}.",
-                    )
+                    help = f"After the value, a Where may name: {', '.join(parameters)}."
+                    m.refuse("refinement", function.node, message, help)
 
 
 def any_arguments(m: Machine, function: v.Function) -> dict[str, Value]:
@@ -118,22 +110,17 @@ def check_arguments(
 ) -> None:
     for name, value in bound.items():
         for where in typehints.wheres_of(hints.get(name)):
-            spelled = (
-                {**texts, where.parameters[0]: texts[name]}
-                if name in texts
-                else {k: x for k, x in texts.items() if k != where.parameters[0]}
-            )
+            spelled = {other: text for other, text in texts.items() if other != where.parameters[0]}
+            spelled |= {where.parameters[0]: texts[name]} if name in texts else {}
             lead = f"cannot prove that `{name}` of {title}() satisfies"
             with m.using(state=m.state.copy()):
                 if name not in packed:
                     m.assume(claims.trusted(value, typehints.as_hint(hints.get(name)).base))
                     _demand(m, where, value, bound, node, lead, spelled)
                     continue
-                held = (
-                    value
-                    if not isinstance(value, v.Container)
-                    else heap.contents(m, value, s.VALUES if heap.is_mapping(value) else s.KEYS)
-                )
+                held = value
+                if isinstance(value, v.Container):
+                    held = heap.contents(m, value, s.VALUES if heap.is_mapping(value) else s.KEYS)
                 items = held.items if isinstance(held, v.Tuple) else getattr(held, "exact", None)
                 for item in [v.opaque()] if items is None else items:
                     _demand(m, where, item, bound, node, lead, {})
@@ -213,11 +200,7 @@ def _run_checked(m: Machine, function: v.Function, bound: dict[str, Value], node
         for where in typehints.wheres_of(hint):
             m.assume(claims.trusted(value, typehints.as_hint(hint).base))
             _demand(m, where, value, bound, at, lead, {where.parameters[0]: written}, advice)
-        if (
-            typehints.wheres_of(hint)
-            and typehints.as_hint(hint).base == "int"
-            and not typehints.optional(typehints.as_hint(hint))
-        ):
+        if typehints.wheres_of(hint) and typehints.as_hint(hint).base == "int":
             floats = operators.condition(m, value, lambda case: isinstance(case, v.Real) and case.whole is False)
             message = f"{function.name}() is declared to return an int, but this is a float"
             if not any(isinstance(each, v.Real) for each in bound.values()) or node is function.node:
@@ -276,9 +259,8 @@ def verify(m: Machine, function: v.Function, node: ast.AST) -> None:
                 m.release(value)
         bound = any_arguments(m, function)
         for name, value in bound.items():
-            for where in (
-                typehints.wheres_of(typehints.hints_of(m, function).get(name)) if name not in _packed(function) else ()
-            ):
+            hint = None if name in _packed(function) else typehints.hints_of(m, function).get(name)
+            for where in typehints.wheres_of(hint):
                 m.assume(t.and_(*holds(m, where, value, bound)))
         if summaries.summary(function.node).is_generator:
             m.drain(v.Lazy(t.new_object(), "generator", (function, bound)), function.node)

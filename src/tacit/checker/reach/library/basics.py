@@ -6,7 +6,7 @@ from typing import Any
 
 from tacit.checker import vocabulary
 from tacit.checker.reach.library import unknown
-from tacit.checker.reach.library.table import Model, define, models
+from tacit.checker.reach.library.table import Model, by_word, define, models
 from tacit.checker.reach.objects import instances, operators, ordered, special_methods
 from tacit.checker.reach.rules import classified, purity
 from tacit.checker.reach.state.machine import Machine
@@ -31,8 +31,6 @@ from tacit.checker.reach.state.values import (
     union,
 )
 from tacit.contracts import language
-
-# Text and numbers
 
 
 @models("pprint", "pprint pp")
@@ -97,16 +95,6 @@ def _number(name: str, result: Value) -> Model:
     return model
 
 
-for _name, _result in {
-    **dict.fromkeys(("int", "ord"), INT),
-    **dict.fromkeys(("chr", "bin", "hex", "oct"), STR),
-    **dict.fromkeys(("abs", "round", "pow", "divmod", "complex"), PLAIN),
-    "float": of(Scalar("float")),
-    "slice": of(Scalar("slice")),
-}.items():
-    define("builtins", _name, _number(_name, _result))
-
-
 @models("builtins", "range")
 def _range(m: Machine, args: Args, node: Any) -> Value:
     bounds = [literal(value) for value in args.given()]
@@ -152,18 +140,23 @@ def _buffer(m: Machine, args: Args, node: Any) -> Value:
     return m.make("data", node, {}, "buffer")
 
 
-define("builtins", "isinstance issubclass callable", lambda *_: BOOL)
-define("builtins", "id", lambda *_: INT)
-define("builtins", "dir", lambda m, _, node: m.make("list", node, {ITEMS: STR}))
-define("logging", "getLogger", lambda m, _, node: m.make("data", node, {}, "logger"))
-define("builtins", "object", lambda m, _, node: m.make("object", node, {}))
-define("builtins", "super", lambda m, args, node: instances.make_super(m, args, node))
-
-# Types
-
-
 @models("builtins", "type")
 def _type(m: Machine, args: Args, node: Any) -> Value:
     if len(args.positional) > 1 or args.starred is not None:
         m.refuse(node, vocabulary.METACLASS)
     return union(instances.type_of(m, atom) for atom in args.at(0))
+
+
+_NUMBER_RESULTS = {"int ord": INT, "chr bin hex oct": STR, "abs round pow divmod complex": PLAIN}
+_NUMBER_RESULTS |= {kind: of(Scalar(kind)) for kind in ("float", "slice")}
+define({f"builtins: {name}": _number(name, result) for name, result in by_word(_NUMBER_RESULTS).items()})
+define(
+    {
+        "builtins: isinstance issubclass callable": lambda *_: BOOL,
+        "builtins: id": lambda *_: INT,
+        "builtins: dir": lambda m, _, node: m.make("list", node, {ITEMS: STR}),
+        "builtins: object": lambda m, _, node: m.make("object", node, {}),
+        "builtins: super": lambda m, args, node: instances.make_super(m, args, node),
+        "logging: getLogger": lambda m, _, node: m.make("data", node, {}, "logger"),
+    }
+)

@@ -9,34 +9,28 @@ from tacit.checker.python import library, mutation
 from tacit.checker.python.files import has_to_do_with_files
 from tacit.checker.reach.api import handles
 from tacit.checker.reach.library import basics, by_name, decorators, files, sequences, unknown  # noqa: F401 - each fills the table
-from tacit.checker.reach.library.table import TABLE
+from tacit.checker.reach.library.table import TABLE, words
 from tacit.checker.reach.rules import mistakes
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import ITEMS
 from tacit.checker.reach.state.values import EMPTY, PLAIN, Args, Cell, Lib, Value, cells, union
 
 # What these return is new plain data, and holds none of their arguments.
-_DATA_MODULES = frozenset(
-    """
+_DATA_MODULES = words("""
     array ast base64 binascii calendar cmath colorsys configparser csv datetime decimal difflib fnmatch fractions
     hashlib hmac html io ipaddress json keyword math os pathlib pprint random re secrets shlex statistics
     string struct textwrap time tomllib unicodedata urllib uuid xml zlib zoneinfo
     bz2 codecs email glob gzip lzma mimetypes plistlib quopri shutil stat sys tarfile traceback yaml zipfile
-    """.split()  # noqa: SIM905
-)
-_SCALAR_MODULES = frozenset({"base64", "binascii", "cmath", "colorsys", "keyword", "math", "os", "time", "unicodedata"})
-_NEVER_MISS = frozenset(
-    {"builtins", "collections", "contextlib", "copy", "functools", "itertools", "operator", "typing"}
-)
+""")
+_SCALAR_MODULES = words("base64 binascii cmath colorsys keyword math os time unicodedata")
+_NEVER_MISS = words("builtins collections contextlib copy functools itertools operator typing")
 # These only compute, and are often given text for bytes, or for a number.
-_PARTICULAR = frozenset(
-    """
+_PARTICULAR = words("""
     base64.b64encode builtins.abs builtins.len builtins.range builtins.round gzip.compress hashlib.md5 hashlib.sha1
     hashlib.sha256 io.BytesIO io.StringIO math.floor math.sqrt re.findall re.match re.search re.split zlib.compress
-    """.split()  # noqa: SIM905
-)
+""")
 _KEEP_CALLBACKS = ("vectorize", "frompyfunc", "iterencode")
-_TYPES = frozenset({"str", "bytes", "list", "dict", "set", "tuple", "frozenset", "object", "int", "float", "deque"})
+_TYPES = words("str bytes list dict set tuple frozenset object int float deque")
 
 
 def call(m: Machine, path: str, args: Args, node: Any) -> Value:

@@ -7,6 +7,7 @@ from typing import Any
 
 from tacit.checker.python import mutation
 from tacit.checker.reach.library import unknown
+from tacit.checker.reach.library.table import by_word, words
 from tacit.checker.reach.objects import (
     contents,
     iteration,
@@ -35,10 +36,6 @@ from tacit.checker.reach.state.values import (
     of,
     union,
 )
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
 
 
 def call(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Value:
@@ -201,32 +198,27 @@ def _set_item(m: Machine, cell: Cell, args: Args, node: Any) -> Value:
 
 
 Rule = Callable[[Machine, Cell, Args, Any], Value]
-
-
 _CHANGERS: dict[str, Rule] = {
-    **dict.fromkeys(_words("append add"), _append),
-    **dict.fromkeys(_words("insert appendleft"), _insert),
-    **dict.fromkeys(_words("extend update subtract symmetric_difference_update __iadd__ __ior__ __ixor__"), update),
-    **dict.fromkeys(_words("__iand__ __imul__ __isub__"), _rearrange),
-    **dict.fromkeys(_words("intersection_update difference_update"), _combine),
+    "append add": _append,
+    "insert appendleft": _insert,
+    "extend update subtract symmetric_difference_update __iadd__ __ior__ __ixor__": update,
+    "intersection_update difference_update": _combine,
     "pop": _pop,
     "popleft": lambda m, cell, _, node: _pop(m, cell, Args(constant(0)), node),
     "reverse": _reverse,
     "__init__": _refill,
-    **dict.fromkeys(_words("remove discard"), _remove),
-    **dict.fromkeys(_words("rotate move_to_end"), _rearrange),
-    **dict.fromkeys(_words("__setitem__ __delitem__"), _set_item),
+    "remove discard": _remove,
+    "rotate move_to_end __iand__ __imul__ __isub__": _rearrange,
+    "__setitem__ __delitem__": _set_item,
     "extendleft": _extend_left,
     "setdefault": _setdefault,
     "popitem": _pop_item,
     "sort": _sort,
     "clear": _clear,
 }
-
-
 _READERS: dict[str, Rule] = {
-    **dict.fromkeys(_words("count index __contains__"), _search),
-    **dict.fromkeys(_words("union intersection difference symmetric_difference"), _combine),
+    "count index __contains__": _search,
+    "union intersection difference symmetric_difference": _combine,
     **{part: _view(part) for part in ("keys", "values", "items")},
     "get": _get,
     "copy": lambda m, cell, _, node: contents.copy(m, cell, node),
@@ -236,10 +228,6 @@ _READERS: dict[str, Rule] = {
     "__iter__": lambda m, cell, _, node: lazy.make(m, "same", [], node, extra=iteration.native_items(m, cell, node)),
     "__add__": lambda m, cell, args, node: operators.binary(m, contents.copy(m, cell, node), "plus", args.at(0), node),
 }
-
-
-_MAY_MISS = _words("pop popleft popitem remove move_to_end __getitem__")
+_MAY_MISS = words("pop popleft popitem remove move_to_end __getitem__")
 OF_A_QUEUE = {"put": "appendleft", "put_nowait": "appendleft", "get": "pop", "get_nowait": "pop"}
-
-
-RULES = {name: (rule, name in mutation.CONTAINER_METHODS) for name, rule in (_CHANGERS | _READERS).items()}
+RULES = {name: (rule, name in mutation.CONTAINER_METHODS) for name, rule in by_word(_CHANGERS | _READERS).items()}

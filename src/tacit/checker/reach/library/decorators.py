@@ -6,7 +6,7 @@ from typing import Any
 
 from tacit.checker import vocabulary
 from tacit.checker.reach.library import wrappers
-from tacit.checker.reach.library.table import TABLE, Model, define, models
+from tacit.checker.reach.library.table import Model, define, models
 from tacit.checker.reach.objects import contents, fields, instances, lookup, subscripts
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import CONTENT, FUNCTION, ITEMS, KEYS, SELF, Part
@@ -96,39 +96,10 @@ def _passing(m: Machine, args: Args, node: Any) -> Value:
     return m.make("passing", node, {CONTENT: value})
 
 
-for _name in ("staticmethod", "classmethod"):
-    define("builtins", _name, _wrapper(_name))
-define("functools", "cached_property", _wrapper("cached_property"))
-define("functools", "singledispatch singledispatchmethod", _wrapper("dispatch"))
-define("functools", "cmp_to_key", _wrapper("comparator"))
-define("functools", "wraps", _wrapper("identity"))
-define(
-    "functools", "partial", lambda m, args, node: wrappers.remember(m, "partial", None, args.at(0), args.rest(), node)
-)
-define(
-    "functools",
-    "partialmethod",
-    lambda m, args, node: wrappers.remember(m, "wrapper", "partialmethod", args.at(0), args.rest(), node),
-)
-define("functools", "total_ordering update_wrapper", _first)
-define("contextlib", "contextmanager", _wrapper("contextmanager"))
-define(
-    "contextlib", "ExitStack", lambda m, _, node: m.make("stack", node, {FUNCTION: contents.sequence(m, "list", node)})
-)
-define("abc", "abstractmethod", _first)
-define("enum", "unique member nonmember", _first)
-define("enum", "verify", _wrapper("identity"))
-define("enum", "auto", lambda *_: PLAIN)
-define("typing", "final overload override runtime_checkable no_type_check assert_type reveal_type", _first)
-define("typing", "cast", lambda m, args, node: args.at(1, "val"))
-define("typing", "NewType dataclass_transform", _wrapper("identity"))
-define("typing", "TypeVar ParamSpec TypeVarTuple", lambda *_: PLAIN)
-define("typing", "TypedDict", lambda *_: of(Lib("builtins.dict")))
-define("typing", "NamedTuple", lambda m, args, node: fields.named_tuple(m, args, node))
-define("collections", "namedtuple", lambda m, args, node: fields.named_tuple(m, args, node))
-define("dataclasses", "replace", lambda m, args, node: fields.replaced(m, args.at(0), args, node))
-define("copy", "replace", TABLE["dataclasses.replace"])
-define("dataclasses", "fields is_dataclass", lambda m, _, node: m.make("data", node, {}))
+@models("copy", "replace")
+@models("dataclasses", "replace")
+def _replace(m: Machine, args: Args, node: Any) -> Value:
+    return fields.replaced(m, args.at(0), args, node)
 
 
 def _getter(how: str) -> Model:
@@ -163,7 +134,41 @@ def _run_tests(m: Machine, args: Args, node: Any) -> Value:
     return m.call_unknown(args, node)
 
 
-for _name in ("attrgetter", "itemgetter", "methodcaller"):
-    define("operator", _name, _getter(_name))
-define("types", "MappingProxyType", _first)
-define("types", "MethodType", lambda m, args, node: m.make("bound", node, {FUNCTION: args.at(0), SELF: args.at(1)}))
+define(
+    {
+        "abc: abstractmethod": _first,
+        "builtins: staticmethod": _wrapper("staticmethod"),
+        "builtins: classmethod": _wrapper("classmethod"),
+        "collections: namedtuple": fields.named_tuple,
+        "contextlib: contextmanager": _wrapper("contextmanager"),
+        "contextlib: ExitStack": lambda m, _, node: m.make(
+            "stack", node, {FUNCTION: contents.sequence(m, "list", node)}
+        ),
+        "dataclasses: fields is_dataclass": lambda m, _, node: m.make("data", node, {}),
+        "enum: unique member nonmember": _first,
+        "enum: verify": _wrapper("identity"),
+        "enum: auto": lambda *_: PLAIN,
+        "functools: cached_property": _wrapper("cached_property"),
+        "functools: singledispatch singledispatchmethod": _wrapper("dispatch"),
+        "functools: cmp_to_key": _wrapper("comparator"),
+        "functools: wraps": _wrapper("identity"),
+        "functools: partial": lambda m, args, node: wrappers.remember(
+            m, "partial", None, args.at(0), args.rest(), node
+        ),
+        "functools: partialmethod": lambda m, args, node: wrappers.remember(
+            m, "wrapper", "partialmethod", args.at(0), args.rest(), node
+        ),
+        "functools: total_ordering update_wrapper": _first,
+        "operator: attrgetter": _getter("attrgetter"),
+        "operator: itemgetter": _getter("itemgetter"),
+        "operator: methodcaller": _getter("methodcaller"),
+        "types: MappingProxyType": _first,
+        "types: MethodType": lambda m, args, node: m.make("bound", node, {FUNCTION: args.at(0), SELF: args.at(1)}),
+        "typing: final overload override runtime_checkable no_type_check assert_type reveal_type": _first,
+        "typing: cast": lambda m, args, node: args.at(1, "val"),
+        "typing: NewType dataclass_transform": _wrapper("identity"),
+        "typing: TypeVar ParamSpec TypeVarTuple": lambda *_: PLAIN,
+        "typing: TypedDict": lambda *_: of(Lib("builtins.dict")),
+        "typing: NamedTuple": fields.named_tuple,
+    }
+)

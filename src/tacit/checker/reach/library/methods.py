@@ -9,6 +9,7 @@ from tacit.checker import vocabulary
 from tacit.checker.python import library, mutation
 from tacit.checker.reach.api import blocks
 from tacit.checker.reach.library import container_methods, files, unknown, wrappers
+from tacit.checker.reach.library.table import by_word, words
 from tacit.checker.reach.objects import contents, fields, instances, iteration, lookup, special_methods
 from tacit.checker.reach.rules import classified, disk, escape, mistakes, purity
 from tacit.checker.reach.state.machine import Machine
@@ -40,25 +41,18 @@ from tacit.checker.reach.state.values import (
     union,
 )
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 _TEXT_RESULTS = {
-    **dict.fromkeys(_words("count find index rfind rindex"), INT),
-    **dict.fromkeys(_words("startswith endswith") | {name for name in dir(str) if name.startswith("is")}, BOOL),
+    **dict.fromkeys(words("count find index rfind rindex"), INT),
+    **dict.fromkeys(words("startswith endswith") | {name for name in dir(str) if name.startswith("is")}, BOOL),
     **dict.fromkeys({"maketrans"} | {name for name in dir(str) if name[0] == "_"}, PLAIN),
     "encode": BYTES,
 }
-_BYTES_RESULTS = {"decode": STR, "hex": STR} | dict.fromkeys(_words("strip lstrip rstrip lower upper replace"), BYTES)
-_PARTS_OF_A_TREE = _words("find getroot iter iterfind")
-_MASKING = _words("format format_map substitute safe_substitute writerow writerows pprint pformat fill")
-_LOGGING = _words("warning warn error critical exception")
-_NOT_OF_INSTANCES = _words("maketrans fromhex from_bytes fromkeys from_number __new__")
-_FOLDED = _words(
-    "lower upper strip lstrip rstrip removeprefix removesuffix startswith endswith isalpha isalnum isdigit"
-)
+_BYTES_RESULTS = by_word({"decode hex": STR, "strip lstrip rstrip lower upper replace": BYTES})
+_PARTS_OF_A_TREE = words("find getroot iter iterfind")
+_MASKING = words("format format_map substitute safe_substitute writerow writerows pprint pformat fill")
+_LOGGING = words("warning warn error critical exception")
+_NOT_OF_INSTANCES = words("maketrans fromhex from_bytes fromkeys from_number __new__")
+_FOLDED = words("lower upper strip lstrip rstrip removeprefix removesuffix startswith endswith isalpha isalnum isdigit")
 _FIELD = re.compile(r"\{[^{}:!.]*((?:\.\w+|\[[^\]]*\])+)")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tacit.checker.reach.library import methods, unknown
-from tacit.checker.reach.library.table import TABLE, Model, define, models
+from tacit.checker.reach.library.table import TABLE, Model, define, models, words
 from tacit.checker.reach.objects import (
     contents,
     cursors,
@@ -28,6 +28,7 @@ from tacit.checker.reach.state.values import (
     KINDS,
     NONE,
     NUMBER,
+    NUMBERS,
     PLAIN,
     Args,
     Cell,
@@ -66,8 +67,7 @@ def _container(path: str) -> Model:
             m.fill(cell, {ITEMS: INT})
         if kind == "dict":
             sources = [subscripts.keys_in(m, each, node) for each in args.spread()]
-            is_exact = args.starred is None and args.star_keywords is None and not args.loose
-            m.fill(cell, {Part.ORDER: keyed.order(*sources, tuple(args.keywords)) if is_exact else PLAIN})
+            m.fill(cell, {Part.ORDER: keyed.order(*sources, tuple(args.keywords)) if args.is_exact else PLAIN})
         methods.of_cell(m, cell, "__init__", Args(*args.spread()[:1]) if kind == "list" else args, node)
         return of(cell)
 
@@ -87,17 +87,10 @@ def _fromkeys(m: Machine, args: Args, node: Any) -> Value:
     )
 
 
-define("collections", "UserList", TABLE["builtins.list"])
-define("collections", "UserDict", TABLE["builtins.dict"])
-
-
-def _sharing(m: Machine, args: Args, node: Any) -> Value:
-    return m.make(
-        "data", node, {ITEMS: union(frozenset(contents.everything_in(m, each)) - each for each in args.given())}
-    )
-
-
-define("collections", "ChainMap", lambda m, args, node: _sharing(m, args, node) | args.at(0))  # it writes to the first
+@models("collections", "ChainMap")
+def _chain_map(m: Machine, args: Args, node: Any) -> Value:
+    shared = union(frozenset(contents.everything_in(m, each)) - each for each in args.given())
+    return m.make("data", node, {ITEMS: shared}) | args.at(0)  # it writes to the first
 
 
 @models("builtins", "sorted")
@@ -134,7 +127,7 @@ def _any(m: Machine, args: Args, node: Any) -> Value:
 def _sum(m: Machine, args: Args, node: Any) -> Value:
     found, start = _items(m, args, node), args.at(1, "start") or INT
     if all(type(atom) is Scalar for atom in found | start):
-        return NUMBER if all(atom.kind in ("int", "bool", "float", "number") for atom in found | start) else PLAIN
+        return NUMBER if all(atom.kind in NUMBERS for atom in found | start) else PLAIN
     return _fold(m, of(Lib("operator.add")), args.at(0), start, node)
 
 
@@ -146,7 +139,7 @@ def _fold(m: Machine, function: Value, source: Value, initial: Value, node: Any)
     def in_turn(parts: list[Value]) -> Value:
         total, *rest = [initial, *parts] if initial else parts or [EMPTY]
         for index, part in enumerate(rest):
-            total = m.call(function, Args(total, part), m.variant(node, index))
+            total = m.call(function, Args(total, part), m.place(node, index))
         if ordered.variants_of(m, source) != found:  # the function has changed it
             return lazy.fold(m, function, m.items(source, node), total, node)
         return total
@@ -194,14 +187,8 @@ def _zip(m: Machine, args: Args, node: Any, pick: Value = PLAIN) -> Value:
         columns = [m.make("tuple", node, {ITEMS: part}, label=index) for index, part in enumerate(row)]
         return contents.sequence(m, "list", node, *columns)
     recipe = "zip" if args.starred is None and "repeat" not in args.keywords else "tuples"
-    return lazy.make(
-        m,
-        recipe,
-        args.spread(),
-        node,
-        extra=args.keywords.get("fillvalue", EMPTY),
-        pick=pick if recipe == "zip" else PLAIN,
-    )
+    filler = args.keywords.get("fillvalue", EMPTY)
+    return lazy.make(m, recipe, args.spread(), node, extra=filler, pick=pick if recipe == "zip" else PLAIN)
 
 
 @models("itertools", "zip_longest")
@@ -215,15 +202,8 @@ def _lazy(recipe: str, source: slice, function: int | None = None, keyword: str 
     def model(m: Machine, args: Args, node: Any) -> Value:
         given = args.named(keyword) if function is None else args.at(function, keyword)
         sources = args.spread()[source] or [args.named("iterable") or args.named("f") or args.starred or EMPTY]
-        return lazy.make(
-            m,
-            recipe,
-            sources,
-            node,
-            given,
-            args.named("initial") or args.named("restval"),
-            pick if args.starred is None else PLAIN,
-        )
+        extra = args.named("initial") or args.named("restval")
+        return lazy.make(m, recipe, sources, node, given, extra, pick if args.starred is None else PLAIN)
 
     return model
 
@@ -237,44 +217,11 @@ def _some_sorted(m: Machine, args: Args, node: Any) -> Value:
 
 
 _FIRST, _SECOND_ON = slice(1), slice(1, None)
-define("builtins", "map", _lazy("map", _SECOND_ON, 0))
-define("builtins", "filter", _lazy("filter", _SECOND_ON, 0))
-define("itertools", "product", _zip)
-define("builtins", "zip", lambda m, args, node: _zip(m, args, node, cursors.ALL))
-define("builtins", "enumerate", _lazy("enumerate", _FIRST, pick=cursors.ALL))
-define("itertools", "filterfalse takewhile dropwhile", _lazy("filter", _SECOND_ON, 0))
-define("itertools", "starmap", _lazy("starmap", _SECOND_ON, 0))
-define("itertools", "cycle", _lazy("same", _FIRST))
-define("itertools", "chain", _lazy("same", slice(None), pick=cursors.ALL))
-define("itertools", "compress", _lazy("same", slice(None)))
-define("itertools", "chain.from_iterable", _lazy("flatten", _FIRST))
-define("itertools", "pairwise batched permutations combinations combinations_with_replacement", _lazy("tuples", _FIRST))
-define("itertools", "groupby", _lazy("groupby", _FIRST, 1, "key"))
-define("itertools", "accumulate", _lazy("accumulate", _FIRST, 1, "func"))
-define(
-    "itertools",
-    "repeat count",
-    lambda m, args, node: lazy.make(m, "same", [], node, extra=frozenset(map(widen, args.at(0, "object"))) or INT),
-)
-define(
-    "itertools",
-    "tee",
-    lambda m, args, node: m.make("tuple", node, {ITEMS: lazy.make(m, "same", [args.at(0)], node)}),
-)
-define("queue", "Queue LifoQueue PriorityQueue SimpleQueue", lambda m, _, node: m.make("list", node, {}, "queue"))
-define("csv", "reader DictReader", _lazy("parsed", _FIRST))
-define("heapq", "merge", _lazy("filter", slice(None), None, "key"))
-define("heapq", "nlargest nsmallest", _some_sorted)
-define("random", "sample choices", lambda m, args, node: m.make("list", node, {ITEMS: _items(m, args, node)}))
-define("random", "choice", _items)
-define("secrets", "choice", _items)
-define("statistics", "median median_low median_high mode", _extreme)
-define("statistics", "multimode", lambda m, args, node: _some_sorted(m, args.after(NONE), node))
-define(
-    "functools",
-    "reduce",
-    lambda m, args, node: _fold(m, args.at(0), args.at(1), args.at(2, "initial"), node),
-)
+
+
+@models("itertools", "repeat count")
+def _repeat(m: Machine, args: Args, node: Any) -> Value:
+    return lazy.make(m, "same", [], node, extra=frozenset(map(widen, args.at(0, "object"))) or INT)
 
 
 @models("re", "finditer")
@@ -323,23 +270,14 @@ def _deepcopy(m: Machine, args: Args, node: Any) -> Value:
     return contents.clone(m, args.at(0), node)
 
 
-# Operators as functions
+def _operator(apply: Any, name: str) -> Model:
+    stem = "add" if name == "concat" else name.rstrip("_")
+    return lambda m, args, node: apply(m, args.at(0), stem, args.at(1), node)
 
 
-def _operator(name: str) -> Model:
-    if name.startswith("i") and name != "invert":
-        return lambda m, args, node: operators.in_place(
-            m, args.at(0), name[1:].replace("concat", "add"), args.at(1), node
-        )
-    return lambda m, args, node: operators.binary(
-        m, args.at(0), name.rstrip("_").replace("concat", "add"), args.at(1), node
-    )
-
-
-for _name in "add sub mul matmul truediv floordiv mod pow lshift rshift and_ or_ xor concat".split():  # noqa: SIM905
-    define("operator", _name, _operator(_name))
-    define("operator", "i" + _name.rstrip("_"), _operator("i" + _name.rstrip("_")))
-define("operator", "getitem", lambda m, args, node: subscripts.get_item(m, args.at(0), args.at(1), node))
+for _name in words("add sub mul matmul truediv floordiv mod pow lshift rshift and_ or_ xor concat"):
+    TABLE[f"operator.{_name}"] = _operator(operators.binary, _name)
+    TABLE[f"operator.i{_name.rstrip('_')}"] = _operator(operators.in_place, _name)
 
 
 @models("operator", "setitem delitem")
@@ -348,4 +286,38 @@ def _setitem(m: Machine, args: Args, node: Any) -> Value:
     return NONE
 
 
-define("operator", "call", lambda m, args, node: m.call(args.at(0), args.rest().indirect(), node))
+define(
+    {
+        "builtins: map": _lazy("map", _SECOND_ON, 0),
+        "builtins: filter": _lazy("filter", _SECOND_ON, 0),
+        "builtins: zip": lambda m, args, node: _zip(m, args, node, cursors.ALL),
+        "builtins: enumerate": _lazy("enumerate", _FIRST, pick=cursors.ALL),
+        "collections: UserList": TABLE["builtins.list"],
+        "collections: UserDict": TABLE["builtins.dict"],
+        "csv: reader DictReader": _lazy("parsed", _FIRST),
+        "functools: reduce": lambda m, args, node: _fold(m, args.at(0), args.at(1), args.at(2, "initial"), node),
+        "heapq: merge": _lazy("filter", slice(None), None, "key"),
+        "heapq: nlargest nsmallest": _some_sorted,
+        "itertools: product": _zip,
+        "itertools: filterfalse takewhile dropwhile": _lazy("filter", _SECOND_ON, 0),
+        "itertools: starmap": _lazy("starmap", _SECOND_ON, 0),
+        "itertools: cycle": _lazy("same", _FIRST),
+        "itertools: chain": _lazy("same", slice(None), pick=cursors.ALL),
+        "itertools: compress": _lazy("same", slice(None)),
+        "itertools: chain.from_iterable": _lazy("flatten", _FIRST),
+        "itertools: pairwise batched permutations combinations combinations_with_replacement": _lazy("tuples", _FIRST),
+        "itertools: groupby": _lazy("groupby", _FIRST, 1, "key"),
+        "itertools: accumulate": _lazy("accumulate", _FIRST, 1, "func"),
+        "itertools: tee": lambda m, args, node: m.make(
+            "tuple", node, {ITEMS: lazy.make(m, "same", [args.at(0)], node)}
+        ),
+        "operator: getitem": lambda m, args, node: subscripts.get_item(m, args.at(0), args.at(1), node),
+        "operator: call": lambda m, args, node: m.call(args.at(0), args.rest().indirect(), node),
+        "queue: Queue LifoQueue PriorityQueue SimpleQueue": lambda m, _, node: m.make("list", node, {}, "queue"),
+        "random: sample choices": lambda m, args, node: m.make("list", node, {ITEMS: _items(m, args, node)}),
+        "random: choice": _items,
+        "secrets: choice": _items,
+        "statistics: median median_low median_high mode": _extreme,
+        "statistics: multimode": lambda m, args, node: _some_sorted(m, args.after(NONE), node),
+    }
+)

@@ -78,7 +78,7 @@ def call(
                 {ITEMS: offered},
                 label="argument",
             )
-            return m.call(callbacks, Args(starred=argument | offered), m.variant(node, "callback"))
+            return m.call(callbacks, Args(starred=argument | offered), m.place(node, "callback"))
 
         returned = contents.more_than_data(
             m, m.once((node, callbacks), lambda: m.guess(lambda: m.gather(node, call_back)))
@@ -112,7 +112,7 @@ def _is_callback(atom: Atom, given: Value) -> bool:
 def sort_by_key(m: Machine, found: Value, args: Args, node: Any) -> bool:
     """Sorting, or picking the least. True if all the keys are the same, so that the order stays as it is."""
     if key := args.named("key") - NONE:
-        found = m.gather(node, lambda: m.call(key, Args(found), m.variant(node, "key")))
+        found = m.gather(node, lambda: m.call(key, Args(found), m.place(node, "key")))
     special_methods.ordered(m, found, node)
     return bool(key) and literal(found) is not UNKNOWN
 

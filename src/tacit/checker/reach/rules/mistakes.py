@@ -11,14 +11,13 @@ from tacit.checker.findings import did_you_mean
 from tacit.checker.python import arguments
 from tacit.checker.python.arguments import Signature
 from tacit.checker.reach.state.machine import Machine
-from tacit.checker.reach.state.values import CONTAINERS, Args, Cell, Lib, Scalar, Value, in_order
+from tacit.checker.reach.state.values import CONTAINERS, NUMBERS, Args, Cell, Lib, Scalar, Value, in_order
 from tacit.checker.vocabulary import Problem
 
 _HIDDEN = "Inside `map` this error would be hidden, and give a failed value"
-_NUMBERS = frozenset({"int", "float", "bool", "number"})
 _SPECIMENS = {"str": "1", "bytes": b"1", "int": 1, "bool": True, "number": 1, "float": 1.0}
 _OPERATORS = {name: getattr(operator, name) for name in "add sub mul truediv floordiv pow lt le gt ge getitem".split()}  # noqa: SIM905
-_NOT_CALLABLE = frozenset({"str", "bytes", "path", *_NUMBERS, *CONTAINERS})
+_NOT_CALLABLE = frozenset({"str", "bytes", "path", *NUMBERS, *CONTAINERS})
 
 
 def _note(m: Machine, node: Any, error: str, problem: Problem | None, topic: str = "") -> None:
@@ -49,9 +48,8 @@ def check_call(m: Machine, title: str, signatures: Sequence[Signature | None], a
     """The callee has one of the signatures. Only a call that the source spells out is held to them."""
     if not args.direct:
         return
-    is_exact = args.starred is None and args.star_keywords is None and not args.loose
     found = [each and arguments.bind(each, args.positional, args.keywords).problem for each in signatures]
-    is_wrong = is_exact and found and all(found)
+    is_wrong = args.is_exact and found and all(found)
     _note(m, node, "TypeError", ("bad-call", f"`{title}` {found[0]}", "") if is_wrong else None)
 
 
