@@ -126,7 +126,9 @@ class Changes:
         def is_late(path: str) -> bool:
             if (status := status_of(path)) and status.st_ctime_ns >= since_ns and not os.path.isdir(path):
                 return True
-            return any(self._named.get(each, 0) >= since_ns for each in upwards(path) if self._covers(each, path))
+            return any(
+                self._named.get(each, 0) >= since_ns for each in (path, *self._moved.intersection(upwards(path)))
+            )
 
         with self._lock:
             if not self._snapshot:
@@ -176,6 +178,3 @@ class Changes:
 
     def _is_named(self, path: str) -> bool:
         return path in self._named or (bool(self._moved) and not self._moved.isdisjoint(upwards(path)))
-
-    def _covers(self, named: str, path: str) -> bool:
-        return named == path or named in self._moved

@@ -9,13 +9,13 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from tacit.capabilities.commands import caps
 from tacit.capabilities.commands.bubblewrap import Sandbox
 from tacit.capabilities.commands.changes import Changes
 from tacit.capabilities.commands.confined import Confined, Observer, SetupError, is_supervised
-from tacit.capabilities.commands.git import Repositories
+from tacit.capabilities.commands.git import Loan, Repositories, Sight
 from tacit.capabilities.commands.guard import Guard
 from tacit.capabilities.commands.leftovers import Leftovers, keep_secrets_ignored
 from tacit.capabilities.commands.paths import folder_of, identity_of, link_text, remove, status_of
@@ -26,14 +26,11 @@ from tacit.capabilities.commands.unattended import unattended
 from tacit.capabilities.commands.view import Access, View, Views
 from tacit.capabilities.commands.watcher import Watcher
 from tacit.contracts.context import Context, Environment
-from tacit.workspace.patterns import CLASSIFIED, within
+from tacit.workspace.patterns import CLASSIFIED, CLOSED, SETTINGS, within
 from tacit.workspace.policy import PathPolicy
 from tacit.workspace.repositories import own_folders, top_above
 from tacit.workspace.scan import Findings, Tree
 from tacit.workspace.trails import inside, upwards
-
-if TYPE_CHECKING:
-    from tacit.capabilities.commands.git import Loan
 
 T = TypeVar("T")
 _ATTEMPTS = 5
@@ -132,25 +129,21 @@ class Command(Observer):
         unsettled = {pin for pin in self.view.pins if self.guard.is_anothers(pin)}
         sandbox.lay_out(self.view.mounts, [self.view.pins - unsettled, unsettled], links, self.stand_ins)
 
-    def borrow_git(self, sandbox: Sandbox, context: Context, argv: Sequence[str], **options: bool) -> Loan:
+    def borrow_git(self, sandbox: Sandbox, context: Context, argv: Sequence[str], *, names_git: bool) -> Loan:
         known = [folder for folder in self.found.repositories if not self.guard.is_anothers(f"{folder}/.git")]
         bare = [folder for folder in self.found.git_folders if not self.guard.is_anothers(f"{folder}/HEAD")]
-        mounts = self.view.mounts.items()
-        protected = [
-            path for path, access in mounts if access is Access.READ and inside(os.path.dirname(path), self._roots)
-        ]
-        self.loan = loan = self._environment.shared(Repositories).lend(
-            context,
-            self._roots,
-            known,
-            self.masked,
-            writable=self.follows_changes,
-            argv=argv,
-            protected=protected,
-            bare=bare,
-            **options,
+        own = {path: access for path, access in self.view.mounts.items() if inside(path, self._roots)}
+        masked = frozenset(path for path in own if own[path] is Access.MASKED)
+        protected = frozenset(
+            path for path in own if own[path] is Access.READ and inside(os.path.dirname(path), self._roots)
+        )
+        settings = frozenset(path for path in protected if self._policy.labels(path) & (SETTINGS | CLOSED))
+        lender = self._environment.shared(Repositories)
+        self.loan = loan = Loan(
+            lender, Sight(self._roots, masked, protected, settings), argv, writable=self.follows_changes
         )
         loan.context, loan.before_passing = self._context, self.check
+        lender.lend(loan, context, known, bare, names_git=names_git)
         for source, target, writable in loan.mounts:
             sandbox.bind(source, target, writable=writable) if source else sandbox.mask(target)
         return loan

@@ -87,15 +87,8 @@ class Confined(Process):
         """The last of `descriptors` holds bubblewrap's options."""
         self._status, status = map(self._resources.enter_context, socket.socketpair())
         self._gate, gate = map(self._resources.enter_context, socket.socketpair())
-        argv = [
-            program,
-            "--die-with-parent",
-            "--json-status-fd",
-            str(status.fileno()),
-            "--block-fd",
-            str(gate.fileno()),
-        ]
-        argv += ["--args", str(descriptors[-1]), "--", *self._launch.argv]
+        argv = [program, "--die-with-parent", "--json-status-fd", str(status.fileno())]
+        argv += ["--block-fd", str(gate.fileno()), "--args", str(descriptors[-1]), "--", *self._launch.argv]
         supervised, passed = is_supervised(), [*descriptors, status.fileno(), gate.fileno()]
         listener: Future[int | None] = Future()
         spawned: Future[None] = Future()

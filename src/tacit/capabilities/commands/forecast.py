@@ -18,15 +18,12 @@ def describe(environment: Environment) -> str | None:
     library = environment.config.library_config
     if library.command_permissions is not None and not library.command_permissions and not environment.config.ask:
         return None
-    if "*" in (library.command_permissions or ()):
-        allowed = "Commands: any."
-    elif library.command_permissions is not None:
+    allowed = "Commands: any."
+    if library.command_permissions is None and library.strict_mode:
+        allowed = "Commands: any but file tools, shells, interpreters, network tools, git and command runners."
+    elif library.command_permissions is not None and "*" not in library.command_permissions:
         lines = ", ".join(f"`{pattern}`" for pattern in library.command_permissions) or "none"
         allowed = f"Allowed command lines: {lines}."
-    elif library.strict_mode:
-        allowed = "Commands: any but file tools, shells, interpreters, network tools, git and command runners."
-    else:
-        allowed = "Commands: any."
     if library.unconfined_commands:
         return f"{allowed} They run unconfined."
     ports = ", ".join(map(str, library.listen_ports))

@@ -59,18 +59,13 @@ def open_in_root(root: int, path: bytes, *, follow: bool = True) -> int:
     return checked(descriptor)
 
 
-class Memory:
-    """Reads and writes the memory of other processes. For one thread."""
+def read_text(pid: int, address: int) -> bytes:
+    """From another process's memory."""
+    text = (ctypes.c_char * (PATH_MAX + 1))()
+    checked(libc.process_vm_readv(pid, _Span(ctypes.addressof(text), PATH_MAX), 1, _Span(address, PATH_MAX), 1, 0))
+    return text.value
 
-    def __init__(self) -> None:
-        self._buffer = ctypes.create_string_buffer(PATH_MAX + 1)
-        self._ours = _Span(ctypes.addressof(self._buffer), PATH_MAX)
 
-    def read_text(self, pid: int, address: int) -> bytes:
-        checked(libc.process_vm_readv(pid, self._ours, 1, _Span(address, PATH_MAX), 1, 0))
-        return self._buffer.value
-
-    def write(self, pid: int, address: int, data: bytes) -> None:
-        source = ctypes.create_string_buffer(data)
-        ours, theirs = _Span(ctypes.addressof(source), len(data)), _Span(address, len(data))
-        checked(libc.process_vm_writev(pid, ours, 1, theirs, 1, 0))
+def write_memory(pid: int, address: int, data: bytes) -> None:
+    source = ctypes.create_string_buffer(data)
+    checked(libc.process_vm_writev(pid, _Span(ctypes.addressof(source), len(data)), 1, _Span(address, len(data)), 1, 0))

@@ -105,7 +105,8 @@ class Runner:
         ) as sandbox:
             command.confine(sandbox, equipment.links)
             names_git = "git" in map(os.path.basename, self._programs)
-            loan = command.borrow_git(sandbox, context, request.argv, names_git=names_git, has_network=bool(self.net))
+            loan = command.borrow_git(sandbox, context, request.argv, names_git=names_git)
+            loan.has_network = bool(self.net)
             proxy = self._proxy(command, request)
             home = command.resources.enter_context(Home(context, sandbox, lasting=not context.is_tainted()))
             command.take_back_home = home.take_back_since

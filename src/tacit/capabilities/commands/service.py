@@ -115,15 +115,10 @@ class Service:
             command.confine(sandbox, toolchain.links)
             # It is told that there is no taint, so that git shows it no private history.
             with unattended(self._environment, command.reports.append, is_tainted=False) as context:
-                loan = command.borrow_git(sandbox, context, self._argv, names_git=False, has_network=False)
-            lent = [mount.target for mount in loan.mounts]
-            for path in [f"{folder}/.git" for folder in command.found.repositories]:
-                if (
-                    inside(path, roots)
-                    and path not in (*lent, *roots)
-                    and os.path.isdir(path)
-                    and not os.path.islink(path)
-                ):
+                loan = command.borrow_git(sandbox, context, self._argv, names_git=False)
+            shown = {mount.target for mount in loan.mounts}.union(roots)
+            for path in {f"{folder}/.git" for folder in command.found.repositories} - shown:
+                if inside(path, roots) and os.path.isdir(path) and not os.path.islink(path):
                     sandbox.empty(path)
             sandbox.bind(self._home, HOME, writable=True)
             command.take_back_home = partial(remove_changed, self._home)

@@ -9,8 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from tacit.capabilities.commands.bubblewrap import BLANK
+from tacit.capabilities.commands.git import disk
 from tacit.capabilities.commands.home import Storage
-from tacit.capabilities.commands.paths import open_exactly, read_settings
+from tacit.capabilities.commands.paths import read_settings
 from tacit.capabilities.commands.tool_settings import npm_settings
 from tacit.capabilities.commands.view import Access, View
 from tacit.capabilities.commands.watcher import Watcher
@@ -74,10 +75,11 @@ class StandIns:
             return npm_settings(read_settings(path)).encode()
         for example in _examples(self._spellings.get(path, path)):
             if os.path.isfile(example) and self._view.access(example) in (Access.READ, Access.WRITE):
-                with suppress(OSError):
-                    content = _read_exactly(example)
-                    self._shown[path] = f"it saw {os.path.basename(example)} instead"
-                    return content
+                # No link, and no second name: a running command could have swapped either in.
+                with suppress(OSError), disk.reading(example) as file:
+                    if os.fstat(file.fileno()).st_nlink == 1:
+                        self._shown[path] = f"it saw {os.path.basename(example)} instead"
+                        return file.read(_MAX_EXAMPLE)
         return b""
 
 
@@ -87,16 +89,3 @@ def _examples(path: str) -> Iterator[str]:
     for word in _EXAMPLES:
         yield from (f"{path}{joint}{word}" for joint in ".-_")
         yield f"{folder}/{word}{name}" if name.startswith(".") else f"{folder}/{name[0]}{stem}.{word}{dot}{ending}"
-
-
-def _read_exactly(real: str) -> bytes:
-    """No link, and no second name: a running command could have swapped either in."""
-    handle = open_exactly(real)
-    try:
-        status = os.fstat(handle)
-        if not os.path.isfile(opened := f"/proc/self/fd/{handle}") or status.st_nlink > 1:
-            raise PermissionError(real)
-        with open(opened, "rb") as file:
-            return file.read(_MAX_EXAMPLE)
-    finally:
-        os.close(handle)

@@ -18,7 +18,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tacit.capabilities.commands import figures, syscalls
-from tacit.capabilities.commands.linux import Memory, is_at_least, libc, open_in_root
+from tacit.capabilities.commands.linux import is_at_least, libc, open_in_root, read_text, write_memory
 
 DISCARD = -1  # an answer to a call that opens a file: it gets /dev/null
 _RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
@@ -90,7 +90,6 @@ class Supervisor:
     ) -> None:
         self.listener = listener
         self._may_make, self._on_start, self._before_change = may_make, on_start, before_change
-        self._memory = Memory()
         self._real_folders: set[bytes] = set()  # known to have no link in their path
         self._root = -1  # the command's, once it has started
 
@@ -138,14 +137,14 @@ class Supervisor:
     def _give_figures(self, thread: int, name: str, arguments: list[int]) -> int:
         try:
             if name == "sysinfo":
-                self._memory.write(thread, arguments[0], figures.sysinfo())
+                write_memory(thread, arguments[0], figures.sysinfo())
                 return 0
             if name == "fstatfs":
                 descriptor = os.open(f"/proc/{thread}/fd/{ctypes.c_int(arguments[0]).value}", os.O_PATH)
             else:
                 descriptor = open_in_root(self._root, self._spelling(thread, (None, 0), arguments))
             try:
-                self._memory.write(thread, arguments[1], figures.statfs(descriptor))
+                write_memory(thread, arguments[1], figures.statfs(descriptor))
             finally:
                 os.close(descriptor)
         except OSError as error:
@@ -166,7 +165,7 @@ class Supervisor:
     def _spelling(self, thread: int, place: tuple[int | None, int | None], arguments: list[int]) -> bytes:
         """The absolute path, in the sandbox."""
         folder_index, path_index = place
-        path = b"" if path_index is None else self._memory.read_text(thread, arguments[path_index])
+        path = b"" if path_index is None else read_text(thread, arguments[path_index])
         if path[:1] != b"/":
             folder = _AT_FDCWD if folder_index is None else ctypes.c_int(arguments[folder_index]).value
             base = os.readlink(b"/proc/%d/%s" % (thread, b"cwd" if folder == _AT_FDCWD else b"fd/%d" % folder))

@@ -15,18 +15,15 @@ _CLONE_NEWUSER = 0x10000000
 _AF_VSOCK = 40
 _PR_SET_PDEATHSIG, _PR_SET_SECCOMP = 1, 22
 _INT = 0xFFFFFFFF
-_MISSING = (
+_MISSING: tuple[str | int, ...] = (
     # The kernel's keyring holds the user's secrets, and io_uring would act behind the back of these filters.
     *("add_key", "keyctl", "request_key", "io_uring_setup", "syslog"),
     # Their flags are out of a filter's sight. Told that they are missing, programs use clone and openat.
     *("clone3", "openat2"),
     # These show which files classified work has read, and what the machine has been doing.
     *("fanotify_init", "mincore", "perf_event_open", "statfs64", "fstatfs64", "ustat", "quotactl"),
+    *(443, 451),  # quotactl_fd and cachestat, which an older libseccomp cannot name
 )
-_MISSING_BY_NUMBER: tuple[str | int, ...] = (
-    443,
-    451,
-)  # quotactl_fd and cachestat, which an older libseccomp cannot name
 _TIMERS = ("timer_create", "mq_notify")
 _SIGNALS = {"kill": 1, "tkill": 1, "tgkill": 2, "rt_sigqueueinfo": 1, "rt_tgsigqueueinfo": 2, "pidfd_send_signal": 1}
 _LOCK_COMMANDS = (fcntl.F_SETLK, fcntl.F_SETLKW, 37, 38)  # and F_OFD_SETLK, F_OFD_SETLKW
@@ -87,7 +84,7 @@ def refusing_filter(*, supervised: bool = True, freezable: bool = False, sealed:
         conditions = (seccomp.Arg(index, seccomp.MASKED_EQ, mask, value) for index, mask, value in arguments)
         rules.add_rule(seccomp.ERRNO(number), call, *conditions)
 
-    for call in (*_MISSING, *_MISSING_BY_NUMBER, *(() if supervised else ("statfs", "fstatfs"))):
+    for call in (*_MISSING, *(() if supervised else ("statfs", "fstatfs"))):
         refuse(call, errno.ENOSYS)
     # In a user namespace of its own, a command could detach the mounts that pin folders.
     for name in ("unshare", "clone"):

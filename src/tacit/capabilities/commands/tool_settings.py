@@ -44,12 +44,8 @@ class ToolSettings:
         self._untrusted, self._home = untrusted, os.path.expanduser("~")
         self._config = os.environ.get("XDG_CONFIG_HOME") or f"{self._home}/.config"
         self.env = {name: url for name in _VARIABLES.split() if (url := without_secrets(os.environ.get(name, "")))}
-        # A cache and the project are two mounts, and neither is to be linked into the other.
-        self.env |= {
-            "UV_LINK_MODE": "copy",
-            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-            "npm_config_update_notifier": "false",
-        }
+        self.env |= {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "npm_config_update_notifier": "false"}
+        self.env["UV_LINK_MODE"] = "copy"  # a cache and the project are two mounts
         self.files: dict[str, bytes] = {}
         self.shown: list[str] = []  # folders that the settings name, such as one of wheels
         self.caches: list[Cache] = []
@@ -112,13 +108,8 @@ class ToolSettings:
         import configparser
 
         parser = configparser.RawConfigParser(strict=False)
-        places = (
-            "/etc/xdg/pip/pip.conf",
-            "/etc/pip.conf",
-            f"{self._home}/.pip/pip.conf",
-            f"{self._config}/pip/pip.conf",
-        )
-        for path in (*places, os.environ.get("PIP_CONFIG_FILE", "")):
+        users = (f"{self._home}/.pip/pip.conf", f"{self._config}/pip/pip.conf", os.environ.get("PIP_CONFIG_FILE", ""))
+        for path in ("/etc/xdg/pip/pip.conf", "/etc/pip.conf", *users):
             with suppress(configparser.Error):
                 parser.read_string(self._read(path))
         sections = (parser[name].items() for name in ("global", "install") if parser.has_section(name))

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 
 from tacit.capabilities.commands.git import disk, layout, settings
 from tacit.capabilities.commands.git.carrying import Return
 from tacit.capabilities.commands.git.contents import is_id, read_contents
 from tacit.capabilities.commands.git.copy import Baseline, PrivateCopy
 from tacit.capabilities.commands.git.intake import Intake
-from tacit.capabilities.commands.git.labels import MASKED, Labels, Sight
+from tacit.capabilities.commands.git.labels import MASKED, Labels
 from tacit.capabilities.commands.git.layout import Checkout, Repository
 from tacit.capabilities.commands.git.ledger import read_ledger
-from tacit.capabilities.commands.git.program import Git, GitError, as_lines, make_repository
-from tacit.capabilities.commands.git.remotes import Download
+from tacit.capabilities.commands.git.loan import Loan
+from tacit.capabilities.commands.git.program import GitError, as_lines, make_repository
+from tacit.capabilities.commands.git.review import Review
 from tacit.capabilities.commands.git.settings import Settings
 from tacit.contracts.context import Context
 from tacit.workspace.history import Recording
@@ -50,19 +50,14 @@ def register_worktree(repository: str, checkout: Checkout, head: str) -> None:
     disk.write(f"{checkout.top}/.git", as_lines([f"gitdir: {own.rstrip('/')}"]))
 
 
-@dataclass
 class Adopter:
-    context: Context
-    git: Git
-    sight: Sight
-    copies: Sequence[PrivateCopy]
-    downloads: Sequence[Download]
-    made: Collection[str]
-    scratch: str
+    """`made` are the protected paths that the command has made."""
 
-    def __post_init__(self) -> None:
+    def __init__(self, loan: Loan, context: Context, made: Collection[str]) -> None:
+        self._loan, self._context, self._made = loan, context, made
+        self._git, self._copies = loan.lender.git, loan.copies
         # From each real git folder to the one that the command had in its place.
-        self._sources = {each.repository.path: each.folder for each in self.copies}
+        self._sources = {each.repository.path: each.folder for each in self._copies}
         self._set_aside: list[str] = []
 
     def adopt(self, marker: str) -> set[str]:
@@ -86,7 +81,7 @@ class Adopter:
             if os.path.lexists(real) and (real in self._sources or real[len(parent) + 1 :] not in places):
                 raise GitError(f"{real} is there already, and only the user's git can check it out again")
         self._sources[real] = source
-        kept = self.context.for_snippet(Recording)
+        kept = self._context.for_snippet(Recording)
         if os.path.lexists(real):
             with kept.changing(f"{real}/index"):
                 disk.remove(f"{real}/index")
@@ -109,28 +104,27 @@ class Adopter:
             disk.remove(path)
 
     def _checkouts_of(self, real: str) -> list[Checkout]:
-        return [each for copy in self.copies if copy.repository.path == real for each in copy.repository.checkouts]
+        return [each for copy in self._copies if copy.repository.path == real for each in copy.repository.checkouts]
 
     def _rebuild(self, top: str, real: str, source: str) -> set[str]:
-        theirs = settings.by_key(settings.parse(self.git, disk.read(f"{source}/config") or b""))
+        theirs = settings.by_key(settings.parse(self._git, disk.read(f"{source}/config") or b""))
         algorithm = "sha256" if theirs.get("extensions.objectformat") == ["sha256"] else "sha1"
         contents = read_contents(source, [""])
         if "HEAD" not in contents.refs or "extensions.refstorage" in theirs:
             raise GitError("it is not a repository with its refs in files")
-        stores = [*(each.store for each in self.copies), *(each.store for each in self.downloads)]
+        stores = [*(each.store for each in self._copies), *(each.store for each in self._loan.downloads)]
         stores = [each for each in stores if each.algorithm == algorithm]
         shallow = as_lines(filter(is_id, (disk.read(f"{source}/shallow") or b"").decode(errors="replace").split()))
-        disk.remove(self.scratch)
-        intake = Intake(self.git, algorithm, stores, self.scratch, shallow)
-        intake.take_folder(f"{source}/objects", but={name for each in self.downloads for name in each.files})
-        policy = self.context.shared(PathPolicy)
+        intake = Intake(self._git, algorithm, stores, f"{self._loan.folder}/intake", shallow)
+        intake.take_folder(f"{source}/objects", but={name for each in self._loan.downloads for name in each.files})
+        policy = self._context.shared(PathPolicy)
         if any(each.secrets for each in stores):
             for protect in list(policy.before_secret):  # a running job has no copy over the new folder
                 protect(real)
         is_new, ledger = not os.path.lexists(real), read_ledger(real)
         ledger.is_adopted |= is_new
         with disk.folder_at(real, make=True):
-            git = make_repository(self.git, real, algorithm) if is_new else self.git.at(real)
+            git = make_repository(self._git, real, algorithm) if is_new else self._git.at(real)
         own = [("core.bare", "false"), ("core.logallrefupdates", "true")]
         own += [("core.worktree", os.path.relpath(top, real))] if real != f"{top}/.git" else []
         for key, value in own:
@@ -139,20 +133,8 @@ class Adopter:
             disk.write(f"{real}/shallow", shallow)
         baseline = Baseline(read_contents(real, [""]))
         baseline.lent.refs["HEAD"] = baseline.real.refs.get("HEAD", "")
-        known = {tip for each in self.copies for tip in each.baseline.real.tips()}
-        known.update(*(each.tips for each in self.downloads))
-        way = Return(
-            self.context,
-            git,
-            Repository(real, (Checkout(top, ""),)),
-            algorithm,
-            source,
-            baseline,
-            intake,
-            Labels(policy, self.sight, [top]),
-            Settings([], [], []),
-            ledger,
-            intake.seen.kinds(known),
-            self.made,
-        )
-        return way.carry()
+        known = {tip for each in self._copies for tip in each.baseline.real.tips()}
+        known.update(*(each.tips for each in self._loan.downloads))
+        repository, labels = Repository(real, (Checkout(top, ""),)), Labels(policy, self._loan.sight, [top])
+        review = Review(intake, labels, ledger, intake.seen.kinds(known), self._made)
+        return Return(self._context, git, repository, source, baseline, Settings([], [], []), review).carry()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -38,10 +38,10 @@ from tacit.capabilities.commands.git.index import (
     encode_index,
     read_index,
 )
-from tacit.capabilities.commands.git.intake import Intake, take_large_files
-from tacit.capabilities.commands.git.labels import GUARDED, MASKED, Labels
+from tacit.capabilities.commands.git.intake import take_large_files
+from tacit.capabilities.commands.git.labels import GUARDED, MASKED
 from tacit.capabilities.commands.git.layout import Checkout, Repository
-from tacit.capabilities.commands.git.ledger import Ledger, spelled, write_ledger
+from tacit.capabilities.commands.git.ledger import spelled, write_ledger
 from tacit.capabilities.commands.git.objects import Change
 from tacit.capabilities.commands.git.program import Git, GitError
 from tacit.capabilities.commands.git.settings import Settings
@@ -61,15 +61,14 @@ class Return:
     context: Context
     git: Git
     repository: Repository
-    algorithm: str
     source: str
     baseline: Baseline
-    intake: Intake
-    labels: Labels
     settings: Settings
-    ledger: Ledger
-    own: Collection[str]  # commits that need no review
-    made: Collection[str]  # protected paths
+    reviewer: review.Review
+
+    def __post_init__(self) -> None:
+        self.intake, self.labels, self.ledger = self.reviewer.intake, self.reviewer.labels, self.reviewer.ledger
+        self.algorithm = self.intake.algorithm
 
     def carry(self) -> set[str]:
         """Returns the guarded files that are now as the index has them. Nothing has changed if the user says no."""
@@ -170,7 +169,7 @@ class Return:
         local = {new for name, (_, new) in self._moves.items() if new in tips and is_local(name)}
         mentioned: set[str] = set()
         for name, text in (*self._logs.items(), *self._state.items()):
-            ids = self._named_commits(name, text or b"", {*local, *self.own})
+            ids = self._named_commits(name, text or b"", {*local, *self.reviewer.own})
             mentioned |= ids
             if not name.endswith(("FETCH_HEAD", "ORIG_HEAD", "logs/HEAD")) and "logs/refs/remotes/" not in name:
                 local |= ids
@@ -184,8 +183,7 @@ class Return:
         needed = self.intake.reached(tips | blobs, lent.tips())
         heads = {head for prefix in self._indexes if (head := self._theirs.resolve(f"{prefix}HEAD"))}
         heads.update(*(ids_in(self._theirs.files.get(f"{prefix}MERGE_HEAD", b"")) for prefix in self._indexes))
-        reviewer = review.Review(self.intake, self.labels, self.ledger, self.own, self.made, self.algorithm)
-        self._confirmed = reviewer.doubtful(local | heads, staged, heads)
+        self._confirmed = self.reviewer.doubtful(local | heads, staged, heads)
         if self._confirmed:
             paths = ", ".join(sorted({path for path, _ in self._confirmed}))[:300]
             self._confirm(
@@ -296,7 +294,9 @@ class Return:
     def _finish_checkout(self, checkout: Checkout) -> set[str]:
         top, prefix = checkout
         before, after = self.baseline.indexes.get(prefix, {}), self._indexes[prefix]
-        lags = worktree.lagging(top, before, after, self.labels, self.made, f"{self.source}/{prefix}", self.algorithm)
+        lags = worktree.lagging(
+            top, before, after, self.labels, self.reviewer.made, f"{self.source}/{prefix}", self.algorithm
+        )
         # Whether a classified file was edited is not for the model to know.
         if edited := [each.path for each in lags if each.is_edited and not each.labels & CLASSIFIED]:
             self.context.tell(f"git: {_some(edited)} had changes of the user's, and did not follow the checkout.")

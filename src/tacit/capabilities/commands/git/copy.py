@@ -88,6 +88,10 @@ class PrivateCopy:
     def expire(self) -> None:
         self._sources = None
 
+    def discard(self) -> None:
+        self.expire()
+        disk.remove(self.folder)
+
     def read_index(self, git_dir: str, prefix: str) -> Index:
         folders = (self.store.real_objects,) if git_dir == self.repository.path else (self.store.objects,)
         return read_index(self.git, f"{git_dir}/{prefix}".rstrip("/"), self.store.algorithm, folders)

@@ -42,7 +42,8 @@ class Detours:
     def answer(self, call: Call, context: Context | None, report: Callable[[str], object]) -> int | None:
         """For a call on a mounted path, as `Observer.before_change` answers."""
         path = call.paths[0]
-        around = (each for each in self._checkouts if within(path, each[0].top))
+        around = [each for each in self._checkouts if each[1].repository.path == path]  # a submodule's is not in it
+        around = around or [each for each in self._checkouts if within(path, each[0].top)]
         checkout, copy, may_go = max(around, key=lambda each: len(each[0].top), default=(None, None, False))
         subcommand = _git_subcommand(call.thread, checkout.top) if checkout and not path.endswith("/.git") else None
         if subcommand in _CHECKING_OUT and call.removes:

@@ -46,7 +46,7 @@ Index = dict[tuple[str, int], Entry]  # by path and stage
 
 
 class _NeedsGit(Exception):
-    """The index is split or sparse."""
+    """The index is split, sparse or compressed."""
 
 
 def read_index(git: Git, git_dir: str, algorithm: str, objects: tuple[str, ...]) -> Index:
@@ -108,31 +108,24 @@ def is_on_disk(path: str, version: Version | None, algorithm: str) -> bool:
 @functools.lru_cache(maxsize=2)
 def _parse(data: bytes, algorithm: str) -> Index:
     magic, version, count = struct.unpack_from(">4sII", data)
-    if magic != b"DIRC" or version not in (2, 3, 4):
-        raise ValueError
+    if magic != b"DIRC" or version not in (2, 3):
+        raise _NeedsGit
     size = hashlib.new(algorithm).digest_size
     head = struct.Struct(f">24xI12x{size}sH")
     index: Index = {}
-    start, name = 12, b""
+    start = 12
     for _ in range(count):
         mode, id, word = head.unpack_from(data, start)
         at, flags = start + head.size, word & ASSUME_UNCHANGED
         if word & _EXTENDED:
             flags |= int.from_bytes(data[at : at + 2]) << 16 & (SKIP_WORKTREE | INTENT_TO_ADD)
             at += 2
-        dropped = len(name)
-        if version == 4:  # a path is the one before it, less so many bytes, and then an ending
-            dropped = data[at] & 0x7F
-            while data[at] & 0x80 and dropped <= len(name):
-                at += 1
-                dropped = (dropped + 1) << 7 | data[at] & 0x7F
-            at += 1
         end = data.index(b"\0", at)
-        if len(name := name[: len(name) - dropped] + data[at:end]) > 4096:
+        if end - at > 4096:
             raise ValueError
-        stat = data[start : start + _STAT_SIZE]
-        index[name.decode(*_CODEC), word >> 12 & 3] = Entry(Version(mode, id.hex()), flags, stat)
-        start = end + 1 if version == 4 else start + (end - start + 8) // 8 * 8
+        entry = Entry(Version(mode, id.hex()), flags, data[start : start + _STAT_SIZE])
+        index[data[at:end].decode(*_CODEC), word >> 12 & 3] = entry
+        start += (end - start + 8) // 8 * 8
     while start < len(data) - size:
         if data[start : start + 4] in (b"link", b"sdir"):
             raise _NeedsGit
@@ -147,5 +140,6 @@ def _made_whole(git: Git, git_dir: str, algorithm: str, objects: tuple[str, ...]
         for name in disk.listing(git_dir, lambda _: True):
             if name == "index" or name.startswith("sharedindex."):
                 disk.copy(f"{git_dir}/{name}", f"{scratch}/{name}")
-        git.with_env(GIT_WORK_TREE=f"{scratch}/refs").run("update-index", "--no-split-index", "--force-write-index")
+        plain = ("--no-split-index", "--index-version=2", "--force-write-index")
+        git.with_env(GIT_WORK_TREE=f"{scratch}/refs").run("update-index", *plain)
         return disk.read(f"{scratch}/index") or b""

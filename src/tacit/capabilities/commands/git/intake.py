@@ -20,10 +20,11 @@ _STRICT = "--strict=" + ",".join(f"{fault}=ignore" for fault in _TOLERATED.split
 
 
 class Intake:
-    """`stores` are those that the command could borrow from. `folder` is for the broker alone, and starts empty."""
+    """`stores` are those that the command could borrow from. `folder` is for the broker alone, and is emptied."""
 
     def __init__(self, git: Git, algorithm: str, stores: Sequence[Store], folder: str, shallow: bytes = b"") -> None:
-        self._stores, self._folder = stores, folder
+        self._stores, self._folder, self.algorithm = stores, folder, algorithm
+        disk.remove(folder)
         self.objects = f"{folder}/objects"
         self._git = make_repository(git, folder, algorithm)
         if shallow := shallow + b"".join(disk.read(f"{each.source}/shallow") or b"" for each in stores):

@@ -23,7 +23,7 @@ from tacit.capabilities.commands.git.store import PrivateHistory, Store
 from tacit.capabilities.commands.toolchain import host_path, search
 from tacit.contracts.context import Context, Environment
 from tacit.storage import open_lock, take_lock
-from tacit.workspace.patterns import CLASSIFIED, CLOSED, PRIVATE, SETTINGS, join
+from tacit.workspace.patterns import CLASSIFIED, PRIVATE, join
 from tacit.workspace.policy import PathPolicy
 from tacit.workspace.project import Project
 from tacit.workspace.trails import inside, upwards
@@ -47,48 +47,30 @@ class Repositories:
         self._user_files: dict[str, disk.Stamp | None] | None = None
         self._folders = 0
 
-    def lend(
-        self,
-        context: Context,
-        roots: Sequence[str],
-        tops: Iterable[str],
-        masked: Iterable[str],
-        *,
-        protected: Iterable[str] = (),
-        bare: Iterable[str] = (),
-        writable: bool,
-        names_git: bool,
-        argv: Sequence[str],
-        has_network: bool = False,
-    ) -> Loan:
+    def lend(self, loan: Loan, context: Context, tops: Iterable[str], bare: Iterable[str], *, names_git: bool) -> None:
         """`tops` are the folders with a `.git` that no running command has made, and `bare` other git folders."""
-        below_roots = (frozenset(each for each in paths if inside(each, roots)) for paths in (masked, protected))
-        sight = Sight(tuple(roots), *below_roots)
-        settings = (each for each in sight.protected if self._policy.labels(each) & (SETTINGS | CLOSED))
-        sight = sight._replace(settings=frozenset(settings))
-        loan = Loan(self, sight, argv, writable=writable, has_network=has_network)
+        sight, roots = loan.sight, loan.sight.roots
         in_sight = {each for each in tops if inside(each, roots) and sight.masked.isdisjoint(upwards(each))}
         # The whole history is worth a copy for a project, and for a narrower scope only if it is there to run git.
         starts = (root for root in roots if names_git or root in self._policy.roots)
         in_sight.update(filter(None, map(layout.top_around, starts)))
         hidden = {f"{top}/.git" for top in in_sight if inside(top, roots) and os.path.isdir(f"{top}/.git")}
-        try:
-            if self._program:
-                self._furnish(loan)
-            for repository in layout.find_repositories(in_sight, self._policy.known_roots()):
-                self._add(loan, self._copy(context, repository, sight, names_git), writable)
-            for path in (each for each in bare if inside(each, roots) and sight.masked.isdisjoint(upwards(each))):
-                if not any(
-                    inside(path, [each.repository.path]) or _tracks(each, f"{path}/HEAD") for each in loan.copies
-                ):
-                    hidden.add(path)
-                    self._add(loan, self._copy(context, layout.as_bare(path), sight, names_git, is_bare=True), writable)
-        except BaseException:
-            loan.close(None)
-            raise
+
+        def add(copy: PrivateCopy | None) -> None:
+            if copy:
+                loan.copies.append(copy)
+                loan.mounts += self._mounts(copy, loan.copies, loan.is_writable)
+
+        if self._program:
+            self._furnish(loan)
+        for repository in layout.find_repositories(in_sight, self._policy.known_roots()):
+            add(self._copy(context, repository, sight, names_git))
+        for path in (each for each in bare if inside(each, roots) and sight.masked.isdisjoint(upwards(each))):
+            if not any(inside(path, [each.repository.path]) or _tracks(each, f"{path}/HEAD") for each in loan.copies):
+                hidden.add(path)
+                add(self._copy(context, layout.as_bare(path), sight, names_git, is_bare=True))
         hidden = {os.path.realpath(each) for each in hidden} - {each.repository.path for each in loan.copies}
         loan.mounts += [Mount(None, each) for each in sorted(hidden) if inside(each, roots)]
-        return loan
 
     def accounts_for(self, path: str) -> bool:
         """Whether the real index has this file as it is, as after the user's own checkout."""
@@ -175,11 +157,6 @@ class Repositories:
         if os.path.isfile("/etc/gitconfig"):  # it can hold a token too
             loan.mounts.append(Mount(f"{user}/config", os.path.realpath("/etc/gitconfig")))
         loan.env, loan.path = tools.environment(), f"{tools.INSIDE}/tools/bin"
-
-    def _add(self, loan: Loan, copy: PrivateCopy | None, writable: bool) -> None:
-        if copy:
-            loan.copies.append(copy)
-            loan.mounts += self._mounts(copy, loan.copies, writable)
 
     def _copy(
         self, context: Context, repository: Repository, sight: Sight, names_git: bool, *, is_bare: bool = False

@@ -6,7 +6,7 @@ import os
 import shlex
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from tacit.capabilities.commands.connections import Action, Connections
@@ -23,7 +23,7 @@ from tacit.workspace.trails import inside
 if TYPE_CHECKING:
     from tacit.capabilities.commands.git.detours import Detours
     from tacit.capabilities.commands.git.lending import Repositories
-    from tacit.capabilities.commands.git.remotes import Remotes
+    from tacit.capabilities.commands.git.remotes import Download, Remotes
 
 
 class Mount(NamedTuple):
@@ -33,9 +33,9 @@ class Mount(NamedTuple):
 
 
 class Loan:
-    def __init__(
-        self, lender: Repositories, sight: Sight, argv: Sequence[str], *, writable: bool, has_network: bool
-    ) -> None:
+    def __init__(self, lender: Repositories, sight: Sight, argv: Sequence[str], *, writable: bool) -> None:
+        self.lender, self.sight, self.argv, self.is_writable = lender, sight, argv, writable
+        self.has_network = False
         self.mounts: list[Mount] = []  # in order, over all others
         self.env: dict[str, str] = {}
         self.path: str | None = None  # a folder for the start of PATH
@@ -43,20 +43,19 @@ class Loan:
         self.before_passing: Action = lambda: None  # what the command has asked for, to a remote. It may raise
         self.accounted: set[str] = set()  # protected paths that are there by the repository's doing
         self.copies: list[PrivateCopy] = []
-        self._lender, self._sight, self._argv = lender, sight, argv
-        self._writable, self._has_network = writable, has_network
-        self._folder = ""
+        self.downloads: list[Download] = []
+        self.connections = Connections()
+        self.folder = ""  # for the broker's own use, but for `calls` in it
         self._listener: Listener | None = None
         self._remotes: Remotes | None = None
         self._detours: Detours | None = None
         self._busy = threading.Lock()  # with a call, or with carrying back
-        self._connections = Connections()
 
     def listen(self, folder: str) -> str:
         """Returns the folder in which the command makes its calls."""
-        self._folder = folder
+        self.folder = folder
         os.makedirs(calls := f"{folder}/calls")
-        if unlisted := self._sight.masked | self._sight.settings:
+        if unlisted := self.sight.masked | self.sight.settings:
             with open(f"{calls}/masked", "wb") as file:
                 file.write(as_lines(unlisted))
         self._listener = Listener(calls, self._serve)
@@ -93,23 +92,22 @@ class Loan:
 
         PermissionError if the user has refused what it committed.
         """
-        if self._connections.is_closed:
+        if self.connections.is_closed:
             return
-        self._connections.close()
+        self.connections.close()
         if self._listener:
             self._listener.close()
         try:
             self._account(context)
-            if context and keep and self._writable:
+            if context and keep and self.is_writable:
                 self._carry_all(context, made)
-            elif self._writable:
+            elif self.is_writable:
                 for copy in self.copies:  # even an empty folder's name can hold a secret
-                    copy.expire()
-                    disk.remove(copy.folder)
+                    copy.discard()
         finally:
-            self._lender.take_back(self.copies)
-            if self._folder:
-                disk.remove(self._folder)
+            self.lender.take_back(self.copies)
+            if self.folder:
+                disk.remove(self.folder)
 
     def _account(self, context: Context | None) -> None:
         self.accounted.update(each.repository.path for each in self.copies)
@@ -127,38 +125,33 @@ class Loan:
         if markers := [each for each in markers if each not in self.accounted]:
             from tacit.capabilities.commands.git.adopting import Adopter
 
-            downloads = self._remotes.downloads if self._remotes else []
-            scratch = f"{self._folder}/intake"
-            adopter = Adopter(context, self._lender.git, self._sight, self.copies, downloads, made, scratch)
-            try:
+            with closing(Adopter(self, context, made)) as adopter:
                 for marker in markers:
                     with _explained(context, f"the new repository {marker}"):
                         self.accounted |= adopter.adopt(marker)
-            finally:
-                adopter.close()
         if refusals:
             raise refusals[0]
 
     def _carry(self, context: Context, copy: PrivateCopy, made: Collection[str], markers: Collection[str]) -> None:
-        if not self._writable:
+        if not self.is_writable:
             return
         with _explained(context, f"what the command did to {copy.repository.path}"):
             try:
                 if not copy.is_touched():
                     return
-            except BaseException:
-                copy.expire()
+            except OSError:  # it cannot be listed, so it could not be filled again either
+                copy.discard()
                 raise
             copy.expire()
             from tacit.capabilities.commands.git.returning import take_back
             from tacit.workspace.history import Recording
 
-            context.for_snippet(Recording).ran(shlex.join(self._argv)[:200])
-            self.accounted |= take_back(context, copy, made, markers, f"{self._folder}/intake")
+            context.for_snippet(Recording).ran(shlex.join(self.argv)[:200])
+            self.accounted |= take_back(context, copy, made, markers, f"{self.folder}/intake")
 
     def _refresh(self, copy: PrivateCopy) -> None:
         try:
-            self._lender.refresh(copy, self._sight)
+            self.lender.refresh(copy, self.sight)
         except PrivateHistory:
             copy.expire()  # the job keeps the view that it had
 
@@ -168,16 +161,7 @@ class Loan:
 
         if (context := self.context) is None:
             raise PermissionError("a job reaches a remote only while a snippet runs, as in job.wait()")
-        remotes = self._remotes = self._remotes or Remotes(
-            self._lender.git,
-            self._sight,
-            self.copies,
-            self._lender.everywhere,
-            f"{self._folder}/remotes",
-            self._argv,
-            self._has_network,
-            self._connections,
-        )
+        remotes = self._remotes = self._remotes or Remotes(self)
         self.before_passing()
         kind = call.one("kind")
         with self._busy:
@@ -185,7 +169,7 @@ class Loan:
                 remotes.list_refs(context, call)
             elif kind == "push":
                 Push(remotes, context, call).serve()
-            elif remotes.copy_for(call) and not self._writable and kind == "fetch":
+            elif remotes.copy_for(call) and not self.is_writable and kind == "fetch":
                 raise PermissionError("the repository is read-only here: hand request_exec an fs that can write")
             elif kind == "fetch":
                 remotes.fetch(context, call)

@@ -42,7 +42,7 @@ class Push:
         self._remote = remotes.connect(context, call.one("url"), copy, pushes=True)
         self._theirs = remotes.for_push.pop(call.one("url"), None)
         ids = [*(self._theirs or {}).values(), *(each.new for each in self._wanted)]
-        self._algorithm = algorithm = "sha256" if any(len(each) == 64 for each in ids) else "sha1"
+        algorithm = "sha256" if any(len(each) == 64 for each in ids) else "sha1"
         lent = [copy] if copy else remotes.copies
         stores = [*(each.store for each in lent), *(each.store for each in ([] if copy else remotes.downloads))]
         self._folder = remotes.empty_repository(algorithm).git_dir
@@ -97,7 +97,7 @@ class Push:
             raise GitError("only commits, and tags of commits, can be pushed")
         downloaded = {tip for each in self._remotes.downloads for tip in each.tips}
         own = self._copy.baseline.real.own_tips() if self._copy else downloaded
-        review.Review(intake, self._labels, Ledger(), own, (), self._algorithm).doubtful(tips, (), ())
+        review.Review(intake, self._labels, Ledger(), own, ()).doubtful(tips, (), ())
         return set(objects.changes(intake.seen, objects.commits(intake.seen, tips, self._known)))
 
     def _question(self, updates: list[_Update], changes: set[Change]) -> Question:

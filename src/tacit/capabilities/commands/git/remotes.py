@@ -6,18 +6,17 @@ import os
 import re
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tacit.capabilities.commands.connections import Connections
 from tacit.capabilities.commands.git import disk, objects
 from tacit.capabilities.commands.git.calls import Call
 from tacit.capabilities.commands.git.contents import is_id, is_ref_name
 from tacit.capabilities.commands.git.copy import PrivateCopy
 from tacit.capabilities.commands.git.labels import MASKED, Labels, Sight
 from tacit.capabilities.commands.git.ledger import read_ledger, write_ledger
+from tacit.capabilities.commands.git.loan import Loan
 from tacit.capabilities.commands.git.program import Git, GitError, as_lines, make_repository
-from tacit.capabilities.commands.git.settings import Settings, local_path, without_login
+from tacit.capabilities.commands.git.settings import local_path, without_login
 from tacit.capabilities.commands.git.store import PrivateHistory, Store
 from tacit.capabilities.commands.git.transport import REMOTE, NeedsLogin, Transport
 from tacit.contracts.context import Context
@@ -38,20 +37,12 @@ class Download(NamedTuple):
     files: list[str]  # below `objects`, as they were handed over
 
 
-@dataclass
 class Remotes:
     """For one command."""
 
-    git: Git
-    sight: Sight
-    copies: Sequence[PrivateCopy]
-    everywhere: Settings
-    scratch: str
-    argv: Sequence[str]
-    has_network: bool
-    connections: Connections
-    downloads: list[Download] = field(default_factory=list)
-    for_push: dict[str, dict[str, str]] = field(default_factory=dict)  # by URL, the refs that git was just told of
+    def __init__(self, loan: Loan) -> None:
+        self._loan, self.git, self.copies, self.downloads = loan, loan.lender.git, loan.copies, loan.downloads
+        self.for_push: dict[str, dict[str, str]] = {}  # by URL, the refs that git was just told of
 
     def copy_for(self, call: Call) -> PrivateCopy | None:
         return next((each for each in self.copies if each.repository.path == call.one("repository")), None)
@@ -60,22 +51,13 @@ class Remotes:
         owner, real_url = self._owner(url, copy)
         users = owner or copy
         top = users.repository.checkouts[0].top if users else "/"
-        if not self.has_network and not local_path(url, top):
+        if not self._loan.has_network and not local_path(url, top):
             raise PermissionError("this command has no network: hand request_exec a `net` that names the remote's host")
-        return Transport(
-            context,
-            real_url,
-            users.settings if users else self.everywhere,
-            is_users=owner is not None,
-            pushes=pushes,
-            top=top,
-            argv=self.argv,
-            connections=self.connections,
-        )
+        settings = users.settings if users else self._loan.lender.everywhere
+        return Transport(self._loan, context, real_url, settings, top, is_users=owner is not None, pushes=pushes)
 
     def empty_repository(self, algorithm: str = "sha1") -> Git:
-        os.makedirs(self.scratch, exist_ok=True)
-        return make_repository(self.git, tempfile.mkdtemp(dir=self.scratch), algorithm)
+        return make_repository(self.git, tempfile.mkdtemp(dir=self._loan.folder), algorithm)
 
     def refs_of(self, remote: Transport) -> list[tuple[str, str]]:
         """Each name with its id, or with `ref: ` and its target."""
@@ -219,7 +201,9 @@ class Remotes:
     ) -> None:
         policy, repository = context.shared(PathPolicy), call.one("repository")
         related = self._related(call.one("url"), git)
-        is_projects = inside(repository, self.sight.roots) and not any(map(is_dependency_folder, upwards(repository)))
+        is_projects = inside(repository, self._loan.sight.roots) and not any(
+            map(is_dependency_folder, upwards(repository))
+        )
         shown = [f"{git.git_dir}/objects"]
         # A public dependency's test keys are nobody's secret, and it may not build without them.
         if is_projects or related or not remote.is_anonymous:

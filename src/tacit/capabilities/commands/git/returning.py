@@ -14,6 +14,7 @@ from tacit.capabilities.commands.git.labels import Labels
 from tacit.capabilities.commands.git.layout import Repository, all_tops
 from tacit.capabilities.commands.git.ledger import read_ledger
 from tacit.capabilities.commands.git.program import GitError
+from tacit.capabilities.commands.git.review import Review
 from tacit.contracts.context import Context
 from tacit.workspace.history import Recording
 from tacit.workspace.trails import inside
@@ -38,7 +39,6 @@ def take_back(
     if added:
         labels = Labels(labels.policy, labels.sight, [each.top for each in checkouts])
         labels.related = [copy.labels]
-    disk.remove(scratch)
     intake = Intake(copy.git, store.algorithm, [store], scratch)
     intake.take_folder(f"{copy.folder}/objects")
     baseline = copy.baseline
@@ -47,20 +47,8 @@ def take_back(
         baseline.real.refs[f"{checkout.prefix}HEAD"] = baseline.lent.refs[f"{checkout.prefix}HEAD"] = head
     baseline.lent.refs = {k: v for k, v in baseline.lent.refs.items() if not k.startswith(tuple(gone))}
     baseline.lent.files = {k: v for k, v in baseline.lent.files.items() if not k.startswith(tuple(gone))}
-    way = Return(
-        context,
-        copy.git,
-        Repository(real, checkouts),
-        store.algorithm,
-        copy.folder,
-        baseline,
-        intake,
-        labels,
-        copy.settings,
-        ledger,
-        baseline.real.own_tips(),
-        made,
-    )
+    review = Review(intake, labels, ledger, baseline.real.own_tips(), made)
+    way = Return(context, copy.git, Repository(real, checkouts), copy.folder, baseline, copy.settings, review)
     try:
         accounted = way.carry()
     except BaseException:

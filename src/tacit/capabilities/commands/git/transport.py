@@ -6,11 +6,10 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from urllib.parse import unquote
 
-from tacit.capabilities.commands.connections import Connections
+from tacit.capabilities.commands.git.loan import Loan
 from tacit.capabilities.commands.git.program import Git, GitError, Setting
 from tacit.capabilities.commands.git.settings import Settings, local_path, without_login
 from tacit.capabilities.commands.toolchain import host_path
@@ -42,18 +41,9 @@ class Transport:
     """One remote. `is_users` says that the user, and not a command, has named it."""
 
     def __init__(
-        self,
-        context: Context,
-        url: str,
-        users: Settings,
-        *,
-        is_users: bool,
-        pushes: bool,
-        top: str,
-        argv: Sequence[str],
-        connections: Connections,
+        self, loan: Loan, context: Context, url: str, users: Settings, top: str, *, is_users: bool, pushes: bool
     ) -> None:
-        self._context, self._users, self._connections = context, users, connections
+        self._context, self._users, self._connections = context, users, loan.connections
         self._roots = context.shared(PathPolicy).known_roots()
         self._url, self._is_users = _rewritten(url, users, pushes), is_users
         self.name = without_login(self._url)
@@ -67,7 +57,7 @@ class Transport:
             self._url, self._admitted = f"file://{path}", []
         else:
             # The user's own URL carries nothing of the command's, so the question about the push covers its host.
-            self._admitted = admit_remote(context, self._url, argv, pushes=pushes and is_users)
+            self._admitted = admit_remote(context, self._url, loan.argv, pushes=pushes and is_users)
         self.is_local = bool(path)
         self._was_tainted = context.is_tainted()
         self.said = ""

@@ -8,7 +8,6 @@ import os
 import secrets
 import ssl
 import tempfile
-import threading
 import warnings
 from typing import TYPE_CHECKING
 
@@ -41,8 +40,7 @@ class Authority:
             .add_extension(signs_certificates, critical=True)
             .sign(self._key, hashes.SHA256())
         )
-        self._contexts: dict[str, ssl.SSLContext] = {}
-        self._lock = threading.Lock()
+        self.context_for = functools.lru_cache(_KEPT_HOSTS)(self._context_for)
 
     @functools.cached_property
     def bundle(self) -> bytes:
@@ -58,15 +56,6 @@ class Authority:
             certificates = x509.load_pem_x509_certificates(self.bundle)
         entries = [pkcs12.PKCS12Certificate(each, b"%d" % number) for number, each in enumerate(certificates)]
         return pkcs12.serialize_java_truststore(entries, serialization.BestAvailableEncryption(b"changeit"))
-
-    def context_for(self, host: str) -> ssl.SSLContext:
-        """To answer as that host."""
-        with self._lock:
-            if host not in self._contexts:
-                if len(self._contexts) >= _KEPT_HOSTS:
-                    self._contexts.clear()
-                self._contexts[host] = self._context(self._issue(host))
-            return self._contexts[host]
 
     def _issue(self, host: str) -> x509.Certificate:
         address = address_of(host)
@@ -91,7 +80,8 @@ class Authority:
             .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
         )
 
-    def _context(self, certificate: x509.Certificate) -> ssl.SSLContext:
+    def _context_for(self, host: str) -> ssl.SSLContext:
+        """To answer as that host."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.set_alpn_protocols(["http/1.1"])
         # `ssl` loads a key only from a file, so it goes there under a password that does not.
@@ -99,7 +89,7 @@ class Authority:
         encryption = serialization.BestAvailableEncryption(password)
         key = self._host_key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, encryption)
         with tempfile.NamedTemporaryFile(buffering=0) as file:
-            file.write(certificate.public_bytes(_PEM) + key)
+            file.write(self._issue(host).public_bytes(_PEM) + key)
             context.load_cert_chain(file.name, password=password)
         return context
 
