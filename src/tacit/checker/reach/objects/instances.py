@@ -102,11 +102,7 @@ def attribute_names(m: Machine, atom: Atom) -> frozenset[str] | None:
     """All the attributes that a value may have, or None where that is not known."""
     if type(atom) is Lib:
         real = library.resolve(atom.path)
-        return (
-            frozenset(dir(real))
-            if isinstance(real, type) and atom.path.startswith("builtins.") and real is not type
-            else None
-        )
+        return frozenset(dir(real)) if isinstance(real, type) and type(real) is type and real is not type else None
     if type(atom) is not Cell or not atom.custom:
         is_built_in = type(atom) is Scalar or (type(atom) is Cell and atom.detail != "queue")
         return (library.attributes_of(atom.kind) or None) if is_built_in else None

@@ -208,6 +208,8 @@ def unary(m: Machine, value: Value, node: ast.UnaryOp) -> Value:
 
 
 def compare(m: Machine, left: Value, op: ast.AST, right: Value, node: Any) -> Value:
+    if m.vaults:
+        mistakes.check_operands(m, left, OPERATORS.get(type(op), ""), right, node)
     if type(op) in (ast.Is, ast.IsNot) or not any(type(atom) is Cell for atom in left | right):
         return BOOL
     if type(op) in (ast.In, ast.NotIn):

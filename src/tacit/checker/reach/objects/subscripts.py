@@ -7,7 +7,7 @@ from typing import Any
 
 from tacit.checker.reach.objects import contents, cursors, iteration, keyed, lookup, ordered, special_methods
 from tacit.checker.reach.objects.contents import MOST_SLOTS
-from tacit.checker.reach.rules import classified, purity
+from tacit.checker.reach.rules import classified, mistakes, purity
 from tacit.checker.reach.state.machine import Machine
 from tacit.checker.reach.state.slots import FUNCTION, ITEMS, KEYS, Item, Part, Slot
 from tacit.checker.reach.state.values import (
@@ -36,6 +36,8 @@ _SLICE = Scalar("slice")
 
 def get_item(m: Machine, value: Value, key: Value, node: Any) -> Value:
     classified.refuse(m, value, node, "indexed or sliced")
+    if m.vaults:
+        mistakes.check_operands(m, value, "getitem", key, node)
     if m.store.watchers and not _is_there(m, value, key):
         m.lookup_may_fail()
     if any(type(atom) is Cell for atom in key):

@@ -151,8 +151,6 @@ class Machine(Reentry):
         key = (getattr(node, "node", node), label)
         return self._places.get(key) or self._places.setdefault(key, Place(node))
 
-    variant = place
-
     def make(self, kind: Kind, node: Any, slots: Slots, detail: Detail = None, *, label: Any = None) -> Value:
         cell = self.allocate(kind, node, detail, label=label)
         self.fill(cell, slots)
