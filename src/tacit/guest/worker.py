@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import _imp
 import ast
 import contextlib
 import decimal
@@ -133,10 +132,8 @@ def _needs_instruments(message: wire.Run) -> bool:
 def _compile(message: wire.Run) -> _Compiled:
     filename = tracebacks.next_filename()
     if not _needs_instruments(message) and message.compiled:
-        compiled: _Compiled = marshal.loads(message.compiled)
-        for code in filter(None, compiled):
-            _imp._fix_co_filename(code, filename)  # type: ignore[attr-defined]  # as importlib does
-        return compiled
+        body, shown = marshal.loads(message.compiled)
+        return _renamed(body, filename), shown and _renamed(shown, filename)
     tree = refinements.instrument(ast.parse(wire.decode_text(message.code), filename))
     if message.mirror:
         output.instrument(tree)
@@ -145,6 +142,11 @@ def _compile(message: wire.Run) -> _Compiled:
         tree.body.pop()
         last = compile(ast.Expression(statement.value), filename, "eval", dont_inherit=True)
     return compile(tree, filename, "exec", dont_inherit=True), last
+
+
+def _renamed(code: CodeType, filename: str) -> CodeType:
+    constants = [_renamed(each, filename) if type(each) is CodeType else each for each in code.co_consts]
+    return code.replace(co_filename=filename, co_consts=tuple(constants))
 
 
 def _compute(message: wire.Compute) -> wire.Content:
