@@ -48,8 +48,13 @@ def test_json(label, text):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text()))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def leads_somewhere(name, anchor):
+        target = page.parent / (name or page.name)
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+        return target.exists() and anchor in (re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings)
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text()))
+    assert [link for link in links if not leads_somewhere(*link)] == []
 
 
 def test_the_readme_lists_every_page():

@@ -47,21 +47,9 @@ class _Choice(Struct):
     finish_reason: str | None = None
 
 
-class _Details(Struct):
-    cached_tokens: int | None = None
-    reasoning_tokens: int | None = None
-
-
-class _Usage(Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
-
-
 class _Chunk(Struct):
     choices: list[_Choice] | None = None
-    usage: _Usage | None = None
+    usage: dict[str, Any] | None = None
     system_fingerprint: str | None = None
     error: Any = None
 
@@ -91,10 +79,7 @@ def read_stream(events: Iterable[object], on_text: Callable[[str], None]) -> Rep
     reply, calls = Reply(), dict[int, ToolCall]()
     for chunk in (msgspec.convert(event, _Chunk) for event in events):
         reply.fingerprint, reply.failure = chunk.system_fingerprint or reply.fingerprint, chunk.error or reply.failure
-        if usage := chunk.usage:
-            sent, written = usage.prompt_tokens_details or _Details(), usage.completion_tokens_details or _Details()
-            counts = (usage.prompt_tokens, sent.cached_tokens, usage.completion_tokens, written.reasoning_tokens)
-            reply.usage = Usage(*(count or 0 for count in counts))
+        reply.usage = Usage.of(chunk.usage, "prompt", "completion") or reply.usage
         for choice in (chunk.choices or [])[:1]:
             reply.finish_reason = choice.finish_reason or reply.finish_reason
             on_text(_add(reply.message, calls, choice.delta or choice.message or _Delta()))

@@ -18,6 +18,19 @@ class Usage(Struct):
     output: int = 0
     reasoning: int = 0  # of the output
 
+    @classmethod
+    def of(cls, counts: dict[str, Any] | None, sent: str, written: str) -> Usage | None:
+        """Each API has its own words for the tokens that were sent and written."""
+
+        def number(fields: Any, name: str) -> int:
+            return fields[name] if isinstance(fields, dict) and type(fields.get(name)) is int else 0
+
+        if not counts:
+            return None
+        cached = number(counts.get(f"{sent}_tokens_details"), "cached_tokens")
+        reasoning = number(counts.get(f"{written}_tokens_details"), "reasoning_tokens")
+        return cls(number(counts, f"{sent}_tokens"), cached, number(counts, f"{written}_tokens"), reasoning)
+
     def add(self, other: Usage) -> None:
         for name in self.__struct_fields__:
             setattr(self, name, getattr(self, name) + getattr(other, name))

@@ -16,24 +16,11 @@ PATH, TITLE = "/responses", "a response"
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
-class _Details(Struct):
-    cached_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    reason: str | None = None
-
-
-class _Usage(Struct):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    input_tokens_details: _Details | None = None
-    output_tokens_details: _Details | None = None
-
-
 class _Response(Struct):
     status: str | None = None
     output: list[dict[str, Any]] | None = None
-    usage: _Usage | None = None
-    incomplete_details: _Details | None = None
+    usage: dict[str, Any] | None = None
+    incomplete_details: dict[str, Any] | None = None
     error: Any = None
 
 
@@ -93,7 +80,7 @@ def read_whole(body: object, on_text: Callable[[str], None]) -> Reply:
 
 
 def _reply(response: _Response, on_text: Callable[[str], None]) -> Reply:
-    reply, texts = Reply(failure=response.error), []
+    reply, texts = Reply(usage=Usage.of(response.usage, "input", "output"), failure=response.error), []
     for data in response.output or ():
         item = msgspec.convert(data, _Item)
         if item.type == "function_call":
@@ -111,14 +98,10 @@ def _reply(response: _Response, on_text: Callable[[str], None]) -> Reply:
     reply.message.content = "\n\n".join(texts)
     on_text(reply.message.content)
     if response.status == "incomplete":
-        is_filtered = (response.incomplete_details or _Details()).reason == "content_filter"
+        is_filtered = (response.incomplete_details or {}).get("reason") == "content_filter"
         reply.finish_reason = "content_filter" if is_filtered else "length"
     elif response.status == "completed":
         reply.finish_reason = "stop"
-    if usage := response.usage:
-        sent, written = usage.input_tokens_details or _Details(), usage.output_tokens_details or _Details()
-        counts = (usage.input_tokens, sent.cached_tokens, usage.output_tokens, written.reasoning_tokens)
-        reply.usage = Usage(*(count or 0 for count in counts))
     return reply
 
 
