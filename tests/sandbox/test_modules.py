@@ -33,7 +33,7 @@ def test_every_offered_module_imports_with_its_names(shared):
 
 @pytest.mark.parametrize(
     "name",
-    ["os.system", "os.environ", "sys.modules", "types.CodeType", "logging.os", "yaml.unsafe_load", "yaml.Loader"],
+    ["os.system", "os.environ", "sys.modules", "types.CodeType", "logging.os", "yaml.unsafe_load", "yaml.UnsafeLoader"],
 )
 def test_a_name_that_reflects_or_reaches_out_stays_out(shared, name):
     module, _, member = name.partition(".")
@@ -45,6 +45,8 @@ def test_a_name_that_reflects_or_reaches_out_stays_out(shared, name):
     ("code", "cause"),
     [
         ("import yaml\nyaml.full_load('!!python/name:os.system')", "could not determine a constructor"),
+        ("import yaml\nyaml.load('!!python/name:os.system', yaml.Loader)", "could not determine a constructor"),
+        ("import yaml\nyaml.load('!!python/name:os.system', yaml.CLoader)", "could not determine a constructor"),
         ("import timeit\ntimeit.timeit('1')", "give timeit a function"),
         ("import unittest\nunittest.main('os')", "loads no test by name"),
         ("import sqlite3\nwith request_filesystem('.'): sqlite3.connect('a.db')", "serialize"),
@@ -82,6 +84,20 @@ def test_a_database_of_the_project_is_read_whole_or_not_at_all(harness, project)
     database.close()
     assert harness.execute(query.format("file:a.db?mode=ro", "select x from t")).value == "[(7,)]"
     assert "serialize" in harness.execute(query.format("a.db", "delete from t")).error
+
+
+def test_a_log_file_goes_on_in_a_later_block(harness, project):
+    result = harness.execute("""
+import logging
+with request_filesystem("."):
+    logging.basicConfig(filename="a.log", filemode="w", format="%(message)s")
+    logging.error("one")
+with request_filesystem("."):
+    logging.error("two")
+logging.error("three")
+""")
+    assert "only inside a" in result.error
+    assert (project / "a.log").read_text() == "one\ntwo\n"
 
 
 def test_no_stat_gives_the_kernels_device_number(shared):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -51,8 +52,9 @@ class SafeMode:
         """Those that the code does without: it plans for their failure, or they never run."""
         found: set[ast.AST] = set()
         for node in ast.walk(self._scopes.module.node):
-            if type(node) is ast.If and self._is_for_type_checkers(node):
-                found.update(each for each in _imports(node.body) if all(map(may_be_absent, self._refused(each))))
+            if type(node) is ast.If and (outcome := self._outcome(node.test)) is not None:
+                skipped = _imports(node.orelse if outcome else node.body)
+                found.update(each for each in skipped if all(map(may_be_absent, self._refused(each))))
             elif type(node) is ast.With and _catches_no_module(node.body, _suppressed(node)):
                 found.update(self._absent(node.body))
             elif type(node) is ast.Try:
@@ -62,9 +64,16 @@ class SafeMode:
                     found.update(self._absent(node.body if is_reached else handler.body))
         return found
 
-    def _is_for_type_checkers(self, branch: ast.If) -> bool:
-        scope = dict(self._scopes.flag_tests).get(branch)
-        return scope is not None and self._path(branch.test, scope) == "typing.TYPE_CHECKING"
+    def _outcome(self, test: ast.expr) -> bool | None:
+        """Of a test of `TYPE_CHECKING` or of Python's version. None for any other."""
+        match test:
+            case ast.UnaryOp(ast.Not(), operand) if (inner := self._outcome(operand)) is not None:
+                return not inner
+            case ast.Compare(left, [ast.Lt() | ast.GtE() as op], [ast.Tuple(parts)]):
+                version = tuple(each.value for each in parts if type(each) is ast.Constant and type(each.value) is int)
+                if len(version) == len(parts) < 4 and self._path(left, self._scopes.module) == "sys.version_info":
+                    return (sys.version_info < version) == (type(op) is ast.Lt)
+        return False if self._path(test, self._scopes.module) == "typing.TYPE_CHECKING" else None
 
     def _refused(self, node: ast.Import | ast.ImportFrom) -> list[str]:
         return [module for module in imported_modules(node) if vocabulary.import_problem(module, self._world)]

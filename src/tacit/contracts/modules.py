@@ -73,12 +73,12 @@ ONLY = {
         defaultTestLoader expectedFailure main skip skipIf skipUnless
     """,
     "yaml": """
-        AliasEvent AliasToken BaseDumper BaseLoader CBaseLoader CDumper CSafeDumper CSafeLoader DocumentEndEvent
-        DocumentStartEvent Dumper Event FullLoader MappingEndEvent MappingNode MappingStartEvent Mark MarkedYAMLError
-        Node SafeDumper SafeLoader ScalarEvent ScalarNode SequenceEndEvent SequenceNode SequenceStartEvent YAMLError
-        add_constructor add_multi_constructor add_multi_representer add_representer compose compose_all dump dump_all
-        emit full_load full_load_all load load_all parse safe_dump safe_dump_all safe_load safe_load_all scan serialize
-        serialize_all
+        AliasEvent AliasToken BaseDumper BaseLoader CBaseLoader CDumper CLoader CSafeDumper CSafeLoader DocumentEndEvent
+        DocumentStartEvent Dumper Event FullLoader Loader MappingEndEvent MappingNode MappingStartEvent Mark
+        MarkedYAMLError Node SafeDumper SafeLoader ScalarEvent ScalarNode SequenceEndEvent SequenceNode
+        SequenceStartEvent YAMLError add_constructor add_multi_constructor add_multi_representer add_representer compose
+        compose_all dump dump_all emit full_load full_load_all load load_all parse safe_dump safe_dump_all safe_load
+        safe_load_all scan serialize serialize_all
     """,
     "yaml.constructor": "BaseConstructor ConstructorError SafeConstructor",
 }

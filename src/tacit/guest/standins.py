@@ -99,5 +99,11 @@ STAND_INS: dict[str, Any] = {
     **{f"operator.{name}": function for name, function in attributes.OPERATOR.items()},
     **{path: _guarded(path, check) for path, check in _CHECKS.items()},
 }
-# The full loader reaches any name of any module. On plain data it gives what the safe one does.
-RENAMED = {"yaml.FullLoader": "SafeLoader", "yaml.full_load": "safe_load", "yaml.full_load_all": "safe_load_all"}
+# The other loaders reach any name of any module. On plain data they give what the safe ones do.
+RENAMED = {
+    "yaml.CLoader": "CSafeLoader",
+    "yaml.FullLoader": "SafeLoader",
+    "yaml.Loader": "SafeLoader",
+    "yaml.full_load": "safe_load",
+    "yaml.full_load_all": "safe_load_all",
+}

@@ -15,6 +15,7 @@ _MAX_FRAMES = 40
 _MAX_CAUSES = 8
 _HINTS = {
     "Read-only file system": "Native code cannot open a file of the project by its name: pass it an open file.",
+    "Bad file descriptor": "Native code gets no descriptor for a file of the project: read or write its bytes.",
     "attempt to write a readonly database": (
         "It is a copy of the file. Run `pragma query_only = off`, change it, and write `db.serialize()` back."
     ),

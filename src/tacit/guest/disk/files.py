@@ -207,6 +207,7 @@ def _end_with_block(file: OpenFile, stream: weakref.ref[Any], raw: weakref.ref[_
         try:
             with contextlib.suppress(ValueError):  # detached
                 if left_open and (top := stream() or bottom):
+                    _let_logging_reopen(top)
                     top.close()
         finally:
             if bottom and left_open:
@@ -214,3 +215,10 @@ def _end_with_block(file: OpenFile, stream: weakref.ref[Any], raw: weakref.ref[_
             file.close()
 
     file.block.closers[file.number] = end
+
+
+def _let_logging_reopen(stream: object) -> None:
+    """A handler outlasts the block. With a dead file it would drop its records; with none it opens it again."""
+    for handler in (each() for each in getattr(sys.modules.get("logging"), "_handlerList", ())):
+        if getattr(handler, "stream", None) is stream and hasattr(handler, "baseFilename"):
+            handler.stream, handler.mode = None, "a"

@@ -62,7 +62,7 @@ def _print(m: Machine, args: Args, node: Any) -> Value:
 @models("builtins", "input")
 def _input(m: Machine, args: Args, node: Any) -> Value:
     """It raises EOFError, so one that may never be reached is left to the run."""
-    if not (m.may_be_skipped or m.guessing or m.is_caught("EOFError")):
+    if not (m.may_be_skipped or m.guessing or m.is_caught("EOFError", "Exception", "BaseException")):
         m.report("unsafe", node, "`input` is reached, and there is no standard input", language.advice("input"))
     return STR
 

@@ -7,7 +7,7 @@ from typing import Any
 from tacit.checker import vocabulary
 from tacit.checker.python import library
 from tacit.checker.python.special_methods import is_special
-from tacit.checker.reach.library.table import models
+from tacit.checker.reach.library.table import models, words
 from tacit.checker.reach.objects import contents, instances, lookup
 from tacit.checker.reach.rules import escape, purity
 from tacit.checker.reach.state.machine import Machine
@@ -36,10 +36,10 @@ from tacit.checker.reach.state.values import (
 from tacit.contracts.forecast import Prefix
 
 # Every name of these only computes, so it does not matter which one is taken.
-_PLAIN_MODULES = frozenset(
-    {"base64", "cmath", "datetime", "decimal", "hashlib", "logging", "math", "re", "statistics", "string", "zlib"}
-    | {f"builtins.{name}" for name in ("bytes", "float", "int", "str")}
-)
+_PLAIN_MODULES = words("""
+    ast base64 builtins.bytes builtins.float builtins.int builtins.str cmath datetime decimal errno hashlib
+    http.HTTPStatus logging math re stat statistics string token zlib
+""")
 _PLAIN_CELLS = frozenset({*CONTAINERS, *BLOBS, "object", "class", "super", "bound"})
 
 
