@@ -73,10 +73,9 @@ def _items(m: Machine, cell: Cell, node: Any, consume: bool) -> Value:
     if cell.custom and lookup.in_class_of(m, cell, "__iter__"):
         iterator = special_methods.call(m, of(cell), "__iter__", Args(), node)
         own = frozenset(atom for atom in iterator if type(atom) is Cell and atom.custom)
-        return m.once((cell, "iter"), lambda: items(m, iterator - own, node) | _step(m, own, node))
+        return m.once((cell, "iter"), lambda: items(m, iterator - own, node) | _repeatedly(m, own, "__next__", node))
     if cell.custom and cell.kind == "object":
-        by_index = m.gather(node, lambda: special_methods.call(m, of(cell), "__getitem__", Args(INT), node))
-        return by_index | _step(m, of(cell), node)
+        return _repeatedly(m, of(cell), "__getitem__", node, INT) | _repeatedly(m, of(cell), "__next__", node)
     if cell.custom and cell.kind in BLOBS:
         return _inherited(m, cell, node) | native_items(m, cell, node, consume)
     return native_items(m, cell, node, consume)
@@ -86,14 +85,11 @@ def _inherited(m: Machine, cell: Cell, node: Any) -> Value:
     """What a base such as `Sequence` or `Mapping` gets from the `__getitem__` of its subclass."""
     if not lookup.in_class_of(m, cell, "__getitem__"):
         return EMPTY
-    return m.once(
-        (cell, "getitem"),
-        lambda: m.gather(node, lambda: special_methods.call(m, of(cell), "__getitem__", Args(PLAIN), node)),
-    )
+    return m.once((cell, "getitem"), lambda: _repeatedly(m, of(cell), "__getitem__", node, PLAIN))
 
 
-def _step(m: Machine, iterators: Value, node: Any) -> Value:
-    return m.gather(node, lambda: special_methods.call(m, iterators, "__next__", Args(), node)) if iterators else EMPTY
+def _repeatedly(m: Machine, owners: Value, method: str, node: Any, *given: Value) -> Value:
+    return m.gather(node, lambda: special_methods.call(m, owners, method, Args(*given), node)) if owners else EMPTY
 
 
 def native_items(m: Machine, cell: Cell, node: Any, consume: bool = True) -> Value:
@@ -154,11 +150,9 @@ def _view(m: Machine, view: Cell, node: Any) -> Value:
         found = _items(m, own, node, True) if lookup.in_class_of(m, own, "__iter__") else EMPTY
         keys |= found if view.detail != "values" else EMPTY
         values |= _inherited(m, own, node) if view.detail != "keys" else EMPTY
-    return (
-        contents.sequence(m, "tuple", m.place(node, view.site), keys, values)
-        if view.detail == "items"
-        else keys | values
-    )
+    if view.detail == "items":
+        return contents.sequence(m, "tuple", m.place(node, view.site), keys, values)
+    return keys | values
 
 
 def loop(m: Machine, value: Value, turn: Callable[[Value], None], node: Any) -> Exits:

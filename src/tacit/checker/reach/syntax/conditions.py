@@ -189,7 +189,7 @@ def _comparison(m: Machine, node: ast.Compare) -> Test:
     if len(node.ops) > 1 or value != BOOL:
         return Test(value, {}, {})
     other, bound = sole(right), literal(right)
-    if type(op) in _ORDERS and type(bound) is int and (sized := _measured(m, node.left)):
+    if type(op) in _ORDERS and type(bound) is int and (sized := _variable_in(m, node.left, "len")):
         return _divide(sized, variables.load(m, sized), lambda atom: _has_length(m, atom, _ORDERS[type(op)], bound))
     if type(op) in _ORDERS and type(bound) is int and first and len(numbers := whole_numbers(first)) == len(first):
         outcomes = {_ORDERS[type(op)](number, bound) for number in numbers}
@@ -201,18 +201,20 @@ def _comparison(m: Machine, node: ast.Compare) -> Test:
         return _answer(None, {}) if type(op) is ast.In else _answer({}, None)
     if type(other) is Scalar and other.is_constant and type(op) not in (ast.In, ast.NotIn):
         result = _divide(node.left, first, lambda atom: equals(atom, other.value))
-    elif type(other) in (Lib, Cell) and (subject := _asked_for_type(m, node.left)):
+    elif type(other) in (Lib, Cell) and (subject := _variable_in(m, node.left, "type")):
         result = _divide(subject, variables.load(m, subject), lambda atom: _has_type(m, atom, other))
     else:
         return Test(value, {}, {})
     return result if type(op) in (ast.Is, ast.Eq, ast.In) else _answer(result.if_false, result.if_true)
 
 
-def _measured(m: Machine, node: ast.expr) -> ast.Name | None:
-    """The variable in `len(x)`."""
+def _variable_in(m: Machine, node: ast.expr, builtin: str) -> ast.Name | None:
+    """The `x` of `len(x)` or `type(x)`, which may be spelled `x.__class__`."""
     match node:
-        case ast.Call(function, [ast.Name() as subject]) if variables.library_path(m, function) == "builtins.len":
-            return subject
+        case ast.Call(function, [ast.Name() as name]) if variables.library_path(m, function) == f"builtins.{builtin}":
+            return name
+        case ast.Attribute(ast.Name() as name, "__class__") if builtin == "type":
+            return name
     return None
 
 
@@ -233,16 +235,6 @@ def _is_absent(m: Machine, key: Value, mapping: Value) -> bool:
         return False
     keys = union(m.store.get(cell, KEYS) for cell in dicts)
     return bool(keys) and all(type(known := literal(of(each))) is str and known != text for each in keys)
-
-
-def _asked_for_type(m: Machine, node: ast.expr) -> ast.Name | None:
-    """The variable in `type(x)` or `x.__class__`."""
-    match node:
-        case ast.Call(function, [ast.Name() as subject]) if variables.library_path(m, function) == "builtins.type":
-            return subject
-        case ast.Attribute(ast.Name() as subject, "__class__"):
-            return subject
-    return None
 
 
 def _has_type(m: Machine, atom: Atom, cls: Any) -> bool | None:
