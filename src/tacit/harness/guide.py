@@ -68,4 +68,4 @@ As in pathlib, subprocess and httpx. An untyped parameter takes text, a path, or
 
 IMPORTS = """\
 What reaches files works only inside `request_filesystem`. tempfile gives a private folder, also inside `map`, which \
-commands do not see. sqlite3 works in memory."""
+commands do not see. sqlite3 reads a copy of a file, and writes only in memory."""
