@@ -59,6 +59,7 @@ def test_a_secret_with_no_mask_stops_the_command(agent, project):
     for change in (
         lambda: save(project / ".env", SECRET),
         lambda: lay_out(project, {"new/deep/id_rsa": SECRET}),
+        lambda: os.link(project / ".env", project / "twin"),
         lambda: lay_out(project, {"own.pem": SECRET}),  # the command made it
         lambda: lay_out(project, {".vscode/settings.json": json.dumps({"api.token": SECRET})}),
     ):
@@ -191,6 +192,13 @@ def test_the_users_git_settings_are_never_taken_for_the_commands(agent, project)
         (project / ".git/hooks/pre-push").symlink_to("../../a.sh")
     assert running.result() == ""
     assert "Sam" in (project / ".git/config").read_text() and (project / ".git/hooks/pre-push").is_symlink()
+
+
+@needs("git")
+def test_a_repository_that_the_user_brings_in_stays_whole_though_its_secret_stops_the_command(agent, project):
+    with pytest.raises(AssertionError, match="withheld"), agent.meanwhile(project, "true"):
+        subprocess.run("git init -q ../app; touch ../app/.env; mv ../app .", shell=True, check=True)
+    assert (project / "app/.git/config").exists()
 
 
 @needs("curl")

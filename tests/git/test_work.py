@@ -213,10 +213,12 @@ def test_init_and_clone_leave_clean_repositories(user, agent):
 
 
 def test_a_clone_with_a_submodule_can_be_removed_and_a_wrecked_copy_is_replaced(user, agent):
-    user.commit({"a": "1"})
-    agent.sh("git init -q top; git -C top -c protocol.file.allow=always submodule -q add $PWD lib")
-    agent.sh("rm -r top; mkdir -p .git/$(seq -s/ 120)")
-    assert agent.sh("git log --format=%s; ls") == "user\na\n"
+    user.commit({"a": "1", "docs/AGENTS.md": "1"})
+    agent.answer = "once"
+    adding = "-c protocol.file.allow=always submodule -q add $PWD lib"
+    agent.sh(f"git init -q docs; git -C docs add .; git init -q top; git -C top {adding}")
+    agent.sh("rm -r top; ! rm -r docs; mkdir -p .git/$(seq -s/ 120)")
+    assert agent.sh("git log --format=%s; ls; ls docs") == "user\na\ndocs\nAGENTS.md\n"
 
 
 def test_a_clones_protected_files_come_with_a_yes_and_go_only_with_the_clone(user, agent):

@@ -119,6 +119,8 @@ class Guard:
 
     def may_have_made(self, path: str) -> bool:
         """Or removed. What was under a mount, it cannot have moved."""
+        if "/.git/" in path:  # which is not watched. Someone else's is covered before any call goes on
+            path = path.partition("/.git/")[0] + "/.git"
         if identity_of(path) in self._covered or (self._mount_at(path) and path not in self._made):
             return False
         if self.is_blind or path in self._made:
@@ -223,6 +225,7 @@ class Guard:
         folder, _, name = path.rpartition("/")
         if name.startswith(TEMPORARY_PREFIX) and not self.is_naming(cause):
             return  # the broker's own, which holds nothing classified
+        moved = None
         if kind != WRITTEN:
             replaces = self._mounted.pop(path, None)  # which no command can do to a mount point
             moved = self._covered.get(identity_of(path) or (0, 0))
@@ -231,7 +234,7 @@ class Guard:
             is_suspect = self.is_naming(cause) or (bool(self._under_way) and not replaces and not moved)
             (self._made.add if is_suspect and not self._mount_at(folder) else self._made.discard)(path)
         self._policy.notice_taint()
-        labels = self._policy.labels(path)
+        labels = self._policy.labels(path) | CLASSIFIED * (moved is Access.MASKED)  # or a new hard link to a secret
         if labels & TOKENS and not labels & REPOSITORY and kind != CREATED and self._policy.holds_token(path):
             labels |= CLASSIFIED
         if name in GIT_FOLDER_PARTS and path in self._made and is_git_folder(folder):

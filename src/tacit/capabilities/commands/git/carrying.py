@@ -50,6 +50,7 @@ from tacit.contracts.questions import Question
 from tacit.workspace.history import Recording
 from tacit.workspace.patterns import CLASSIFIED, CLOSED, SETTINGS, join
 from tacit.workspace.taint import TaintedFiles
+from tacit.workspace.trails import inside
 
 _LOCK_SECONDS = 3
 
@@ -84,6 +85,11 @@ class Return:
         self.intake.deliver(needed, os.path.realpath(f"{real}/objects"))
         take_large_files(f"{self.source}/lfs/objects", os.path.realpath(f"{real}/lfs/objects"))
         self.ledger.secret.update(filter(self.intake.hides, needed) if self._is_strangers else ())
+        tops = [top for top, prefix in self.repository.checkouts if prefix not in self.baseline.indexes]
+        earlier = (each for each in self.labels.sight.masked | self.labels.sight.protected if inside(each, tops))
+        self.ledger.users_files.update(
+            os.path.relpath(each, real) for each in earlier if not inside(each, self.reviewer.made)
+        )
         write_ledger(real, self.ledger)
         with ExitStack() as locks:
             for prefix in prefixes:

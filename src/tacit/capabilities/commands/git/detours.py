@@ -9,20 +9,20 @@ from __future__ import annotations
 import errno
 import itertools
 import os
+import stat
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from tacit.capabilities.commands.git import disk
 from tacit.capabilities.commands.git.copy import PrivateCopy
-from tacit.capabilities.commands.git.index import is_on_disk
 from tacit.capabilities.commands.git.labels import GUARDED
 from tacit.capabilities.commands.git.layout import Checkout
 from tacit.capabilities.commands.git.ledger import read_ledger
-from tacit.capabilities.commands.git.worktree import Lag, bring_in_line
 from tacit.capabilities.commands.supervisor import DISCARD, Call
 from tacit.contracts.context import Context
 from tacit.workspace.history import Recording
-from tacit.workspace.patterns import join, within
+from tacit.workspace.patterns import CLASSIFIED, join, within
+from tacit.workspace.policy import PathPolicy
 from tacit.workspace.trails import inside
 
 # Outside the sparse checkout, these write a file only to put conflict markers in it.
@@ -36,8 +36,10 @@ class Detours:
     def __init__(self, copies: list[PrivateCopy]) -> None:
         self._copies = copies
         self._checkouts = [(each, copy, _may_go(copy, each)) for copy in copies for each in copy.repository.checkouts]
+        folders = (each.repository.path for each in copies)
+        self._users = [os.path.normpath(f"{real}/{each}") for real in folders for each in read_ledger(real).users_files]
         self._removed: list[str] = []
-        self._files: list[tuple[PrivateCopy, str, Lag]] = []  # those among them that an index has, with their top
+        self._files: dict[str, tuple[str, int, bytes]] = {}  # the guarded ones, with their top, mode and content
 
     def answer(self, call: Call, context: Context | None, report: Callable[[str], object]) -> int | None:
         """For a call on a mounted path, as `Observer.before_change` answers."""
@@ -68,11 +70,22 @@ class Detours:
 
     def restore(self, context: Context) -> Collection[str]:
         """Guarded files go only with their whole checkout. Returns those that are back."""
-        files, self._files = [each for each in self._files if f"{each[1]}/.git" not in self._removed], []
-        for copy, top, lag in files:
-            bring_in_line(copy.store.git, [lag], top, copy.repository.path, copy.labels, context.for_snippet(Recording))
-            context.tell(f"git: {lag.real} was put back, since a command cannot remove it from a checkout that stays.")
-        return [lag.real for _, _, lag in files]
+        files, self._files = (
+            {path: each for path, each in self._files.items() if f"{each[0]}/.git" not in self._removed},
+            {},
+        )
+        for path, (_, mode, content) in files.items():
+            policy = context.shared(PathPolicy)
+            for protect in list(policy.before_secret) if policy.labels(path) & CLASSIFIED else ():
+                protect(path)
+            with context.for_snippet(Recording).changing(path):
+                if stat.S_ISLNK(mode):
+                    disk.link(path, os.fsdecode(content))
+                else:
+                    disk.write(path, content, mode=stat.S_IMODE(mode))
+        for top in {top for top, _, _ in files.values()}:
+            context.tell(f"git: the checkout at {top} stays, so its masked and protected files were put back.")
+        return files
 
     def _remove(self, path: str, copy: PrivateCopy, checkout: Checkout, kept: Recording) -> None:
         (top, prefix), real = checkout, copy.repository.path
@@ -81,13 +94,14 @@ class Detours:
             for outer in (each for each in self._copies if within(real, each.repository.path)):
                 disk.remove(outer.folder + real[len(outer.repository.path) :])
         elif path != f"{top}/.git" or not os.path.isfile(path):
-            name = os.path.relpath(path, top)
-            for (each, _), entry in copy.baseline.indexes[prefix].items():
-                labels = copy.labels.at(top, each) if within(each, name) else 0
-                if labels & GUARDED and is_on_disk(file := join(top, each), entry.version, copy.store.algorithm):
-                    self._files.append((copy, top, Lag(file, each, labels, entry.version, False)))
-                    self._unlink(file, kept)
-                    disk.remove_empty_folders(file, os.path.dirname(path))
+            for name in copy.labels.guarded(top, copy.store.paths):
+                file, is_tracked = join(top, name), (name, 0) in copy.baseline.indexes[prefix]
+                if is_tracked and within(file, path) and not inside(file, self._users):
+                    content = os.fsencode(os.readlink(file)) if os.path.islink(file) else disk.read(file)
+                    if content is not None:
+                        self._files[file] = top, os.lstat(file).st_mode, content
+                        self._unlink(file, kept)
+                        disk.remove_empty_folders(file, os.path.dirname(path))
             return
         self._unlink(path, kept)
 

@@ -20,6 +20,7 @@ class Ledger(Struct):
     secret: set[str] = field(default_factory=set)  # blobs that were masked where it was cloned from
     approved: list[str] = field(default_factory=list)  # changes to guarded paths
     withheld: set[str] = field(default_factory=set)  # changes that the index has, and the working tree must not
+    users_files: set[str] = field(default_factory=set)  # guarded before a command made a checkout around them
     added_urls: set[str] = field(default_factory=set)  # remotes that a command named, which get no login of the user's
     pushed_urls: set[str] = field(default_factory=set)  # to which the user has allowed a push
     removed: dict[str, list[str]] = field(default_factory=dict)  # settings that once said where a push goes
