@@ -23,6 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Tools = Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
 _RULE = "_tacit_rule"
 _END = object()
+_PLAIN = frozenset({type(None), bool, int, float, str, list, dict})  # spared the slow tests of abstract classes
 
 
 @overload
@@ -56,18 +57,20 @@ class Caller:
 
     def call(self, function: Callable[..., Any], positional: list[Any], keywords: dict[str, Any]) -> Any:
         variables = self._variables.copy()
-
-        def run(function: Callable[..., Any], /, *positional: Any, **keywords: Any) -> Any:
-            try:
-                result = variables.run(function, *positional, **keywords)
-                return variables.run(self._await, result) if inspect.isawaitable(result) else result
-            except (SystemExit, KeyboardInterrupt) as error:  # either would end the thread that serves the snippet
-                raise RuntimeError(f"the tool ended with {error!r}") from None
-
-        result = run(function, *positional, **keywords)
+        result = self._run(variables, function, *positional, **keywords)
+        if type(result) in _PLAIN:
+            return result
         if isinstance(result, AsyncIterator):  # at once: under a plain Harness its loop lasts for one wait
-            return iter(run(_collected, result))
-        return _items(lambda: run(next, result, _END)) if isinstance(result, Iterator) else result
+            return iter(self._run(variables, _collected, result))
+        return _items(lambda: self._run(variables, next, result, _END)) if isinstance(result, Iterator) else result
+
+    def _run(self, variables: contextvars.Context, function: Any, /, *positional: Any, **keywords: Any) -> Any:
+        try:
+            result = variables.run(function, *positional, **keywords)
+            is_pending = type(result) not in _PLAIN and inspect.isawaitable(result)
+            return variables.run(self._await, result) if is_pending else result
+        except (SystemExit, KeyboardInterrupt) as error:  # either would end the thread that serves the snippet
+            raise RuntimeError(f"the tool ended with {error!r}") from None
 
     def _await(self, awaitable: Any) -> Any:
         import asyncio
@@ -134,8 +137,10 @@ def _method(function: Callable[..., Any], name: str) -> Callable[..., Any]:
 
     def method(self: Capability, /, **arguments: Any) -> Any:
         caller = self.context.for_snippet(Caller)
-        arguments |= {key: convert(arguments[key]) for key, convert in converters.items() if key in arguments}
-        positional = [arguments.pop(each.name, each.default) for each in by_position]
+        for key in converters:
+            if key in arguments:
+                arguments[key] = converters[key](arguments[key])
+        positional = [arguments.pop(each.name, each.default) for each in by_position] if by_position else []
         if is_classified:
             return self.context.later(lambda: caller.call(function, positional, arguments), places=("tools",))
         return caller.call(function, positional, arguments)
