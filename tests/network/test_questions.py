@@ -120,9 +120,10 @@ def test_credentials_open_no_file_of_a_repository(agent_with, site, is_private):
         privateHosts=["site.test"] * is_private,
     )
     files = ["/repos/a/b/contents/.env", "/repos/a/b/issues/%2e%2e/pulls/1", "/graphql", "/a/b/raw/main/.env"]
+    files += [f"/repos/a/b/tarball/{'..%2f' * 4}{disguise}" for disguise in ("user", "api/packages/a")]
     paths = [*files, "/repos/a/b/issues/1", "/api/packages/a/npm/b"]
     result = agent.execute(f"for path in {paths}: net.get('{base}' + path)")
-    assert ["authorization" in seen.headers for seen in site.seen] == [False] * 4 + [is_private, True]
+    assert ["authorization" in seen.headers for seen in site.seen] == [False] * 6 + [is_private, True]
     assert "use request_github()" in result.notes[0]
 
 

@@ -113,12 +113,15 @@ class HostPolicy:
 
     def withholding(self, host: str, port: int, path: str) -> str | None:
         """Why a request of agent code or a command gets none of the operator's credentials."""
-        path = as_resolved(path)
-        if forges.is_git(path):
+        # Servers differ on a `..` that is encoded, so the request must pass whether or not that is resolved.
+        readings = {as_resolved(path), as_resolved(path.replace("..", "_").replace("%", "_"))}
+        if any(map(forges.is_git, readings)):
             return "git's own protocols get none: run `git fetch` or `git push` as a command"
-        if not forges.is_github(host, path, is_configured=self.github_server() == (host, port)):
+        if not any(
+            forges.is_github(host, each, is_configured=self.github_server() == (host, port)) for each in readings
+        ):
             return None
-        if self.is_private(host, port) and forges.holds_no_file(path):
+        if self.is_private(host, port) and all(map(forges.holds_no_file, readings)):
             return None
         return "a repository's content would come without its labels: use request_github(), which needs github.token"
 
