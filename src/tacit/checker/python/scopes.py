@@ -91,7 +91,6 @@ class SnippetScopes:
         self.deleted: set[str] = set()
         self.quoted_annotations: list[str] = []
         self.type_parameter_uses: set[ast.AST] = set()
-        self.flag_tests: list[tuple[ast.If, LexicalScope]] = []  # each `if NAME:`, which may be TYPE_CHECKING
         self._uses: list[tuple[ast.Name, LexicalScope, int]] = []
         self._lazy_annotations = sys.version_info >= (3, 14)
         self._work: list[Any] = []  # nodes, and before each run of them its scope and surroundings
@@ -268,11 +267,6 @@ class SnippetScopes:
         around |= EXPECTS_MISSING * bool(caught & _MISSING)
         self._push(node.body, scope, around)
 
-    def _if(self, node: ast.If, scope: LexicalScope, around: int) -> None:
-        if type(node.test) in (ast.Name, ast.Attribute):
-            self.flag_tests.append((node, scope))
-        self._push([node.test, *node.body, *node.orelse], scope, around)
-
     def _yield(self, node: Any, scope: LexicalScope, around: int) -> None:
         scope.is_generator = True
         scope.yields_in_with |= bool(around & IN_WITH)
@@ -361,7 +355,6 @@ _VISITORS: dict[Any, Callable[[SnippetScopes, Any, LexicalScope, int], None]] = 
     ast.NamedExpr: SnippetScopes._walrus,
     ast.ClassDef: SnippetScopes._class,
     ast.With: SnippetScopes._with,
-    ast.If: SnippetScopes._if,
     ast.Call: SnippetScopes._call,
     ast.Global: SnippetScopes._global,
     ast.Nonlocal: SnippetScopes._nonlocal,

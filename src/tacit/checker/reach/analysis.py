@@ -9,7 +9,7 @@ from tacit.checker.calls import CallMap
 from tacit.checker.findings import Findings
 from tacit.checker.python.scopes import LexicalScope, SnippetScopes
 from tacit.checker.reach.interpreter import Interpreter
-from tacit.checker.reach.objects import special_methods
+from tacit.checker.reach.objects import handlers, special_methods
 from tacit.checker.reach.rules import api_use
 from tacit.checker.reach.state.machine import Exhausted, Machine
 from tacit.checker.reach.state.memory import Memory
@@ -27,7 +27,8 @@ def analyze(scopes: SnippetScopes, world: World, memory: Memory, findings: Findi
     m = _machine(scopes, world, memory, findings)
     m.more_steps = lambda: _STEPS if reaches_api(scopes, world, memory) else 0
     if _run(m):
-        return memory.after(m.store, scopes), m.calls
+        is_whole = not m.may_exit or findings
+        return memory.after(m.store, scopes) if is_whole else _after_any_part(scopes, world, memory, findings), m.calls
     if not reaches_api(scopes, world, memory):
         return _roughly(scopes, world, memory, findings), CallMap()
     findings.add(
@@ -61,6 +62,18 @@ def _run(m: Machine) -> bool:
             message, help = api_use.unopened(origin.request)
             m.findings.add("bad-call", unopened[0], message + unopened[1], help)
     return True
+
+
+def _after_any_part(scopes: SnippetScopes, world: World, memory: Memory, findings: Findings) -> Memory:
+    """The session goes on from wherever the snippet exits, as a handler does from wherever its block raises."""
+    m = _machine(scopes, world, memory, Findings([]))
+    m.more_steps, module = lambda: 2 * _STEPS, scopes.module.node
+    try:
+        _, anywhere = handlers.run_guarded(m, module.body[0], lambda: m.run(module.body), set())
+    except (Exhausted, RecursionError):
+        return _roughly(scopes, world, memory, findings)
+    m.store.apply(anywhere)
+    return memory.after(m.store, scopes)
 
 
 def _roughly(scopes: SnippetScopes, world: World, memory: Memory, findings: Findings) -> Memory:

@@ -111,6 +111,7 @@ class Machine(Reentry):
         self.guessing = False  # the arguments in play may never really meet this code
         self.mixed = False  # the receiver of the method call in hand may be of another kind too
         self.may_be_skipped = False  # a test that the analysis cannot decide leads here
+        self.may_exit = False  # by a SystemExit that ends the snippet well, with any part of it left undone
         self.has_untold_types = False  # inside `map`, a test of a type has gone both ways for a value of known type
         self.suspicions: dict[Any, tuple[Any, Problem] | None] = {}  # by place. None: the code may work there
         self.repeating = 0  # the loops around here whose turns are analysed as one

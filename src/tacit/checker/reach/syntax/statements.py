@@ -222,6 +222,7 @@ def _raise(m: Machine, node: ast.Raise) -> None:
         m.lookup_may_fail()
     for part in filter(None, (node.exc, node.cause)):
         value = m.evaluate(part)
+        m.may_exit |= Lib("builtins.SystemExit") in value
         made = m.call(frozenset(cells(value, "class")), Args(), node) if cells(value, "class") else EMPTY
         if not _is_own_exception(m, value):
             m.lookup_may_fail()
