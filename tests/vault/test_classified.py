@@ -107,7 +107,7 @@ def test_the_secure_output_mirrors_all_printing_in_order_and_is_private(unchecke
 
 
 def test_a_mask_that_is_only_text_hides_no_other_argument(unchecked, log):
-    unchecked.execute(READ + "earlier = f'<{secret}>'\nprint(earlier, secret)")
+    unchecked.execute(READ + "earlier = f'<{secret}>'.strip()\nprint(earlier, secret)")
     assert log.read_text() == "<Classified(***)> apple-1\n"
 
 

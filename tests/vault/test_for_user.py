@@ -102,6 +102,7 @@ def test_a_format_applies_for_the_user_alone(harness):
     assert outputs(direct) == ("*| * *\n", "  1,234,567.89| 1234568 1.2e+06\n")
     kept = "line = f'{total:,.0f} EUR'\nprint(line, f'<{line}>', classify(1).map(lambda _: line))"
     assert outputs(kept) == ("* EUR <* EUR> *\n", "1,234,568 EUR <1,234,568 EUR> Classified(***) EUR\n")
+    assert outputs("print('sum:')\ntotal") == ("sum:\n", "sum:\n1234567.891\n")
     joined = "print(' '.join(f'{each:.1f}' for each in (classify(2), total)))"
     assert outputs(joined) == ("* *\n", "2.0 1234567.9\n")
     reordered = "print(' '.join(sorted(f'{n}{each}' for n, each in ((2, classify(2)), (1, total)))))"

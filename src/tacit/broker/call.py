@@ -143,7 +143,9 @@ class Call(Approved):
 
         text = f"{self.shared(Project).relative(path)}: {problem}" if path else problem
         cause = self.conversation.redact(cause)
-        self._show(f"[tacit] {text}{cause and ': '}{cause}\n", classified=True)  # a watcher has it from the history
+        self.conversation.secure_output.write(line := f"[tacit] {text}{cause and ': '}{cause}\n")
+        if self.user.show:  # a watcher has it from the history
+            self.user.show(line, True)
         logging.getLogger("tacit").warning("%s", text, extra={"classified_cause": cause})
         self.for_snippet(Recording).problem(path, text, cause)
 
@@ -151,14 +153,14 @@ class Call(Approved):
         self.mirror(f"[tacit] {self.conversation.redact(message)}\n", classified=True)
 
     def mirror(self, text: str, *, classified: bool) -> None:
-        self._show(text, classified=classified)
-        if self.is_watched:
-            self.watch.output(text, classified)
-
-    def _show(self, text: str, *, classified: bool) -> None:
         self.conversation.secure_output.write(text)
+        self.on_screens(text, classified=classified)
+
+    def on_screens(self, text: str, *, classified: bool) -> None:
         if self.user.show:
             self.user.show(text, classified)
+        if self.is_watched:
+            self.watch.output(text, classified)
 
     # The taint.
 

@@ -51,6 +51,7 @@ class Dispatcher:
             elif isinstance(message, wire.Drop):
                 self.scopes.drop_stream(message.stream)
             elif isinstance(message, wire.Done):
+                self.printer.show_last(message.classified)
                 return message
             else:
                 raise wire.ProtocolError("a message that a worker may not send")

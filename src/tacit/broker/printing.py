@@ -10,6 +10,7 @@ from tacit.guest import wire
 
 _CUT = f"\n[cut: the limit is {wire.MAX_OUTPUT // 2**20} MiB]\n"
 _MAX_UNMASKED = 64 * 2**20
+_MAX_LAST = 2**16
 _MAX_BYTES_SHOWN = 2**12
 MAX_QUEUED_PRINTS = 200_000
 
@@ -55,6 +56,20 @@ class Printer:
             rest = f"the rest is left out: a snippet can queue {MAX_QUEUED_PRINTS} prints"
             call.work.add(lambda: call.note(rest), self._place)
 
+    def show_last(self, number: int) -> None:
+        """Models end a snippet with its result. Whoever is looking should read it, though it was not printed."""
+        call = self._call
+        if not number or not (call.user.show or call.is_watched):
+            return
+        cell = call.store.cell(number)
+
+        def show() -> None:
+            call.pace(min(cell.size, _MAX_LAST))
+            shown = _shown(cell.content, _MAX_LAST)
+            call.on_screens(f"{shown[:_MAX_LAST]}{' [cut]' * (len(shown) > _MAX_LAST)}\n", classified=True)
+
+        call.work.add(show, self._place, [cell])
+
     def _mirror(self, text: str, cells: list[Cell | None]) -> None:
         *parts, last = text.split(wire.MASK, len(cells))
         for plain, cell in zip(parts, cells, strict=True):
@@ -62,7 +77,7 @@ class Printer:
                 self._call.mirror(plain, classified=False)
             if cell is not None and self._unmasked_room > 0:
                 self._call.pace(0 if isinstance(cell.content, wire.Binary) else min(cell.size, _MAX_UNMASKED))
-                shown = _shown(cell.content)
+                shown = _shown(cell.content, _MAX_UNMASKED)
                 self._call.mirror(shown[: self._unmasked_room], classified=True)
                 self._unmasked_room -= len(shown)
                 if self._unmasked_room <= 0:
@@ -73,10 +88,10 @@ class Printer:
             self._call.mirror(last, classified=False)
 
 
-def _shown(content: Content) -> str:
+def _shown(content: Content, most: int) -> str:
     match content:
         case wire.Text(data):
-            return wire.transportable(data[: _MAX_UNMASKED + 4].decode(errors="backslashreplace"))
+            return wire.transportable(data[: most + 4].decode(errors="backslashreplace"))
         case wire.Binary(data):
             return str(data) if len(data) <= _MAX_BYTES_SHOWN else f"<{len(data):,} bytes, from {data[:40]!r}>"
         case Plain(value):

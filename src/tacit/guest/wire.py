@@ -129,6 +129,7 @@ class Done(_Message):
     error: str | None
     live: _Numbers
     data: bytes | None = None  # the last expression, as `data` encodes it
+    classified: int = 0  # its number, if it is a classified value
 
 
 class Computed(_Message):

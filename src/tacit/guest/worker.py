@@ -84,7 +84,7 @@ def _checkpoint(fork: Callable[[], int], descriptor: int) -> None:
 
 
 def _run(message: wire.Run, compiled: _Compiled | None) -> wire.Done:
-    value = error = packed = None
+    value = error = packed = result = None
     output.stdout.reset(mirror=message.mirror)
     classified.masked = None
     link.active = True
@@ -107,7 +107,8 @@ def _run(message: wire.Run, compiled: _Compiled | None) -> wire.Done:
     output.stdout.flush()
     link.fall_silent()
     proxies.end_scopes()
-    return wire.Done(value, error, classified.live_numbers(), packed)
+    number = result._number if type(result) is classified.Classified else 0
+    return wire.Done(value, error, classified.live_numbers(), packed, number)
 
 
 def _execute(body: CodeType, last: CodeType | None, namespace: dict[str, Any]) -> Any:
