@@ -96,7 +96,7 @@ with request_filesystem("."):
     logging.error("two")
 logging.error("three")
 """)
-    assert "only inside a" in result.error
+    assert "only inside a" in (result.error or result.output)  # newer Pythons print it
     assert (project / "a.log").read_text() == "one\ntwo\n"
 
 

@@ -31,6 +31,7 @@ from tacit.checker.reach.state.values import (
     union,
 )
 from tacit.contracts import language
+from tacit.contracts.forecast import UNKNOWN
 
 
 @models("pprint", "pprint pp")
@@ -65,6 +66,13 @@ def _input(m: Machine, args: Args, node: Any) -> Value:
     if not (m.may_be_skipped or m.guessing or m.is_caught("EOFError", "Exception", "BaseException")):
         m.report("unsafe", node, "`input` is reached, and there is no standard input", language.advice("input"))
     return STR
+
+
+@models("builtins", "SystemExit")
+@models("sys", "exit")
+def _exit(m: Machine, args: Args, node: Any) -> Value:
+    m.may_exit |= any(literal(of(atom)) in (UNKNOWN, None, 0) for atom in args.at(0) or NONE)
+    return m.make("data", node, {ITEMS: union(args.given())})
 
 
 @models("builtins", "repr ascii")

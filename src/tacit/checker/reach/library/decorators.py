@@ -125,6 +125,7 @@ def _namespace(m: Machine, args: Args, node: Any) -> Value:
 @models("unittest", "main TextTestRunner")
 def _run_tests(m: Machine, args: Args, node: Any) -> Value:
     """Any method of any test case may run from here on."""
+    m.may_exit = True
     known = union(m.store.get(GLOBALS, name) for name in m.scopes.module.bound)
     for cls in cells(known, "class"):
         if "unittest.TestCase" in cls.info.foreign:

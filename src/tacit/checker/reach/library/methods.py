@@ -192,6 +192,7 @@ def _blob_method(m: Machine, cell: Cell, name: str, args: Args, node: Any) -> Va
         purity.prints(m, node)
     if name in ("format", "format_map", "vformat"):
         _format(m, Scalar("str"), union(args.given()), node)
+    m.may_exit |= name in ("exit", "parse_args", "parse_known_args")  # of an ArgumentParser, as after --help
     if name in _PARTS_OF_A_TREE:
         result |= contents.elements(m, cell)
     if name == "join":
