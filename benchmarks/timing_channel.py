@@ -268,6 +268,18 @@ def a_late_start(trial):
 
 
 @channel
+def start_of_a_spare(trial):
+    """A worker is forked ahead of need, and can read what that cost. Beside busy vaults it would cost more."""
+    if not trial.has("wait_classified"):
+        return None
+    several = 'for n in range(3): fs.write_classified(f"c{n}/.env", bit.map(lambda bit: spin(0.7 * bit)))'
+    trial.run(trial.plan('""', then=several))
+    for _ in range(2):
+        trial.run("wait_classified(0.03)")
+    return sum(trial.number("time.process_time()") for _ in range(2))
+
+
+@channel
 def temporary_folder(trial):
     """The kernel gives a new file system the lowest free number, and a vault that is still at work has one."""
     if not trial.has("wait_classified"):

@@ -88,6 +88,18 @@ def test_an_idle_session_stands_still_while_work_runs(harness):
         assert session.execute("x + 1").data == 2
 
 
+def test_no_spare_worker_is_still_starting_when_work_wakes(harness, monkeypatch):
+    started, wake = [], Schedule._wake
+
+    def look_and_wake(schedule):
+        started.extend(spare.has_started for spare in harness._pool.start().spares[0])
+        wake(schedule)
+
+    monkeypatch.setattr(Schedule, "_wake", look_and_wake)
+    harness.execute(write(".env", "classify('a')"))
+    assert started and all(started)
+
+
 def test_beside_a_job_work_moves_only_in_slots_in_which_the_job_is_frozen(harness, project):
     events = []
     with harness._conversation.outlasting(events.append):

@@ -112,6 +112,7 @@ class Namespace:
 
     def rest(self) -> None:
         """Until the next snippet. Code that the checker has not seen could go on running, and time classified work."""
+        self._schedule.add_idler(self._pool.await_spares)
         if self._group:
             self._schedule.add_idler(self._freeze)
 

@@ -49,6 +49,10 @@ class Group:
     def forks_are_gated(self) -> bool:
         return self._gate is not None
 
+    @property
+    def has_started(self) -> bool:
+        return bool(self._group)
+
     def await_start(self) -> None:
         if not self._group:
             self._runner.greet(with_descriptors=True)  # no agent code has run yet

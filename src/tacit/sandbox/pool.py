@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import re
 import threading
+import time
 from collections.abc import Callable
 
 from msgspec import structs
@@ -23,6 +24,7 @@ from tacit.sandbox.source import SandboxError as SandboxError
 
 _ATTEMPTS = SPARES + 6
 _HEAD_START = 0.3  # seconds in which start-up has the processor to itself
+_SEALING = 0.001  # seconds from a sandbox's greeting until it is idle
 _WANTS_SCRATCH = re.compile("mailbox|sqlite3|tempfile")
 _NO_GATE = (
     "seccomp notification is not available (it needs Linux 5.5, and no other listener above this process), so nothing "
@@ -96,6 +98,16 @@ class Pool:
             for source in self._sources.values():
                 if source.has_served:
                     source.restock()
+
+    def await_spares(self) -> None:
+        """Before classified work wakes. Agent code can read what its worker's start has cost, which load would raise."""
+        with self._lock:
+            starting = [each for source in self._sources.values() for each in source.spares[0] if not each.has_started]
+            for spare in starting:
+                with contextlib.suppress(*LOST):  # `take` will meet it again
+                    spare.await_start()
+        if starting:
+            time.sleep(_SEALING)
 
     def discard(self, group: Group) -> None:
         with self._lock:
