@@ -2,7 +2,7 @@
 
 import io
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tacit.guest.large_text import StringIO
@@ -17,6 +17,7 @@ STEPS = st.one_of(
 
 
 @given(TEXT, st.sampled_from(["\n", "", None]), st.lists(STEPS, max_size=6))
+@example("a", "\n", [("seek", 1), ("getvalue",)])
 def test_it_behaves_as_the_real_stringio(text, newline, steps):
     def outcome(file, name, *arguments):
         try:

@@ -19,6 +19,7 @@ def _copying_first(name: str) -> Callable[..., Any]:
     def method(self: StringIO, *arguments: Any) -> Any:
         if self._text is not None and not self.closed:
             text, self._text = self._text, None
+            _Real.seek(self, 0)
             _Real.write(self, text)
             _Real.seek(self, self._position)
         return getattr(_Real, name)(self, *arguments)
