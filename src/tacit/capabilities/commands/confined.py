@@ -226,6 +226,8 @@ class Confined(Process):
                 answer, descriptors, _, _ = socket.recv_fds(self._insider, 16, 1, socket.MSG_CMSG_CLOEXEC)
             except ConnectionError:
                 answer = b""
+            if not answer and self._has_started and is_readable(self._first, 1):  # its namespaces go before it does
+                raise ProcessLookupError(errno.ESRCH, "the command has ended")
         if not answer:
             raise SetupError("its namespaces could not be joined", is_passing=not self._has_started)
         if answer != b".":
