@@ -89,10 +89,10 @@ def test_an_idle_session_stands_still_while_work_runs(harness):
 
 
 def test_no_spare_worker_is_still_starting_when_work_wakes(harness, monkeypatch):
-    started, wake = [], Schedule._wake
+    started, wake, (spares, _) = [], Schedule._wake, harness._pool.start().spares
 
     def look_and_wake(schedule):
-        started.extend(spare.has_started for spare in harness._pool.start().spares[0])
+        started.extend(spare.has_started for spare in spares)
         wake(schedule)
 
     monkeypatch.setattr(Schedule, "_wake", look_and_wake)
@@ -144,7 +144,7 @@ def test_a_large_step_waits_for_a_long_quiet_or_for_the_host(harness_with):
     harness, steps = harness_with(executionTimeoutMs=400), []
 
     def work(call):
-        for size in (1000, 10**10):
+        for size in (1000, 10**16):  # the quiet for this is longer than any machine has been up
             call.pace(size)
             steps.append(call.time_left() > 0)
 
@@ -152,7 +152,7 @@ def test_a_large_step_waits_for_a_long_quiet_or_for_the_host(harness_with):
     wait_until(lambda: steps)
     time.sleep(0.5)  # past its time limit, which the wait must not use up
     assert steps == [True]
-    assert harness.wait_classified()
+    assert harness.wait_classified(30)
     assert steps == [True, True]
 
 

@@ -66,7 +66,7 @@ class Schedule:
         self._resting: dict[object, Freeze] = {}
         self._idlers: dict[Callable[[], object], None] = {}
         self._calls = 0
-        self._last_call = 0.0
+        self._last_call = -math.inf
         self._slot_end: float | None = None
         self._awake_since: float | None = None
         self._awake_before = 0.0
@@ -157,7 +157,7 @@ class Schedule:
                 self.leave()
             return self.is_done()
         with self._changed:
-            self._last_call = 0.0
+            self._last_call = -math.inf
             self._changed.notify_all()
             self._wait(self.is_done, seconds)
             return self.is_done()
