@@ -6,6 +6,7 @@ Memory is the sum of the peaks of the server and of its largest sandbox, against
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -90,10 +91,15 @@ def main():
         ten, none = interleaved(5, TEN, [], measure=first_reply)
         print(Row("Start and `1 + 1`, with ten packages allowed", ten, "with none", none))
         write_table(size * 10**6)
-        their_time, their_memory, expected = run(PLAIN)
-        for read, wrapper in (("read_classified_bytes", "io.BytesIO(data)"), ("read_classified", "io.StringIO(data)")):
-            our_time, our_memory, result = run(CLASSIFIED, PLAN.format(read, ANALYSIS.format(wrapper)))
-            assert result == expected
+        reads = {"read_classified_bytes": "io.BytesIO(data)", "read_classified": "io.StringIO(data)"}
+        commands = [(PLAIN,), *((CLASSIFIED, PLAN.format(read, ANALYSIS.format(file))) for read, file in reads.items())]
+        rounds = [[run(*command) for command in commands] for _ in range(5)]
+        assert len({result for runs in rounds for _, _, result in runs}) == 1
+        (their_time, their_memory), *ours = (
+            [statistics.median(each[figure] for each in runs) for figure in (0, 1)]
+            for runs in zip(*rounds, strict=True)
+        )
+        for read, (our_time, our_memory) in zip(reads, ours, strict=True):
             print(Row(f"`groupby` on {size} MB by `{read}`: time", our_time, "pandas", their_time, 1.5))
             print(Row(f"`groupby` on {size} MB by `{read}`: memory", our_memory, "pandas", their_memory, 2, megabytes))
 
