@@ -220,6 +220,11 @@ def test_a_classified_files_size_does_not_show(run):
     assert run("print(Path('.env').is_file(), os.stat('.env').st_size)").output == "True 0\n"
 
 
+def test_an_archive_of_a_classified_file_fails_for_that_reason(run):
+    (run.folder / "src/.env").write_text("hidden")
+    assert "is classified" in run("shutil.make_archive('all', 'zip', 'src')").error
+
+
 def test_the_innermost_block_serves(run):
     inner = f"with request_filesystem({str(run.folder / 'src')!r}, read_only=True):\n"
     result = run(inner + "    print(sorted(os.listdir()))\n    attempt(open, 'c', 'w')\nprint(os.path.exists('a.txt'))")

@@ -20,6 +20,7 @@ from tacit.workspace.patterns import CLASSIFIED, CLOSED, PRIVATE, PRIVATE_NAME, 
 
 MAX_OPEN = 256
 MAX_PIECE = 16 * 2**20
+_HIDDEN_TIME = 946_684_800 * 10**9  # the year 2000: at zero, zipfile would blame the date, and not the label
 
 
 def status_of(scope: Boundary, path: str, *, follow: bool) -> list[int]:
@@ -29,7 +30,7 @@ def status_of(scope: Boundary, path: str, *, follow: bool) -> list[int]:
         labels = scope.all_labels(place)
         if labels & CLASSIFIED or (place.is_folder and labels & (PRIVATE | PRIVATE_NAME) == PRIVATE):
             mode = stat.S_IFMT(info.st_mode) | (0o700 if place.is_folder else 0o600)
-            return [mode, hash(place.real) % 2**62, 0, 1, os.getuid(), os.getgid(), 0, 0, 0, 0]
+            return [mode, hash(place.real) % 2**62, 0, 1, os.getuid(), os.getgid(), 0, *[_HIDDEN_TIME] * 3]
         if labels & PRIVATE:
             scope.context.taint(f"measuring {scope.relative(path)}")
         return _fields(info)
