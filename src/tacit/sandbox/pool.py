@@ -100,7 +100,7 @@ class Pool:
                     source.restock()
 
     def await_spares(self) -> None:
-        """Before classified work wakes. Agent code can read what its worker's start has cost, which load would raise."""
+        """Before classified work wakes. Agent code can read what its worker's start cost, which load raises."""
         with self._lock:
             starting = [each for source in self._sources.values() for each in source.spares[0] if not each.has_started]
             for spare in starting:

@@ -15,7 +15,8 @@ _THREAD = 0x10000
 _THREAD_FLAGS = _THREAD | 0x100 | 0x200 | 0x400 | 0x800  # with the same memory, root, descriptors and handlers
 _OTHER_THREAD_FLAGS = 0x17C0000  # which differ between C libraries: semaphores, TLS, thread ids, "detached"
 _PRIVATE_FUTEX_CALLS = (128, 129, 137, 393)  # wait, wake, and waits with a deadline; the others name processes
-_JOINING_FUTEX_CALLS = (0, 9, 131, 265)  # waits for a thread's end, and musl's private requeue
+_JOINING_FUTEX_CALLS = (9, 131, 265)  # waits for a thread's end, and musl's private requeue
+_SHARED_FUTEX_WAIT = 0
 _LAST_SYSTEM_CLOCK = 11  # other clock ids name processes
 _MADV_COLD = 20  # from here on, advice acts on the machine's page cache
 
@@ -62,6 +63,8 @@ def rules(*, files: bool, threads: bool) -> Any:
         allowed.add_rule(seccomp.ERRNO(errno.ENOTTY), "ioctl")
     if threads:
         allow("clone", 0, seccomp.MASKED_EQ, (2**64 - 1) & ~_OTHER_THREAD_FLAGS, _THREAD_FLAGS)
+        # C++'s futures wait for a shared wake, which is refused, as it could reach another process. So they poll.
+        allowed.add_rule(seccomp.ERRNO(errno.EAGAIN), "futex", seccomp.Arg(1, seccomp.EQ, _SHARED_FUTEX_WAIT))
         # SciPy asks by its thread's id. That names nothing outside the pid namespace, where no vault meets a worker.
         allowed.add_rule(seccomp.ALLOW, "sched_getaffinity")
     return allowed
