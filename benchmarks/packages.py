@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 
-from benchmarks.speed.measuring import Row, interleaved, megabytes
+from benchmarks.speed.measuring import Row, interleaved, megabytes, seconds
 
 TEN = ["numpy", "pandas", "matplotlib", "openpyxl", "pyarrow", "sklearn", "docx", "PIL", "pypdf", "scipy"]
 FIRST = """
@@ -28,9 +28,9 @@ def peak(pid="self"):
         return int(file.read().partition("VmHWM:")[2].split()[0]) * 1024
 """
 PLAIN = f"""{PEAK}
-import json, time, pandas as pd
+import io, json, sys, time, pandas as pd
 start = time.perf_counter()
-result = {ANALYSIS.format("'secrets/pay.csv'")}
+result = eval(sys.argv[1])
 print(json.dumps([time.perf_counter() - start, peak(), result]))
 """
 CLASSIFIED = f"""{PEAK}
@@ -91,17 +91,23 @@ def main():
         ten, none = interleaved(5, TEN, [], measure=first_reply)
         print(Row("Start and `1 + 1`, with ten packages allowed", ten, "with none", none))
         write_table(size * 10**6)
-        reads = {"read_classified_bytes": "io.BytesIO(data)", "read_classified": "io.StringIO(data)"}
-        commands = [(PLAIN,), *((CLASSIFIED, PLAN.format(read, ANALYSIS.format(file))) for read, file in reads.items())]
-        rounds = [[run(*command) for command in commands] for _ in range(5)]
-        assert len({result for runs in rounds for _, _, result in runs}) == 1
-        (their_time, their_memory), *ours = (
-            [statistics.median(each[figure] for each in runs) for figure in (0, 1)]
-            for runs in zip(*rounds, strict=True)
-        )
-        for read, (our_time, our_memory) in zip(reads, ours, strict=True):
-            print(Row(f"`groupby` on {size} MB by `{read}`: time", our_time, "pandas", their_time, 1.5))
-            print(Row(f"`groupby` on {size} MB by `{read}`: memory", our_memory, "pandas", their_memory, 2, megabytes))
+        compare_large_table(size)
+
+
+def compare_large_table(size):
+    """pandas reads a file by its name on several cores, and any other on one. So there are two peers."""
+    reads = {"read_classified_bytes": ("io.BytesIO({})", "rb"), "read_classified": ("io.StringIO({})", "r")}
+    commands = {"by name": (PLAIN, ANALYSIS.format("'secrets/pay.csv'"))}
+    for read, (file, mode) in reads.items():
+        commands[read] = CLASSIFIED, PLAN.format(read, ANALYSIS.format(file.format("data")))
+        commands[file] = PLAIN, ANALYSIS.format(file.format(f"open('secrets/pay.csv', {mode!r}).read()"))
+    rounds = [{name: run(*command) for name, command in commands.items()} for _ in range(5)]
+    assert len({result for runs in rounds for _, _, result in runs.values()}) == 1
+    for read, (file, _) in reads.items():
+        for peer, name in (("pandas, by name", "by name"), ("the same code outside", file)):
+            for figure, (what, target, unit) in enumerate((("time", 1.5, seconds), ("memory", 2, megabytes))):
+                ours, theirs = (statistics.median(runs[each][figure] for runs in rounds) for each in (read, name))
+                print(Row(f"`groupby` on {size} MB by `{read}`: {what}", ours, peer, theirs, target, unit))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
-"""100 sessions and 20,000 calls, some failing, with memory and descriptors sampled: `python -m benchmarks.soak`."""
+"""20,000 calls, some failing, with memory and descriptors sampled: `python -m benchmarks.soak [SESSIONS]`."""
 
 import contextlib
 import os
+import sys
 import tempfile
 import threading
 import time
@@ -11,7 +12,7 @@ from pathlib import Path
 from tacit import Harness
 from tests.processes import descendants
 
-SESSIONS, CALLS, SAMPLES = 100, 20_000, 10
+SESSIONS, CALLS, SAMPLES = int(sys.argv[1]) if sys.argv[1:] else 100, 20_000, 10
 OPEN = 'with request_filesystem(".") as fs:\n    '
 SNIPPETS = [
     ("ok", "count += 1\ndef helper(n):\n    return n + count\nhelper(1)"),
