@@ -43,6 +43,20 @@ WORK = {
         b"PAR1",
     ),
     "a.csv": ("t.to_csv(name, index=False); assert len(pd.read_csv(name, engine='pyarrow')) == 3", b"day,"),
+    "large.csv": (  # past 5 MB, pandas maps the file
+        "Path(name).write_text('a,b\\n' + ('1,' + 'x' * 99 + '\\n') * 60_000); "
+        "assert pd.read_csv(name).a.sum() == pd.read_csv(name, memory_map=True).a.sum() == 60_000",
+        b"a,b",
+    ),
+    "two.npy": (
+        "f = open(name, 'wb'); np.save(f, [1]); np.save(f, [2]); f.close(); f = open(name, 'rb'); "
+        "assert [*np.load(f), *np.load(f), f.read(), *np.load(name, mmap_mode='r')] == [1, 2, b'', 1]",
+        b"\x93NUMPY",
+    ),
+    "a.mtx": (  # C++ threads, which wait on futures
+        "import scipy.io; scipy.io.mmwrite(name, np.eye(9)); assert scipy.io.mmread(name).sum() == 9",
+        b"%%Matrix",
+    ),
     "a.npy": ("np.save(name, t.amount); assert np.load(name).sum() == 7.5", b"\x93NUMPY"),
     "a.docx": ("import docx; docx.Document().save(name); docx.Document(name)", b"PK"),
     "a.jpg": ("from PIL import Image; Image.new('RGB', (9, 9)).save(name); Image.open(name).load()", b"\xff\xd8"),

@@ -29,11 +29,32 @@ class OpenFile:
         self._handle = block.call("open", (shown,), path=path, flags=flags & _FLAGS, mode=mode)
         self.block, self.path, self.position = block, path, 0
         self._appends = bool(flags & os.O_APPEND)
+        self._copy: int | None = None  # which, once made, has the position too, since native code moves it
         self.number = next(_numbers)
         _open[self.number] = self
         block.closers[self.number] = self.close
 
+    def native_copy(self) -> int:
+        """For a file that is only read: the kernel's descriptor of a copy in the temporary folder."""
+        if self._copy is None:
+            position, self.position = self.position, 0
+            copy = -1
+            try:
+                copy = posix.open(places.SCRATCH, os.O_TMPFILE | os.O_RDWR, 0o600)
+                while piece := memoryview(self.read(PIECE)):
+                    while piece:
+                        piece = piece[posix.write(copy, piece) :]
+                posix.lseek(copy, position, os.SEEK_SET)
+                self._copy = copy
+            finally:
+                self.position = position
+                if self._copy is None and copy >= 0:
+                    posix.close(copy)
+        return self._copy
+
     def read(self, size: int) -> bytes:
+        if self._copy is not None:
+            return posix.read(self._copy, min(size, PIECE))
         data: bytes = self.block.call("read", handle=self._handle, offset=self.position, size=min(size, PIECE))
         self.position += len(data)
         return data
@@ -47,6 +68,8 @@ class OpenFile:
         return len(view)
 
     def seek(self, offset: int, whence: int) -> int:
+        if self._copy is not None:
+            return posix.lseek(self._copy, offset, whence)
         if whence not in (os.SEEK_SET, os.SEEK_CUR, os.SEEK_END):
             raise error(errno.EINVAL)
         position = offset + (self.stat().st_size if whence == os.SEEK_END else self.position if whence else 0)
@@ -70,6 +93,9 @@ class OpenFile:
     def close(self) -> None:
         if _open.pop(self.number, None):
             self.block.closers.pop(self.number, None)
+            if self._copy is not None:
+                posix.close(self._copy)
+                self._copy = None
             self.block.call("close", handle=self._handle)
 
 

@@ -67,10 +67,16 @@ class _Raw(io.RawIOBase):
         return size
 
     def fileno(self) -> int:
-        # A package, or a fast copy, would hand the number to C code. Told of none, it reads and writes the object.
-        if places.asker() != "__main__" or sys._getframe(1).f_globals.get("__name__") in ("shutil", "pathlib._os"):
-            raise io.UnsupportedOperation("a file of request_filesystem has no descriptor for native code")
-        return self._for("", True).number
+        file, is_copying = self._for("", True), sys._getframe(1).f_globals.get("__name__") in ("shutil", "pathlib._os")
+        if places.asker() == "__main__" and not is_copying:
+            return file.number
+        # A package, or a fast copy, hands the number to C code. Told of none, most read and write the object.
+        if self._writes or is_copying:
+            raise io.UnsupportedOperation("a file of request_filesystem has no descriptor for native code to write")
+        try:
+            return file.native_copy()
+        except OSError as error:
+            raise io.UnsupportedOperation(f"native code needs a copy in the temporary folder: {error}") from None
 
     def close(self) -> None:
         if not self.closed:

@@ -31,6 +31,7 @@ _BY_NAME: dict[str, dict[str, tuple[int, str, str]]] = {
         "write_table": (1, "where", "wb"),
         "write_to_dataset": (1, "root_path", "folder"),
     },
+    "scipy.io": {"mmread": (0, "source", "rb"), "mmwrite": (0, "target", "wb")},
 }
 
 
