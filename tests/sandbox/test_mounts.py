@@ -87,7 +87,8 @@ def test_what_a_vault_reads_is_on_a_mount_that_keeps_no_access_time(unchecked):
 def test_a_sandbox_can_hold_no_lock_on_an_installed_file(unchecked):
     with unchecked.session() as session, open(os.__file__) as file:
         session.execute("import fcntl, os\nheld = open(os.__file__)\nfcntl.lockf(held, fcntl.LOCK_SH)")
-        assert "PermissionError" in session.execute("fcntl.flock(held, fcntl.LOCK_SH)").error
+        assert session.execute("fcntl.flock(held, fcntl.LOCK_SH)").status == "ok"
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         assert "PermissionError" in session.execute("fcntl.fcntl(held, fcntl.F_SETLEASE, fcntl.F_RDLCK)").error
         answer = fcntl.fcntl(file, fcntl.F_GETLK, fcntl.F_WRLCK.to_bytes(2, sys.byteorder) + bytes(30))
     assert int.from_bytes(answer[:2], sys.byteorder) == fcntl.F_UNLCK

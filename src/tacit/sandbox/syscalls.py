@@ -57,7 +57,8 @@ def rules(*, files: bool, threads: bool) -> Any:
     if files:
         for command in (fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_DUPFD_CLOEXEC):
             allow("fcntl", 1, seccomp.EQ, command)
-        # A real lock on an installed file could be seen from outside. SQLite needs only to be told that it has one.
+        # A real lock on an installed file could be seen from outside. SQLite and HDF5 need only be told of one.
+        allowed.add_rule(seccomp.ERRNO(0), "flock")
         for command in (fcntl.F_SETLK, fcntl.F_SETLKW):
             allowed.add_rule(seccomp.ERRNO(0), "fcntl", seccomp.Arg(1, seccomp.EQ, command))
         allowed.add_rule(seccomp.ERRNO(errno.ENOTTY), "ioctl")
