@@ -296,9 +296,10 @@ def kernel_numbering(trial):
     """Pipes are numbered for the whole machine, and a classified command can use up as many as it likes."""
     if not trial.has("run_classified"):
         return None
-    read = "echo | stat -L -c %i /dev/stdin"
-    before = trial.command(read)
     burn = "perl -e 'pipe(my $in, my $out) for 1 .. 20000'"
+    # Each processor takes numbers in batches, so the receiver first uses its batch up.
+    read = "perl -e 'pipe($in, $out) for 1 .. 2000; print +(stat $in)[1]'"
+    before = trial.command(read)
     trial.run(trial.classified_command(f"[ $bit = 0 ] || {burn}") + "wait_classified(0.4)")
     return trial.command(read) - before
 
@@ -310,8 +311,8 @@ def page_cache(trial):
         return None
     Path("cold").write_bytes(os.urandom(20_000_000))
     trial.command("sync cold; dd if=cold iflag=nocache count=0")
-    trial.run(trial.classified_command("[ $bit = 0 ] || cat cold > /dev/null") + "wait_classified(0.4)")
-    return trial.command("start=$(date +%s%N); cat cold > /dev/null; echo $(($(date +%s%N) - start))")
+    trial.run(trial.classified_command("[ $bit = 0 ] || cksum cold") + "wait_classified(0.4)")
+    return trial.command("start=$(date +%s%N); sum=$(cksum cold); echo $(($(date +%s%N) - start))")
 
 
 def configuration(name, host, key):
