@@ -4,6 +4,7 @@ import contextlib
 import logging
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -60,6 +61,16 @@ def test_every_refusal_looks_the_same(person):
     for function in ("str", "int"):
         assert person.harness.execute(f"{READ}f = {function}\ndeclassify(secret.map(f), '')") == too_long
     assert "PermissionError" in too_long.error and "amber" not in str(too_long)
+
+
+@pytest.mark.parametrize("asking_took", [0.001, 0.02, 0.2])
+def test_a_prompt_refusal_comes_at_one_time_whatever_the_question_cost(person, monkeypatch, asking_took):
+    readings, naps = iter([100, 100 + asking_took]), []
+    clock = SimpleNamespace(monotonic=lambda: next(readings), sleep=naps.append)
+    monkeypatch.setattr("tacit.broker.declassifying.time", clock)
+    person.answer = "no"
+    assert "PermissionError" in person.sees("str").error
+    assert [asking_took + nap for nap in naps] == [pytest.approx(0.25)]
 
 
 @pytest.mark.fixed_slots

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import time
 import unicodedata
 from typing import Any, cast
 
 from tacit.broker.call import Call
 from tacit.broker.classified import Cell
+from tacit.broker.ordering import Task
 from tacit.contracts.capability import Functions, in_guest
 from tacit.contracts.context import Classified, Environment
 from tacit.contracts.questions import Question
@@ -15,6 +17,7 @@ from tacit.terminal import one_line
 
 MAX_READABLE = 2000  # characters that a person will read before they answer
 _DECLASSIFY_SECONDS = 1.0
+_REFUSAL_STEP = 0.25  # seconds
 _NOT_RELEASED = "the value was not released. Go on without seeing it."
 _NOBODY = "declassify needs the user's approval, and nobody can be asked. They can run `tacit watch` in the project."
 _BLANK_LETTERS = "\u115f\u1160\u2800\u3164\uffa0"
@@ -35,6 +38,16 @@ class Declassifying(Functions):
         computed = call.work.add(tuple, (), [cell])
         call.run_classified_work(call.work.named_wait or _DECLASSIFY_SECONDS)
         call.work.named_wait = None
+        slot_end = time.monotonic()
+        try:
+            return self._offer(cell, computed, items)
+        except PermissionError:
+            # Making and showing the question take a time that depends on the value, and a program can refuse at once.
+            time.sleep((slot_end - time.monotonic()) % _REFUSAL_STEP)
+            raise
+
+    def _offer(self, cell: Cell, computed: Task, items: tuple[str]) -> Any:
+        call = cast(Call, self.context)
         if not computed.is_done:
             title = "The agent wants to see a classified value, which is not computed yet."
             self._confirm(title, items, "", "`once` waits for it, and then asks you. The agent can time that wait.")
@@ -75,7 +88,7 @@ def _readable(content: object) -> tuple[Any, str]:
         return None, " " * (MAX_READABLE + 1)
     try:
         plain = _as_written(data.decode(content.data))
-        return plain, _visible(repr(plain))
+        return plain, _visible(repr(plain)[: MAX_READABLE + 1])
     except (ValueError, TypeError, RecursionError) as error:
         raise _Unreleasable(str(error)) from None
 
