@@ -156,6 +156,20 @@ def test_a_large_step_waits_for_a_long_quiet_or_for_the_host(harness_with):
     assert steps == [True, True]
 
 
+def test_a_call_wakes_no_thread_that_waits_to_take_a_step(harness):
+    schedule = harness._conversation.shared(Schedule)
+    queue(harness, lambda call: call.pace(10**16))
+    wait_until(lambda: any(turn.held_since is not None for turn in list(schedule._turns.values())))
+    schedule.enter()
+    try:
+        time.sleep(0.3)
+        (sleeper,) = schedule._woke_or_froze._waiters
+        harness.execute("1")
+        assert list(schedule._woke_or_froze._waiters) == [sleeper]
+    finally:
+        schedule.leave()
+
+
 def test_work_that_is_out_of_time_takes_no_large_step(harness_with):
     harness, steps = harness_with(executionTimeoutMs=40), []
 

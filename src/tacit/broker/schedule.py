@@ -55,7 +55,9 @@ class Schedule:
 
     def __init__(self, environment: Environment) -> None:
         self._task_seconds = environment.config.execution_timeout_ms / 1000 * _SHARE
-        self._changed = threading.Condition()
+        self._changed = threading.Condition(lock := threading.RLock())
+        # For the work's own threads. How many wait depends on secrets, so nothing that a call does may wake them.
+        self._woke_or_froze = threading.Condition(lock)
         self._ordering = Ordering()
         self._submitted: deque[tuple[Lane, Sequence[Task], Task | None]] = deque()
         self._garbage: list[object] = []
@@ -177,6 +179,7 @@ class Schedule:
     def close(self) -> None:
         with self._changed:
             self._closed = True
+            self._woke_or_froze.notify_all()
             self._changed.notify_all()
 
     # For the work, on its own threads.
@@ -207,7 +210,7 @@ class Schedule:
                 turn.held_since = held_since = self._awake_time()
                 self._changed.notify_all()
                 while not may_go_on():
-                    self._changed.wait(None if self._awake_since is None else _POLL)
+                    self._woke_or_froze.wait(None if self._awake_since is None else _POLL)
                 turn.started += self._awake_time() - held_since
                 turn.held_since = None
                 turn.waits -= 1
@@ -285,12 +288,15 @@ class Schedule:
         if self._awake_since is None:
             self._awake_since = time.monotonic()
             _call_each(list(self._freezers.values()), False)
+            self._woke_or_froze.notify_all()
             self._changed.notify_all()
 
     def _freeze(self, patience: float = _LONGEST_STEP) -> None:
         if self._awake_since is not None:
             self._awake_before, self._awake_since = self._awake_time(), None
             _call_each(list(self._freezers.values()), True)
+            self._woke_or_froze.notify_all()  # so that no poll is left to end in the middle of a call
+            self._changed.notify_all()
         self._wait(lambda: all(turn.waits for turn in self._turns.values()), patience)
 
     def _supervise(self) -> None:
