@@ -32,7 +32,8 @@ def test_labels_hold(project, agent, run):
     assert {each[:15] for each in run(f"[{', '.join(f'attempt(lambda: op({c}))' for c in calls)}]")} == {
         "PermissionError"
     }
-    assert run("op('os_stat', path='.env')[6:], op('os_realpath', path='secrets/link')[-4:]") == ([0] * 4, "link")
+    assert run("op('os_stat', path='.env')[6:]") == [0, *[946_684_800 * 10**9] * 3]
+    assert run("op('os_realpath', path='secrets/link')[-4:]") == "link"
     write = [f"n = op('os_open', path='AGENTS.md', flags={os.O_WRONLY | os.O_TRUNC})"]
     write += ["op('os_write', handle=n, offset=0, data=b'new')", "attempt(lambda: op('os_close', handle=n))"]
     assert "protected" in run(*write) and (project / "AGENTS.md").read_text() == "old"
