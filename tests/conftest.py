@@ -6,6 +6,8 @@ import pytest
 
 from tacit import Config, Harness
 from tacit.broker.schedule import Schedule
+from tacit.sandbox import launch
+from tests.warm_templates import WarmTemplates
 
 
 @pytest.fixture(autouse=True)
@@ -26,6 +28,19 @@ def prompt_slots(request, monkeypatch):
             slot(schedule, 60, stopped, patience, until or schedule.is_done)
 
         monkeypatch.setattr(Schedule, "slot", until_done)
+
+
+@pytest.fixture(scope="session")
+def warm_templates():
+    with contextlib.closing(WarmTemplates()) as templates:
+        yield templates
+
+
+@pytest.fixture(autouse=True)
+def quick_start(request, monkeypatch, warm_templates):
+    """The tests of the sandbox and of the library start a new interpreter, as do those that run `tacit` itself."""
+    if request.path.parent.name not in ("sandbox", "harness"):
+        monkeypatch.setattr(launch, "template", warm_templates.template)
 
 
 @pytest.fixture

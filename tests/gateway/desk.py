@@ -1,6 +1,7 @@
 """The test's side of office.py."""
 
 import json
+import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -24,10 +25,14 @@ class Desk:
     def __init__(self, folder):
         self.folder = folder
         folder.mkdir()
+        # A copy, since a server is shown its whole package, and this one has a virtual environment to be searched.
+        self.program = folder.with_name(f"{folder.name}-program") / "office.py"
+        self.program.parent.mkdir()
+        shutil.copy(Path(__file__).with_name("office.py"), self.program)
         self.put("key", "swordfish")
 
     def settings(self, tools=None, **more):
-        arguments = ["-I", "-S", str(Path(__file__).with_name("office.py")), str(self.folder)]
+        arguments = ["-I", "-S", str(self.program), str(self.folder)]
         return {"command": sys.executable, "args": arguments, "tools": tools or RULES | PLAIN, **more}
 
     def put(self, name, text=""):
