@@ -122,6 +122,30 @@ with request_filesystem(".") as fs:
     assert (root / f".env.{name}").read_bytes().startswith(start)
 
 
+def test_open_documents_go_from_one_map_to_the_next(analyst, root):
+    result = analyst.execute(f"""{START}
+import docx, pypdf
+def saved(write):
+    file = io.BytesIO()
+    write(file)
+    return file
+def open_all(text):
+    letter, pages = docx.Document(), pypdf.PdfWriter()
+    letter.add_paragraph("Dear ")
+    pages.add_blank_page(9, 8)
+    workbook = pd.ExcelFile(saved(pd.read_csv(io.StringIO(text)).to_excel))
+    return letter, letter.add_paragraph(), pypdf.PdfReader(saved(pages.write)).pages[0], workbook
+def use(opened):
+    letter, last, page, workbook = opened
+    last.text = f"{{page.mediabox.height}} {{workbook.parse().amount.sum()}}"
+    return "".join(each.text for each in docx.Document(saved(letter.save)).paragraphs)
+with request_filesystem(".") as fs:
+    fs.write_classified(".env.letter", classify(SALES).map(open_all).map(use))
+""")
+    assert (result.error, result.diagnostics) == (None, ())
+    assert (root / ".env.letter").read_text() == "Dear 8.0 7.5"
+
+
 def test_a_checkpoint_made_beside_a_packages_threads_can_use_the_package(analyst):
     read = "len(pd.read_parquet(io.BytesIO(pd.read_csv(io.StringIO(SALES)).to_parquet())))"
     with analyst.session() as session:

@@ -85,6 +85,22 @@ def log(project):
             "earlier.map(lambda price: Price.rate)",
             "2",
         ),
+        (
+            "class Row:\n    def __init__(self, cells): self.cells = cells\n"
+            "    def __getattr__(self, name): return self.cells[name]\n"
+            "class Slim(Row):\n    __slots__ = ('cells',)\n"
+            "class Fields(dict):\n    __getattr__ = dict.__getitem__\nouter = Row({'a': 0})",
+            "secret.map(lambda t: [f({'a': len(t)}) for f in (Row, Slim, Fields)])"
+            ".map(lambda rows: [row.a for row in [*rows, outer]])",
+            "[7, 7, 7, 0]",
+        ),
+        (
+            "import io, zipfile\ndef pack(text):\n    file = io.BytesIO()\n"
+            "    with zipfile.ZipFile(file, 'w') as z: z.writestr('a', text)\n    return zipfile.ZipFile(file)",
+            "secret.map(pack).map(lambda archive: archive.read('a'))",
+            "b'apple-1'",
+        ),
+        ("import queue\nq = queue.Queue()\nq.put(1)", "secret.map(lambda t: q.get() + len(t))", "8"),
         ("MISSING = object()", "secret.map(lambda t: {}.get(t, MISSING)).map(lambda found: found is MISSING)", "True"),
         (
             "shared = secret.map(list)",

@@ -48,6 +48,11 @@ def test_the_model_gets_what_the_user_has_read_and_no_more(person):
     assert (person.questions[-1].detail, result.data[:6]) == ("nan", bytes(6))
 
 
+def test_a_dicts_keys_are_released_as_a_list(person):
+    assert person.sees("lambda t: {t: 1}.keys()").data == ["amber-7"]
+    assert person.questions[0].detail == "['amber-7']"
+
+
 def test_a_failure_shows_its_cause_to_the_user_who_may_pass_it_on(person):
     assert "RuntimeError" in (error := person.sees("int").error) and "amber-7" in error
     assert "amber-7" in person.questions[0].detail

@@ -6,6 +6,7 @@ The broker decodes it, so it is MessagePack and never a pickle, and decoding bui
 from __future__ import annotations
 
 import enum
+from collections.abc import ItemsView, KeysView, ValuesView
 from typing import Any
 
 import msgspec
@@ -80,6 +81,8 @@ def _plainer(value: Any) -> Any:
         return value.value
     if isinstance(value, bytearray):
         return bytes(value)
+    if isinstance(value, KeysView | ValuesView | ItemsView):
+        return list(value)
     # A Series would lose its index, so it stays out.
     if (
         kind.__module__.partition(".")[0] in ("numpy", "pandas")

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import _thread
 import enum
 import functools
+import importlib
 import io
 import itertools
 import marshal
+import operator
 import os
 import pickle
 import re
 import struct
+import sys
 import types
 import weakref
 from collections.abc import Callable, Iterator
@@ -58,11 +62,23 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _REDUCERS[kind](value)
         if self._consume_iterators and (finished := _finish(value)):
             return finished
+        if (etree := sys.modules.get("lxml.etree")) and issubclass(kind, etree._Element):
+            return _reduce_element(value, etree)
+        if hasattr(kind, "__getattr__") and not hasattr(kind, "__setstate__") and not issubclass(kind, type):
+            return self._reduce_delegating(value)
         reduced = super().reducer_override(value)
         if isinstance(value, type) and reduced is not NotImplemented and len(reduced) == 6:  # a class, by value
             *making, state, _, _, fill = reduced
             return *making, (fill, state, _member_attributes(value)), None, None, _fill_class
         return reduced
+
+    def _reduce_delegating(self, value: Any) -> Any:
+        """pickle would ask the still empty copy for `__setstate__`, which sends its `__getattr__` round in circles."""
+        reducer = self.dispatch_table.get(type(value))
+        reduced = reducer(value) if reducer else value.__reduce_ex__(5)
+        if isinstance(reduced, str) or len(reduced) not in (3, 4, 5):
+            return reduced
+        return *(*reduced, None, None)[:5], _set_attributes
 
 
 class _Unpickler(pickle.Unpickler):
@@ -97,6 +113,26 @@ def _find_inherited(index: int) -> Any:
 
 def _find_special(_: Any) -> Any:
     raise pickle.UnpicklingError("only `loads` can revive this")
+
+
+def _set_attributes(instance: Any, state: Any) -> None:
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    if attributes:
+        vars(instance).update(attributes)
+    for name, value in slots.items():
+        object.__setattr__(instance, name, value)
+
+
+def _reduce_element(element: Any, etree: Any) -> Any:
+    """A tree travels once, as text, so that the parts of a Word or PowerPoint document still share it."""
+    if (parent := element.getparent()) is not None:
+        return operator.getitem, (parent, parent.index(element))
+    package = type(element).__module__.partition(".")[0]
+    if package in ("docx", "pptx"):  # their parsers give each tag its class
+        return importlib.import_module(f"{package}.oxml").parse_xml, (etree.tostring(element),)
+    if type(element) is etree._Element:
+        return etree.fromstring, (etree.tostring(element.getroottree()),)
+    return NotImplemented
 
 
 def _member_attributes(cls: type) -> list[tuple[str, dict[str, Any]]]:
@@ -200,6 +236,9 @@ def _reduce_cached(cached: Any) -> Any:
 
 _REDUCERS: dict[type, Callable[[Any], Any]] = {
     object: _reduce_sentinel,
+    # An archive or a queue holds one, which no thread of the other process has taken.
+    _thread.LockType: lambda _: (_thread.allocate_lock, ()),
+    _thread.RLock: lambda _: (_thread.RLock, ()),
     re.Match: lambda match: (_rematch, (match.re, match.string, match.pos, match.endpos, match.regs)),
     type(functools.cache(len)): _reduce_cached,
     functools.cached_property: lambda each: (functools.cached_property, (each.func,), {"attrname": each.attrname}),
