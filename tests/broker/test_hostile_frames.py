@@ -119,6 +119,14 @@ def test_a_blob_cannot_be_used_twice():
         wire.unpack(wire.Packed(twice, [b"large"]))
 
 
+def test_instances_cannot_nest_without_end():
+    nested = b"\0"
+    for _ in range(20_000):
+        nested = msgpack.encode(msgpack.Ext(6, b"\x92\xa0" + nested))
+    with pytest.raises(ValueError, match=r"cannot be read.*recursion"):
+        wire.unpack(wire.Packed(nested, []))
+
+
 def test_scopes_are_limited(unchecked):
     assert "at most 256 scopes" in unchecked.execute("[request_filesystem('.').__enter__() for _ in range(300)]").error
 

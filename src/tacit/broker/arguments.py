@@ -20,8 +20,8 @@ _SPELLINGS = {"Decimal": (str, int, float), "timedelta": ()}
 
 
 class _Mismatch(Exception):
-    def __init__(self, value: object) -> None:
-        self.value = value
+    def __init__(self, value: object, detail: str = "") -> None:
+        self.value, self.detail = value, detail
 
 
 class Arguments:
@@ -57,7 +57,7 @@ class Arguments:
             try:
                 bound[parameter.name] = self._convert(Type("classified") if lifted else parameter.type, value)
             except _Mismatch as mismatch:
-                raise TypeError(_complaint(operation, parameter.name, parameter.type, value, mismatch.value)) from None
+                raise TypeError(_complaint(operation, parameter.name, parameter.type, value, mismatch)) from None
         if len(bound) != len(given):
             unknown = str(next(name for name in given if name not in bound))[:100]
             raise TypeError(f"{operation.title}() got an unexpected keyword argument {unknown!r}")
@@ -67,6 +67,8 @@ class Arguments:
 
     def _convert(self, expected: Type, value: Any) -> Any:
         kind, actual = expected.kind, type(value)
+        if actual is wire.Instance and kind != "union":
+            return self._convert_instance(expected, value)
         if kind in _EXACT:
             if actual is _EXACT[kind]:
                 return value
@@ -93,6 +95,17 @@ class Arguments:
             return self._convert_data(expected, value)
         raise _Mismatch(value)
 
+    def _convert_instance(self, expected: Type, instance: wire.Instance) -> Any:
+        """Where a class is expected, only a subclass may stand for it. Elsewhere the content does."""
+        if expected.kind == "record":
+            classes = self._catalog.classes
+            if instance.name not in self._catalog.api.records or not issubclass(
+                classes[instance.name], classes[expected.name]
+            ):
+                raise _Mismatch(instance)
+            expected = Type("record", name=instance.name)
+        return self._convert(expected, instance.value)
+
     def _convert_data(self, expected: Type, value: Any) -> Any:
         kind, args, actual = expected.kind, expected.args, type(value)
         if expected.name:
@@ -101,7 +114,9 @@ class Arguments:
             return value
         if actual is list and kind in ("list", "any"):
             return [self._convert(args[0] if args else _ANY, item) for item in value]
-        if actual is list and kind == "tuple" and len(value) == len(args):
+        if actual is tuple and kind == "any":  # a dict's key
+            return tuple(self._convert(_ANY, item) for item in value)
+        if actual in (list, tuple) and kind == "tuple" and len(value) == len(args):
             return tuple(map(self._convert, args, value))
         if actual is dict and kind in ("dict", "any"):
             keys, items = args or (_ANY, _ANY)
@@ -128,20 +143,29 @@ class Arguments:
 
     def _fields(self, record: RecordType, value: Any) -> dict[str, Any]:
         fields = record.fields
-        if type(value) is not dict or not fields.keys() - record.defaults.keys() <= value.keys() <= fields.keys():
+        if type(value) is not dict:
             raise _Mismatch(value)
+        if unknown := [key for key in value if key not in fields]:
+            raise _Mismatch(value, f"{record.name} has no {str(unknown[0])[:100]!r}, only {', '.join(fields)}")
+        if missing := fields.keys() - record.defaults.keys() - value.keys():
+            raise _Mismatch(value, f"{record.name} needs {', '.join(sorted(missing))}")
         return {name: self._convert(fields[name], item) for name, item in value.items()}
 
     def _first_match(self, options: tuple[Type, ...], value: Any) -> Any:
-        culprit = value
-        # An int is taken for a bool, and the reverse, only where no option fits exactly.
-        exact = [option for option in options if option.kind == type(value).__name__]
+        failure: Exception = _Mismatch(value)
+        # An int is taken for a bool, or a record for a dict, only where no option fits exactly.
+        if type(value) is wire.Instance:
+            exact = [option for option in options if option.name == value.name]
+        else:
+            exact = [option for option in options if option.kind == type(value).__name__]
         for option in exact or options:
             try:
                 return self._convert(option, value)
             except _Mismatch as mismatch:
-                culprit = culprit if mismatch.value is value else mismatch.value
-        raise _Mismatch(culprit)
+                failure = mismatch if mismatch.detail or mismatch.value is not value else failure
+            except ValueError as refusal:  # by a class's own validation
+                failure = refusal
+        raise failure
 
 
 def _respelled(operation: Operation, given: dict[Any, Any]) -> dict[Any, Any]:
@@ -151,11 +175,14 @@ def _respelled(operation: Operation, given: dict[Any, Any]) -> dict[Any, Any]:
     return respelled
 
 
-def _complaint(operation: Operation, name: str, expected: Type, value: object, culprit: object) -> str:
-    start = f"{operation.title}(): {name} must be {expected}"
+def _complaint(operation: Operation, name: str, expected: Type, value: object, mismatch: _Mismatch) -> str:
+    start, culprit = f"{operation.title}(): {name} must be {expected}", mismatch.value
+    if mismatch.detail:
+        return f"{start}, and {mismatch.detail}"
     if isinstance(culprit, wire.ClassifiedRef):
         return f"{start}, and a classified value cannot go there. Use an operation that takes Classified."
     found = culprit.type if isinstance(culprit, wire.HandleRef) else type(culprit).__name__
+    found = culprit.name if isinstance(culprit, wire.Instance) else found
     if (expected.kind == "literal" or expected.name) and isinstance(culprit, str):
         found = repr(culprit[:100])
     advice = ": wrap it with classify(...)" if expected.kind == "classified" else ""

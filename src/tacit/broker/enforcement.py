@@ -10,7 +10,7 @@ from typing import Any
 from tacit.broker.asking import Declined
 from tacit.broker.call import Call
 from tacit.broker.scopes import Scopes
-from tacit.contracts import predicates
+from tacit.contracts import predicates, shapes
 from tacit.contracts.api import TAINTED, UNTRUSTED, Operation, Requirement
 from tacit.contracts.capability import Capability, Declared
 from tacit.contracts.forecast import UNKNOWN, Grant, Refusal
@@ -24,11 +24,13 @@ def has_contracts(operation: Operation) -> bool:
 
 
 def _comparable(value: Any) -> Any:
-    """A rule spells an enum's member by its value, and `role != "admin"` must not hold for Role.ADMIN."""
+    """A rule spells an enum's member by its value, and a path as text: `role != "admin"` must fail for Role.ADMIN."""
     if isinstance(value, dict):
-        return {key: _comparable(item) for key, item in value.items()}
-    if isinstance(value, list | set | frozenset):
+        return {key if isinstance(key, tuple) else _comparable(key): _comparable(item) for key, item in value.items()}
+    if isinstance(value, list | set | frozenset) or type(value) is tuple:
         return [_comparable(item) for item in value]
+    if shapes.crosses_as_text(value) and not isinstance(value, Declared):
+        return str(value)
     return value.value if isinstance(value, enum.Enum) else value
 
 

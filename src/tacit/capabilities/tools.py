@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextvars
 import inspect
+import itertools
 import typing
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeVar, overload
 
 import msgspec
 
+from tacit.capabilities.tool_constraints import Constraint, is_constrained
 from tacit.config.model import ToolRule
 from tacit.contracts import shapes
 from tacit.contracts.capability import Capability, mark
@@ -103,8 +105,7 @@ def _items(pull: Callable[[], Any]) -> Iterator[Any]:
 
 def _field_of(capability: Capability, record: Any, field: str) -> Any:
     """As a rule reads it."""
-    value = record.get(field) if isinstance(record, dict) else getattr(record, field)
-    return str(value) if shapes.crosses_as_text(value) else value
+    return record.get(field) if isinstance(record, dict) else getattr(record, field)
 
 
 def _name_of(function: Any) -> str:
@@ -131,8 +132,12 @@ def _method(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     declared = (*getattr(function, _RULE, ()), *(getattr(original, _RULE, ()) if original is not function else ()))
     rules = Rules({"*" * count: rule for count, rule in enumerate(declared, 1)}, name)
     parameters, returns = _signature(function, original, name)
+    constraints = {each.name: Constraint(name, each) for each in parameters if is_constrained(each)}
     by_position = [each for each in parameters if each.kind is each.POSITIONAL_ONLY]
     converters = {each.name: convert for each in parameters if (convert := shapes.converter(each.annotation))}
+    parameters = _in_order(
+        [constraints[each.name].parameter if each.name in constraints else each for each in parameters]
+    )
     is_classified = "classified" in rules.labels
 
     def method(self: Capability, /, **arguments: Any) -> Any:
@@ -140,6 +145,8 @@ def _method(function: Callable[..., Any], name: str) -> Callable[..., Any]:
         for key in converters:
             if key in arguments:
                 arguments[key] = converters[key](arguments[key])
+        for key in constraints:
+            arguments[key] = constraints[key].value_in(arguments)
         positional = [arguments.pop(each.name, each.default) for each in by_position] if by_position else []
         if is_classified:
             return self.context.later(lambda: caller.call(function, positional, arguments), places=("tools",))
@@ -148,14 +155,23 @@ def _method(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     receiver = inspect.Parameter("self_", inspect.Parameter.POSITIONAL_ONLY)
     returns = Classified[returns] if is_classified else returns  # type: ignore[valid-type]
     vars(method)["__signature__"] = inspect.Signature([receiver, *parameters], return_annotation=returns)
-    method.__name__, method.__doc__ = name, original.__doc__
+    notes = [f"{key}: {each.description}" for key, each in constraints.items() if each.description]
+    method.__name__, method.__doc__ = name, "\n".join([inspect.cleandoc(original.__doc__ or ""), *notes])
     return mark(name=name, requires=rules.requirements(), raises_flags=rules.flag_effects())(method)
+
+
+def _in_order(parameters: list[inspect.Parameter]) -> list[inspect.Parameter]:
+    """With `Field`, a required parameter can follow an optional one. From there on they go by keyword."""
+    for at, (earlier, later) in enumerate(itertools.pairwise(parameters), 1):
+        if earlier.default is not earlier.empty and later.default is later.empty:
+            return [*parameters[:at], *(each.replace(kind=each.KEYWORD_ONLY) for each in parameters[at:])]
+    return parameters
 
 
 def _signature(function: Any, original: Any, name: str) -> tuple[list[inspect.Parameter], Any]:
     try:
         annotated = original if hasattr(original, "__name__") else original.__call__
-        signature, hints = inspect.signature(function), typing.get_type_hints(annotated)
+        signature, hints = inspect.signature(function), typing.get_type_hints(annotated, include_extras=True)
     except (NameError, TypeError, ValueError) as error:
         raise DeclarationError(f"the signature of the tool {name} cannot be read: {error}") from None
     bound = getattr(function, "keywords", {})  # what a partial has fixed is not the agent's to see or change

@@ -135,6 +135,7 @@ class RecordType(Struct, frozen=True):
     guest: str = ""  # "module:class" when the sandbox has the class itself
     defaults: dict[str, Any] = {}  # of the fields that can be left out; None stands for any that is not a constant
     members: dict[str, Any] = {}  # if it is an enum, their values
+    bases: tuple[str, ...] = ()  # by their own names, without the `_` that a taken name gets
 
 
 class ErrorType(Struct, frozen=True):

@@ -164,7 +164,9 @@ class Catalog:
             return
         in_guest, is_dict = _in_guest(cls), shapes.is_typed_dict(cls)
         extras = {key: _extra(member) for key, member in _members(cls).items()} if in_guest else {}
-        record = RecordType(name, _doc(cls), {}, extras, in_guest)
+        record = RecordType(
+            name, _doc(cls), {}, extras, in_guest, bases=tuple(each.__name__ for each in cls.__mro__[1:-1])
+        )
         (self.typed_dicts if is_dict else self.api.records)[name] = record
         if is_dict or shapes.is_model(cls):
             try:
@@ -186,7 +188,7 @@ class Catalog:
         except UncrossableType:
             if not shapes.is_model(cls):
                 raise
-            return Type("any")  # such as HttpUrl, which the model itself makes from plain data
+            return Type("any")  # such as IPv4Address, which the model itself makes from plain data
 
     def _fields(self, cls: type, skipped: frozenset[str]) -> dict[str, Type]:
         fields = {}
@@ -262,7 +264,7 @@ class Catalog:
             return self._type(args[0])
         if alias := getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None):
             return self._type(alias)
-        if isinstance(origin, typing.TypeVar):
+        if isinstance(origin, typing.TypeVar) or (isinstance(origin, type) and shapes.is_pydantics_own(origin)):
             return Type("any")
         if origin in _SCALARS:
             return Type(_SCALARS[origin])

@@ -18,6 +18,7 @@ from typing import Any
 
 from tacit.contracts.api import FLAGS
 from tacit.contracts.forecast import UNKNOWN
+from tacit.contracts.values import from_text, name_of
 
 
 def inside(path: str, folder: str) -> bool:
@@ -142,12 +143,11 @@ class Evaluator:
             case ast.Constant(value):
                 return value
             case ast.Name(name):
-                found = values.get(name, UNKNOWN)
-                return UNKNOWN if isinstance(found, float) and not math.isfinite(found) else found
+                return _finite(values.get(name, UNKNOWN))
             case ast.Attribute(base, field):
                 record = self._value(base, values)
                 measured = None if record is UNKNOWN or record is None else self._measure(record, field)
-                return UNKNOWN if measured is None else measured
+                return UNKNOWN if measured is None else _finite(measured)
             case ast.List(items) | ast.Tuple(items) | ast.Set(items):
                 return _apply(lambda *found: list(found), *(self._value(item, values) for item in items))
             case ast.BoolOp(op, items):
@@ -159,7 +159,7 @@ class Evaluator:
             case ast.Compare(left, ops, others):
                 sides = [self._value(side, values) for side in (left, *others)]
                 steps = zip(ops, sides, sides[1:], strict=False)
-                return _connect(False, (_apply(_COMPARISONS[type(op)], one, two) for op, one, two in steps))
+                return _connect(False, (_apply(_compare, type(op), one, two) for op, one, two in steps))
             case ast.IfExp(test, body, orelse):
                 truth = _truth(self._value(test, values))
                 return UNKNOWN if truth is UNKNOWN else self._value(body if truth else orelse, values)
@@ -182,6 +182,10 @@ class Evaluator:
             case ast.Attribute(text, method), [affix]:
                 return _apply(_has_affix, method, self._value(text, values), self._value(affix, values))
         return UNKNOWN
+
+
+def _finite(value: Any) -> Any:
+    return UNKNOWN if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _truth(value: Any) -> Any:
@@ -209,11 +213,23 @@ def _apply(function: Callable[..., Any], *arguments: Any) -> Any:
         return UNKNOWN
 
 
+def _like(value: Any, other: Any) -> Any:
+    """A rule spells a date, a UUID or a Decimal as text or a float, which Python would take for unequal to any."""
+    name = name_of(type(other))
+    return from_text(name, str(value)) if name and type(value) in (str, float) else value
+
+
+def _compare(op: type, left: Any, right: Any) -> Any:
+    if op in (ast.In, ast.NotIn) and isinstance(right, list | dict):
+        return any(_compare(ast.Eq, left, each) for each in right) == (op is ast.In)
+    return _COMPARISONS[op](_like(left, right), _like(right, left))
+
+
 def _arithmetic(op: type, left: Any, right: Any) -> Any:
     # Numbers only: `"x" * n` would let an argument exhaust the broker's memory.
-    if not (isinstance(left, int | float) and isinstance(right, int | float)):
+    if not all(isinstance(each, int | float) or name_of(type(each)) == "Decimal" for each in (left, right)):
         return UNKNOWN
-    return _ARITHMETIC[op](left, right)
+    return _ARITHMETIC[op](_like(left, right), _like(right, left))
 
 
 def _has_affix(method: str, text: Any, affix: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import os
 import types
 import typing
@@ -13,7 +14,6 @@ from typing import Any
 from msgspec import NODEFAULT, Struct, structs
 
 REQUIRED = dataclasses.MISSING
-_TEXT_HOMES = ("ipaddress", "pydantic", "pydantic_core")
 
 
 def is_record(cls: type) -> bool:
@@ -23,6 +23,11 @@ def is_record(cls: type) -> bool:
 def is_model(cls: type) -> bool:
     """Without importing pydantic."""
     return hasattr(cls, "__pydantic_fields__") and hasattr(cls, "model_validate")
+
+
+def is_pydantics_own(cls: type) -> bool:
+    """Such as `HttpUrl`, `Field`'s class and a validator's."""
+    return cls.__module__.partition(".")[0] in ("pydantic", "pydantic_core", "annotated_types") and not is_model(cls)
 
 
 def is_typed_dict(cls: type) -> bool:
@@ -75,15 +80,30 @@ def build(cls: Any, fields: dict[str, Any]) -> Any:
 def converter(hint: Any) -> abc.Callable[[Any], Any] | None:
     """For a type that crosses as another: a path as text, and `tuple[T, ...]` as a list."""
     origin, args = typing.get_origin(hint) or hint, typing.get_args(hint)
-    if origin in (typing.Union, types.UnionType, typing.Annotated):
-        return next(filter(None, map(converter, args)), None)
+    if origin is typing.Annotated:
+        return converter(args[0])
+    if origin in (typing.Union, types.UnionType):  # where text will do it stays, since a path would respell a URL
+        return None if str in args else next(filter(None, map(converter, args)), None)
     if isinstance(origin, type) and issubclass(origin, os.PathLike):
         make: Any = origin
         return lambda value: make(value) if type(value) is str else value
-    each = converter(args[0]) if args and origin in (list, tuple) else None
-    if each or origin is tuple:
-        return lambda value: origin(map(each, value) if each else value) if type(value) is list else value
-    return None
+    parts = [converter(each) or _unchanged for each in args if each is not ...]
+    if origin is not tuple and all(part is _unchanged for part in parts):
+        return None
+
+    def convert(value: Any) -> Any:
+        if type(value) is dict and len(parts) == 2:
+            return {parts[0](key): parts[1](item) for key, item in value.items()}
+        if type(value) not in (list, tuple, set, frozenset):
+            return value
+        items = (part(item) for part, item in zip(itertools.cycle(parts or [_unchanged]), value))
+        return tuple(items) if origin is tuple else type(value)(items)
+
+    return convert
+
+
+def _unchanged(value: Any) -> Any:
+    return value
 
 
 @functools.lru_cache
@@ -95,8 +115,7 @@ def _converters(cls: type) -> dict[str, abc.Callable[[Any], Any]]:
 
 
 def crosses_as_text(value: Any) -> bool:
-    home = type(value).__module__.partition(".")[0]
-    return isinstance(value, os.PathLike) or (home in _TEXT_HOMES and not is_model(type(value)))
+    return isinstance(value, os.PathLike) or type(value).__module__ == "ipaddress" or is_pydantics_own(type(value))
 
 
 def plainer(value: Any) -> Any:

@@ -30,6 +30,8 @@ class _Key:
 
 
 def as_key(simple: Any) -> Any:
+    if type(simple) is list:
+        return tuple(map(as_key, simple))
     return _Key(simple) if type(simple) is msgpack.Ext else simple
 
 

@@ -315,9 +315,9 @@ def _simplify(value: Any) -> Any:
         return wire.ClassifiedRef(value._number)
     if type(value) in _record_fields:
         given = {name: getattr(value, name) for name in _record_fields[type(value)]}
-        return {name: field for name, field in given.items() if field is not _DEFAULT}
+        return _of_class(value, {name: field for name, field in given.items() if field is not _DEFAULT})
     if isinstance(value, enum.Enum):
-        return value.value
+        return _of_class(value, value.value)
     if isinstance(value, re.Pattern):
         flags = "".join(letter for flag, letter in _REGEX_FLAGS.items() if value.flags & flag)
         return f"(?{flags}){value.pattern}" if flags else value.pattern
@@ -336,6 +336,11 @@ def _simplify(value: Any) -> Any:
     if isinstance(value, Iterable):
         return list(value)
     raise TypeError(f"a {type(value).__name__} cannot be passed to a capability: use text, numbers, lists or dicts")
+
+
+def _of_class(value: Any, content: Any) -> Any:
+    name = type(value).__name__
+    return wire.Instance(name, content) if _classes.get(name) is type(value) else content
 
 
 class _Default:

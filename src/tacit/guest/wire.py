@@ -50,6 +50,13 @@ class ClassifiedRef(Struct, frozen=True, gc=False):
     number: int
 
 
+class Instance(Struct, frozen=True):
+    """A record's fields or an enum's value. Another class may look the same, so its name goes with it."""
+
+    name: str
+    value: Any
+
+
 # The content of a classified value. Large `data` follows its frame, so that each side holds one copy of it.
 class Text(_Message):
     data: bytes
@@ -312,7 +319,7 @@ def transportable(text: str) -> str:
 
 
 # Arguments, from a sandbox.
-_TEXT, _BYTES, _INTEGER, _HANDLE, _CLASSIFIED, _VALUE = range(6)
+_TEXT, _BYTES, _INTEGER, _HANDLE, _CLASSIFIED, _VALUE, _INSTANCE = range(7)
 _INLINE = 256
 _MAX_DIGITS = 4096
 _decode_handle = msgpack.Decoder(HandleRef).decode
@@ -344,6 +351,8 @@ def pack(value: Any, simplify: Callable[[Any], Any]) -> Packed:
             return msgpack.Ext(_HANDLE, _encode(item))
         if kind is ClassifiedRef:
             return msgpack.Ext(_CLASSIFIED, b"%x" % item.number)
+        if kind is Instance:
+            return msgpack.Ext(_INSTANCE, encode_simple([item.name, walk(item.value)]))
         if name := values.name_of(kind):
             return msgpack.Ext(_VALUE, values.encode(name, item))
         return walk(simplify(item))
@@ -355,7 +364,7 @@ def pack(value: Any, simplify: Callable[[Any], Any]) -> Packed:
 
 
 def unpack(packed: Packed) -> Any:
-    """Plain data, with HandleRef and ClassifiedRef in it."""
+    """Plain data, with HandleRef, ClassifiedRef and Instance in it."""
     blobs = iter(packed.blobs)  # each is taken once, so none can be multiplied
 
     def extension(code: int, data: memoryview) -> Any:
@@ -367,6 +376,8 @@ def unpack(packed: Packed) -> Any:
             return values.decode(bytes(data))
         if code == _HANDLE:
             return _decode_handle(data)
+        if code == _INSTANCE:
+            return Instance(*msgpack.decode(data, type=tuple[_Name, Any], ext_hook=extension))
         if code in (_INTEGER, _CLASSIFIED) and len(data) <= _MAX_DIGITS:
             number = int(bytes(data), 16)
             return number if code == _INTEGER else ClassifiedRef(number)

@@ -175,7 +175,8 @@ def _opaque_attribute(m: Machine, target: Value, term: t.Term, name: str, node: 
     computed = any(isinstance(member, v.Function) for _, member in named)
     if is_field and not computed and not m.session.may_be_assigned(name):
         m.may_raise()
-        return v.Opaque(t.field(term, name))
+        given = m.state.store.get((term, f".{name}"))
+        return given if isinstance(given, v.Container) else v.Opaque(t.field(term, name))
     return _unknown_attribute(m, term, name, node)
 
 

@@ -36,6 +36,10 @@ def call(m: Machine, callee: Value, args: Arguments, node: ast.AST) -> Value:
             return attributes.construct(m, callee, args, node)
         case v.ApiFunction(operation):
             return m.perform(operation, None, args, node)
+        case v.Library(name) if name.startswith("tacit.") and (record := m.world.api.records.get(name[6:])):
+            made = calls.call(m, name, args, node)
+            operations.learn_fields(m, record, made, args)
+            return made
         case v.Library(name):
             return calls.call(m, name, args, node)
         case v.Method(v.Handle() as handle, name):

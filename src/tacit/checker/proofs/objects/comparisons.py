@@ -7,7 +7,7 @@ import ast
 from tacit.checker.proofs.logic import terms as t
 from tacit.checker.proofs.logic.terms import Node, Term
 from tacit.checker.proofs.objects import operators
-from tacit.checker.proofs.state import heap, numbers
+from tacit.checker.proofs.state import heap, names, numbers
 from tacit.checker.proofs.state import values as v
 from tacit.checker.proofs.state.machine import Machine
 from tacit.checker.proofs.state.values import Value
@@ -40,12 +40,13 @@ def _identical(m: Machine, left: Value, right: Value, node: ast.AST) -> Term:
         return t.eq(left.term, right.term)
     if isinstance(left, v.Container | v.Instance | v.Handle) and isinstance(right, v.Container | v.Instance | v.Handle):
         return t.eq(left.term, right.term)
+    right = names.member_value(m, right)
     scalar = isinstance(right, v.Int | v.Bool | v.Str) and not isinstance(left, v.Instance)
     return t.and_(t.variable(t.BOOL), equal(m, left, right, node) if scalar else True)
 
 
 def equal(m: Machine, left: Value, right: Value, node: ast.AST) -> Term:
-    left, right = numbers.plain(left), numbers.plain(right)
+    left, right = (numbers.plain(names.member_value(m, each)) for each in (left, right))
     if isinstance(left, v.Either) or isinstance(right, v.Either):
         return compare(m, ast.Eq(), left, right, node)
     if isinstance(right, v.Opaque) or isinstance(left, v.Null):

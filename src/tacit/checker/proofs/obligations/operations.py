@@ -9,7 +9,7 @@ from tacit.checker.proofs.logic import terms as t
 from tacit.checker.proofs.logic.terms import Node, Term
 from tacit.checker.proofs.objects import functions
 from tacit.checker.proofs.predicates import claims
-from tacit.checker.proofs.state import flags, heap, linear
+from tacit.checker.proofs.state import flags, heap, linear, names
 from tacit.checker.proofs.state import store as s
 from tacit.checker.proofs.state import values as v
 from tacit.checker.proofs.state.machine import CAPABILITIES, Machine
@@ -17,7 +17,7 @@ from tacit.checker.proofs.state.values import Arguments, Value
 from tacit.checker.proofs.unfollowed import callbacks, releasing
 from tacit.checker.python import arguments
 from tacit.contracts import predicates
-from tacit.contracts.api import FLAGS, TAINTED, Operation, Requirement, Type
+from tacit.contracts.api import FLAGS, TAINTED, Operation, RecordType, Requirement, Type
 from tacit.contracts.forecast import UNKNOWN, Prefix, Use
 
 _STILL_POSSIBLE = "A tainted conversation can still read, compute, write files, and send to private places."
@@ -44,6 +44,8 @@ def typed(m: Machine, declared: Type, term: Term, use: Use | None = None) -> Val
             return v.Real(t.number(term), t.eq(t.kind(term), t.IS_INT))
         case "str":
             return v.Str(term)
+        case "record" if m.world.api.records[declared.name].members:
+            m.assume(t.eq(t.field(term, "value"), term))
         case "record":
             return v.Record(term, declared.name)
         case "handle" if isinstance(term, Node):
@@ -92,6 +94,27 @@ def _result(m: Machine, declared: Type, use: Use, node: ast.AST) -> Value:
     return handle
 
 
+def learn_fields(m: Machine, record: RecordType, made: Value, args: Arguments) -> None:
+    """Of a record that agent code has made. A field that it left out has its default only for the broker."""
+    if not isinstance(made, v.Opaque) or args.open or record.guest:
+        return
+    fields = [*record.fields]
+    by_keyword = [
+        name for at, name in enumerate(fields) if name not in record.defaults and record.defaults.keys() & fields[:at]
+    ]
+    given = (
+        dict(zip((name for name in fields if name not in by_keyword), args.positional, strict=False)) | args.keywords
+    )
+    for name in fields:
+        if name not in given:
+            if record.defaults.get(name) is not None:
+                m.state.store[made.term, f"default {name}"] = v.constant(record.defaults[name])
+        elif isinstance(value := names.member_value(m, given[name]), v.Atomic | v.Opaque):
+            m.assume(t.eq(t.field(made.term, name), heap.identity(m, value)))
+        elif isinstance(value, v.Container):
+            m.state.store[made.term, f".{name}"] = value
+
+
 def member(m: Machine, target: v.Handle | v.Record, name: str, node: ast.AST) -> Value:
     api = m.world.api
     fields = api.records[target.type].fields if isinstance(target, v.Record) else api.handles[target.type].fields
@@ -110,6 +133,10 @@ def member(m: Machine, target: v.Handle | v.Record, name: str, node: ast.AST) ->
             if isinstance(target, v.Record) and api.records[target.type].extras.get(name)
             else v.opaque()
         )
+    if m.frame.sealed and (default := m.state.store.get((target.term, f"default {name}"))):
+        return default
+    if isinstance(given := m.state.store.get((target.term, f".{name}")), v.Container) and isinstance(target, v.Record):
+        return given
     term, declared = t.field(target.term, name), fields[name]
     if m.frame.sealed and declared.kind in ("int", "str"):
         m.assume(t.eq(t.kind(term), t.IS_INT if declared.kind == "int" else t.IS_TEXT))
@@ -132,9 +159,7 @@ def _received(m: Machine, declared: Type, value: Value, node: ast.AST) -> Value:
     if isinstance(value, v.Location):
         return v.Str(value.text)
     if isinstance(value, v.Library):
-        enum, _, name = value.name.removeprefix("tacit.").partition(".")
-        if (record := m.world.api.records.get(enum)) and name in record.members:
-            return v.constant(record.members[name])
+        return names.member_value(m, value)
     if isinstance(value, v.Handle):
         linear.use(m, value, node)
     elif isinstance(value, v.Opaque):
@@ -165,7 +190,6 @@ def _traced(m: Machine, value: Value) -> object:
 def perform(m: Machine, operation: Operation, receiver: Value | None, args: Arguments, node: ast.AST) -> Value:
     if operation.name in FLAGS and not operation.owner:
         return v.Bool(flags.is_raised(m, operation.name))
-    names = [parameter.name for parameter in operation.parameters]
     given = arguments.bind_operation(operation, args.positional, args.keywords).named
     bound: dict[str, Value] = {}
     for parameter in operation.parameters:
@@ -181,7 +205,7 @@ def perform(m: Machine, operation: Operation, receiver: Value | None, args: Argu
     traced = {name: _traced(m, value) for name, value in bound.items()}
     use = Use(operation.owner, operation.name, traced, receiver.use if isinstance(receiver, v.Handle) else None)
     if CAPABILITIES in m.owing and not m.state.dead:
-        texts = functions.argument_texts(["self", *names], node, operation.name, 1)
+        texts = functions.argument_texts(["self", *bound], node, operation.name, 1)
         for requirement in operation.requires:
             if not requirement.ask:
                 _require(m, operation, requirement, values, node, texts)

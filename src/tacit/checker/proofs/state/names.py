@@ -23,6 +23,15 @@ def preloaded(m: Machine, name: str) -> Value | None:
     return v.Library(name) if hasattr(builtins, name) else None
 
 
+def member_value(m: Machine, value: Value) -> Value:
+    """A member of one of the API's enums equals its value. Anything else stays."""
+    if isinstance(value, v.Library):
+        enum, _, name = value.name.removeprefix("tacit.").partition(".")
+        if (record := m.world.api.records.get(enum)) and name in record.members:
+            return v.constant(record.members[name])
+    return value
+
+
 def lookup(m: Machine, name: str) -> Value | None:
     """None if the name is not bound."""
     key = m.frame.key(name)
