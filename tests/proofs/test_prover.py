@@ -140,6 +140,8 @@ def test_a_tainted_conversation_is_told_why_and_what_is_left(harness_with):
         ("1", "(x, x)"),
         ("[1]", "x + x"),
         ("[1]", "zip(x, x)"),
+        ("'a'", "x + x if x.endswith('/') else x + '/' + x"),
+        ("'a'; import os", "os.path.join(x, x)"),
         ("int", "x | x"),
         ("1; from pathlib import Path; seed = Path('a')", "Path(x, x)"),
     ],
@@ -150,6 +152,15 @@ def test_a_value_that_doubles_on_every_line_stays_small(harness, start, step):
     code = f"{DIVIDE}seed = {start}\nx = seed\n{doubling}y, x = x, seed\n{doubling}print(x == y, repr(x))\n"
     assert harness.check(code + "divide(1, 2)").status == "ok"
     assert harness.check(code + "divide(1, 0)").status == "rejected"
+
+
+def test_work_on_formulas_is_limited_though_the_steps_are_few(harness, monkeypatch):
+    """Each line doubles the ways in which an item can be in the list. Without the limit, this test does not end."""
+    monkeypatch.setattr("tacit.checker.proofs.logic.budget.MAX_WORK", 100_000)
+    doubling = "if 'a' in x: x = x + [''] if random.random() < 0.5 else x[1:]\n" * 40
+    result = harness.check(f"{DIVIDE}x = [str(random.random())]\n{doubling}divide(1, len(x))")
+    assert [diagnostic.code for diagnostic in result.diagnostics] == ["limit"]
+    assert harness.check(DIVIDE + "divide(1, 2)").status == "ok"
 
 
 def test_a_doubled_text_is_still_known_not_to_be_empty(harness):

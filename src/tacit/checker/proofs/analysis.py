@@ -12,12 +12,13 @@ from tacit.checker.proofs import uncalled, verdicts
 from tacit.checker.proofs.history import FEWEST_WHOLE, MOST_NODES, Backlog, History, Snippet
 from tacit.checker.proofs.interpreter import Interpreter
 from tacit.checker.proofs.logic import terms as t
+from tacit.checker.proofs.logic.budget import TooComplex, limited_work
 from tacit.checker.proofs.logic.terms import Node
 from tacit.checker.proofs.predicates import typehints
 from tacit.checker.proofs.state import flags, linear
 from tacit.checker.proofs.state import store as s
 from tacit.checker.proofs.state import values as v
-from tacit.checker.proofs.state.machine import Machine, Session, TooComplex
+from tacit.checker.proofs.state.machine import Machine, Session
 from tacit.checker.proofs.state.values import Value
 from tacit.checker.python.scopes import scope_of
 from tacit.checker.verdict import World
@@ -32,8 +33,9 @@ def analyse(snippet: Snippet, world: World, before: History, strict: bool) -> tu
     """Unless `strict`, the broker decides whatever the analysis cannot."""
     session = _catch_up(before, world)
     try:
-        m = _run(snippet, world, session, owing=True)
-        diagnostics = verdicts.discharge(m)
+        with limited_work():
+            m = _run(snippet, world, session, owing=True)
+            diagnostics = verdicts.discharge(m)
         return diagnostics, _keep(m)
     except (TooComplex, RecursionError):
         if not strict and not _touches_refinements(snippet.tree, session):
@@ -54,7 +56,9 @@ def _catch_up(history: History, world: World) -> Session:
     for age, snippet in zip(reversed(range(len(snippets))), snippets, strict=True):
         steps = None if age < FEWEST_WHOLE else _STEPS_FOR_AN_OLD_NODE * snippet.size
         try:
-            session = _keep(_run(snippet, world, session, owing=False, steps=steps))
+            with limited_work():
+                m = _run(snippet, world, session, owing=False, steps=steps)
+            session = _keep(m)
         except (TooComplex, RecursionError):
             session = _forget(session, snippet)
     history.backlog = Backlog(session)

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from typing import Any, TypeAlias
 
+from tacit.checker.proofs.logic.budget import spend
+
 BOOL, INT, REAL = "Bool", "Int", "Real"
 # What `kind` says of an identity.
 IS_NONE, IS_INT, IS_FLOAT, IS_TEXT, IS_OTHER = range(5)
@@ -24,6 +26,7 @@ class Node:
     __slots__ = ("_hash", "args", "axiom", "low", "newest", "op", "size", "sort")
 
     def __init__(self, op: str, args: tuple[Any, ...], sort: str, low: float = -math.inf) -> None:
+        spend(1 + len(args))
         self.op, self.args, self.sort, self.low = op, args, sort, low
         self.axiom: Term = True  # of a variable: what defines it. It can always be satisfied.
         self.newest = 0
@@ -289,7 +292,7 @@ def concat(left: Term, right: Term) -> Term:
 
 def _outlined(text: Term) -> Term:
     """Of a text with very many parts, only its start and its length. `s = s + s` doubles them each time."""
-    if not isinstance(text, Node) or text.size < _MOST_PARTS_OF_TEXT or text.op != "concat":
+    if not isinstance(text, Node) or text.size < _MOST_PARTS_OF_TEXT or text.op not in ("concat", "ite"):
         return text
     start, rest = known_start(text)[:_LONGEST_START], variable(INT)
     rest.axiom = eq(add(text_length(rest), len(start)), text_length(text))
@@ -348,6 +351,7 @@ def rewrite(term: Term, replace: Callable[[Node], Term | None], done: dict[Node,
         return term
     found = done.get(term)
     if found is None:
+        spend(len(term.args))
         found = replace(term)
         if found is None:
             args = tuple(rewrite(arg, replace, done) for arg in term.args)
@@ -366,6 +370,7 @@ def nodes_in(*terms: Term, into: Callable[[Node], bool] | None = None) -> Iterat
     while pending:
         term = pending.pop()
         if type(term) is Node and term not in seen:
+            spend()
             seen.add(term)
             yield term
             if into is None or into(term):

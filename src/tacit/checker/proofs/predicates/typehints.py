@@ -8,10 +8,11 @@ from typing import Any
 
 from tacit.checker import source
 from tacit.checker.proofs.logic import terms as t
+from tacit.checker.proofs.logic.budget import TooComplex
 from tacit.checker.proofs.predicates import claims
 from tacit.checker.proofs.state import classes, heap, names, summaries
 from tacit.checker.proofs.state import values as v
-from tacit.checker.proofs.state.machine import WHERE, Machine, TooComplex
+from tacit.checker.proofs.state.machine import WHERE, Machine
 from tacit.checker.proofs.state.values import Value
 from tacit.contracts.diagnostics import Diagnostic
 

@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 
 from tacit.checker.calls import CallMap
 from tacit.checker.proofs.logic import terms as t
+from tacit.checker.proofs.logic.budget import TooComplex
 from tacit.checker.proofs.logic.terms import Node, Term
 from tacit.checker.proofs.state import store as s
 from tacit.checker.proofs.state import values as v
@@ -27,10 +28,6 @@ MAX_STEPS = 100_000
 WHERE, CAPABILITIES = "where", "capabilities"
 RAISE, RETURN, BREAK, CONTINUE = "raise", "return", "break", "continue"
 RESULT = (-1, "result")  # where a state that is returning keeps its value
-
-
-class TooComplex(Exception):
-    """The analysis has used up its steps."""
 
 
 class Obligation(Struct, frozen=True, eq=False):

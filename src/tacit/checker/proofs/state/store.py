@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from tacit.checker.proofs.logic import terms as t
+from tacit.checker.proofs.logic.budget import spend
 from tacit.checker.proofs.logic.terms import Node, Term
 from tacit.checker.proofs.state import values as v
 from tacit.checker.proofs.state.values import Value
@@ -238,6 +239,7 @@ def samples(contents: v.Contents) -> tuple[v.Sample | v.Growing, ...]:
 
 def flattened(found: Iterable[v.Sample | v.Growing]) -> Iterator[v.Sample | v.Growing]:
     for sample in found:
+        spend()
         if isinstance(sample, v.Growing) and sample.samples is not None:
             yield from flattened(sample.samples)
         else:

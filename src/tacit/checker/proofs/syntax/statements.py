@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 
+from tacit.checker.proofs.logic.budget import TooComplex
 from tacit.checker.proofs.objects import functions
 from tacit.checker.proofs.obligations import refined
 from tacit.checker.proofs.predicates import typehints
 from tacit.checker.proofs.state import loops
 from tacit.checker.proofs.state import values as v
-from tacit.checker.proofs.state.machine import BREAK, CONTINUE, RAISE, Machine, TooComplex
+from tacit.checker.proofs.state.machine import BREAK, CONTINUE, RAISE, Machine
 from tacit.checker.proofs.state.values import Value
 from tacit.checker.proofs.syntax import blocks, definitions, patterns, targets
 from tacit.checker.proofs.unfollowed import callbacks
