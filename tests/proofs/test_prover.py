@@ -157,8 +157,8 @@ def test_a_value_that_doubles_on_every_line_stays_small(harness, start, step):
 def test_work_on_formulas_is_limited_though_the_steps_are_few(harness, monkeypatch):
     """Each line doubles the ways in which an item can be in the list. Without the limit, this test does not end."""
     monkeypatch.setattr("tacit.checker.proofs.logic.budget.MAX_WORK", 100_000)
-    doubling = "if 'a' in x: x = x + [''] if random.random() < 0.5 else x[1:]\n" * 40
-    result = harness.check(f"{DIVIDE}x = [str(random.random())]\n{doubling}divide(1, len(x))")
+    doubling = "if random.random() < 0.5: x = [n for n in x if n != 1]\n" * 40
+    result = harness.check(f"{DIVIDE}x = random.sample(range(9), 3)\n{doubling}divide(1, len(x))")
     assert [diagnostic.code for diagnostic in result.diagnostics] == ["limit"]
     assert harness.check(DIVIDE + "divide(1, 2)").status == "ok"
 
