@@ -204,6 +204,10 @@ def test_a_key_that_is_not_ascii_reaches_a_tool(project):
         assert harness.execute(OPEN + "x = tools.echo({'é': 'ü', 'ñ': 1})\nx").data == {"é": "ü", "ñ": 1}
 
 
+def test_the_cause_is_the_first_line_of_the_last_exception(host):
+    assert host.execute("try: 1 / 0\nfinally: raise ValueError('what\\nsee also')").cause == "ValueError: what"
+
+
 def test_inputs_and_data(host):
     plain = {"a": (1, 2.5, None), (1, "é\udc80"): {2**70, 1j}, "when": [dt.timedelta(1, 2), dt.time(3), b"\0"]}
     assert host.execute("x", inputs={"x": plain}).data == plain

@@ -30,7 +30,8 @@ class Result(Struct, frozen=True):
     def cause(self) -> str:
         """Why it is not `ok`, in one line."""
         said = self.error or " ".join(diagnostic.message for diagnostic in self.diagnostics)
-        return said.strip().rpartition("\n")[2]
+        last = said.rpartition("Traceback (most recent call last):\n")[2]
+        return next((line for line in last.splitlines() if line[:1].strip()), "")
 
     def __str__(self) -> str:
         """As a model should read it."""
