@@ -101,6 +101,8 @@ def log(project):
             "b'apple-1'",
         ),
         ("import queue\nq = queue.Queue()\nq.put(1)", "secret.map(lambda t: q.get() + len(t))", "8"),
+        ("", "classify(bytearray(b'a')).map(lambda b: b + b).map(repr)", "bytearray(b'aa')"),
+        ("import io\nf = io.BytesIO(b'ab')\nf.read(1)", "classify(f).map(lambda f: f).map(io.BytesIO.read)", "b'b'"),
         ("MISSING = object()", "secret.map(lambda t: {}.get(t, MISSING)).map(lambda found: found is MISSING)", "True"),
         (
             "shared = secret.map(list)",
@@ -156,6 +158,16 @@ def test_a_failure_is_told_to_the_user_once_and_spreads(unchecked, log, expressi
     result = unchecked.execute(f"{READ}failed = {expression}\nfailed.map(str).zip(secret)")
     assert (result.status, result.value) == ("ok", "Classified(***)")
     assert log.read_text().count(cause) == 1
+
+
+@pytest.mark.parametrize("holder", ["bytearray", "io.BytesIO", "lambda data: io.BytesIO(data).getbuffer()"])
+def test_a_buffer_is_written_as_its_bytes(harness, project, holder):
+    value = f"classify(b'\\xff').map({holder})"
+    assert (
+        harness.execute(f"import io\nwith request_filesystem() as fs: fs.write_classified('.env.b', {value})").status
+        == "ok"
+    )
+    assert (project / ".env.b").read_bytes() == b"\xff"
 
 
 def test_a_value_that_is_not_text_is_not_written(unchecked, log, project):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import decimal
 import functools
+import io
 import types
 import weakref
 from collections.abc import Callable
@@ -154,7 +155,12 @@ def evaluate(operation: str, arguments: tuple[Any, ...]) -> wire.Content:
 def _plain_content(value: Any) -> wire.Content | None:
     if type(value) is str:
         return wire.Text(wire.encode_text(value))
-    return wire.Binary(value) if type(value) is bytes else None
+    if type(value) is bytearray:
+        return wire.Binary(bytes(value), kind="bytearray")
+    if type(value) is io.BytesIO and not vars(value):
+        return wire.Binary(value.getvalue(), kind="BytesIO", position=value.tell())
+    is_view_of_bytes = type(value) is memoryview and (value.format, value.ndim) == ("B", 1)
+    return wire.Binary(bytes(value)) if type(value) is bytes or is_view_of_bytes else None
 
 
 def content_of(value: Any) -> wire.Content:
@@ -168,4 +174,9 @@ def value_of(content: wire.Content) -> Any:
     if isinstance(content, wire.Text):
         return wire.decode_text(content.data)
     assert not isinstance(content, wire.Failed)
-    return content.data if isinstance(content, wire.Binary) else pickling.loads(content.data, holding)
+    if isinstance(content, wire.Pickled):
+        return pickling.loads(content.data, holding)
+    if content.kind == "BytesIO":
+        (file := io.BytesIO(content.data)).seek(content.position)
+        return file
+    return bytearray(content.data) if content.kind == "bytearray" else content.data

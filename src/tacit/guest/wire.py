@@ -10,7 +10,7 @@ import io
 import pickle
 import socket
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, msgpack, structs
@@ -66,6 +66,8 @@ class Text(_Message):
 class Binary(_Message):
     data: bytes
     follows: _Size = 0
+    kind: Literal["bytes", "bytearray", "BytesIO"] = "bytes"  # to the next `map`. To the broker each is its bytes
+    position: _Size = 0  # of a BytesIO
 
 
 class Pickled(_Message):

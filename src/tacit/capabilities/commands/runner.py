@@ -81,7 +81,7 @@ class Runner:
             )
         if self.policy.is_classified(os.path.join(self.roots[0], cwd)):
             raise PermissionError(
-                f"cwd {cwd[:200]!r} is classified, so no command can see it. Start in another folder."
+                f"cwd {cwd[:200]!r} is classified, so no command starts there. Start in another folder."
             )
         return real
 
