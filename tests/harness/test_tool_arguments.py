@@ -106,6 +106,24 @@ def test_what_pydantic_says_of_a_parameter_applies(call_with):
         assert "tries: how often to try" in harness.interface()
 
 
+class Rate(enum.Enum):
+    LOW = 0.5
+
+
+class Strict(pydantic.BaseModel, strict=True):
+    parts: tuple[Path, ...] = pydantic.Field(description="what to pack")
+    rate: Rate = Rate.LOW
+
+
+def test_a_strict_model_takes_what_its_fields_cross_as(call_with):
+    def pack(given: Strict) -> Strict:
+        return given
+
+    assert call_with([pack], "(lambda it: (it.parts[0], it.rate == 0.5))(t.pack(Strict(['a'])))") == ("a", True)
+    with Harness(tools=[pack]) as harness:
+        assert "parts: what to pack" in harness.interface()
+
+
 ADMIN = "aaaaaaaa-0000-0000-0000-000000000000"
 
 

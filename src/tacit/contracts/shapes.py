@@ -65,11 +65,19 @@ def annotations_of(cls: Any) -> dict[str, Any]:
     return typing.get_type_hints(cls)
 
 
+def descriptions_of(cls: Any) -> dict[str, str]:
+    fields = cls.model_fields if is_model(cls) else {}
+    return {name: field.description for name, field in fields.items() if field.description and not field.exclude}
+
+
 def build(cls: Any, fields: dict[str, Any]) -> Any:
     """An instance, after the class's own validation."""
     if is_model(cls):
         given = {name: value for name, value in fields.items() if name not in cls.model_computed_fields}
-        return cls.model_validate(given.get("root") if cls.__pydantic_root_model__ else given, by_name=True)
+        # Not strictly, since a tuple crosses as a list and a path as text.
+        return cls.model_validate(
+            given.get("root") if cls.__pydantic_root_model__ else given, by_name=True, strict=False
+        )
     fields |= {name: convert(fields[name]) for name, convert in _converters(cls).items() if name in fields}
     if dataclasses.is_dataclass(cls):
         computed = {each.name for each in dataclasses.fields(cls) if not each.init}

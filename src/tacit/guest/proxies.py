@@ -369,10 +369,18 @@ def _record_class(name: str, fields: tuple[str, ...], optional: tuple[str, ...] 
     return cls
 
 
+class _EqualToValue(enum.Enum):
+    def __eq__(self, other: object) -> bool:
+        return self is other or bool(self.value == other)
+
+    def __hash__(self) -> int:
+        return hash(self.value)
+
+
 def _enum_class(name: str, members: dict[str, Any]) -> Any:
     """Its members equal their values too, since a model writes `status == "paid"` as often as `Status.PAID`."""
     kinds = {type(value) for value in members.values()}
-    base: Any = enum.StrEnum if kinds == {str} else enum.IntEnum if kinds == {int} else enum.Enum
+    base: Any = enum.StrEnum if kinds == {str} else enum.IntEnum if kinds == {int} else _EqualToValue
     return base(name, members, module="tacit")
 
 
