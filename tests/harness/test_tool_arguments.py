@@ -61,21 +61,29 @@ def test_an_argument_keeps_its_class_beside_others_that_look_the_same(call_with)
 
     assert call("t.book(Refund(1), [Refund(1)])") == ["Refund", "Refund"]
     assert call("t.book(Role.GUEST) + t.book('guest') + t.book({'cents': 1})") == ["Role", "str", "dict"]
-    assert call("t.charge(Tip(1), {'cents': 99})") == ("Tip", "Refund")
+    assert call("t.book(Tip(1))") == ["Tip"]
+    assert call("t.charge(Charge(1), {'cents': 99})") == ("Charge", "Refund")
+    assert "one must be Charge, not Tip" in call("t.charge(Tip(1))")
     assert "one must be Charge, not Refund" in call("t.charge(Refund(1))")
     assert "Charge has no 'cent', only cents" in call("t.charge({'cent': 1})")
     assert "Charge needs cents" in call("t.charge({})")
 
 
-def test_the_checker_takes_a_subclass_and_no_other_class(project):
-    @tool(requires="one.cents < 5")
-    def charge(one: Charge, _: Tip | Refund | None = None):
-        return type(one).__name__
+@pytest.mark.parametrize(
+    ("annotation", "spelling"),
+    [
+        (Annotated[str, pydantic.StringConstraints(to_lower=True)], "ADMIN"),
+        (Path, "./admin"),
+        (pydantic.SecretStr, "admin"),
+    ],
+)
+def test_a_rule_judges_what_the_tool_will_get(call_with, annotation, spelling):
+    @tool(requires="name != 'admin'")
+    def remove(name: annotation):
+        return "removed"
 
-    with Harness(tools=[charge]) as harness:
-        assert harness.execute(OPEN + "x = tools.charge(Tip(1))\nx").data == "Tip"
-        results = [harness.execute(f"{OPEN}tools.charge({one})") for one in ("Tip(9)", "Refund(1)")]
-    assert [result.diagnostics[0].code for result in results] == ["refinement", "bad-call"]
+    assert call_with([remove], "t.remove('guest')") == "removed"
+    assert "is denied" in call_with([remove], f"t.remove({spelling!r})")
 
 
 def test_paths_arrive_wherever_they_are_declared_and_text_stays_text(call_with):

@@ -68,7 +68,10 @@ class Arguments:
     def _convert(self, expected: Type, value: Any) -> Any:
         kind, actual = expected.kind, type(value)
         if actual is wire.Instance and kind != "union":
-            return self._convert_instance(expected, value)
+            # Not even a subclass may stand for a class: it has fields that the operation's rules do not expect.
+            if kind == "record" and value.name != expected.name:
+                raise _Mismatch(value)
+            return self._convert(expected, value.value)
         if kind in _EXACT:
             if actual is _EXACT[kind]:
                 return value
@@ -94,17 +97,6 @@ class Arguments:
         else:
             return self._convert_data(expected, value)
         raise _Mismatch(value)
-
-    def _convert_instance(self, expected: Type, instance: wire.Instance) -> Any:
-        """Where a class is expected, only a subclass may stand for it. Elsewhere the content does."""
-        if expected.kind == "record":
-            classes = self._catalog.classes
-            if instance.name not in self._catalog.api.records or not issubclass(
-                classes[instance.name], classes[expected.name]
-            ):
-                raise _Mismatch(instance)
-            expected = Type("record", name=instance.name)
-        return self._convert(expected, instance.value)
 
     def _convert_data(self, expected: Type, value: Any) -> Any:
         kind, args, actual = expected.kind, expected.args, type(value)

@@ -16,6 +16,7 @@ from tacit.broker.exports import Exporter, answer
 from tacit.broker.printing import Printer
 from tacit.broker.scopes import Scope, Scopes
 from tacit.contracts.api import Operation
+from tacit.contracts.capability import adapt_arguments
 from tacit.contracts.declare import Catalog
 from tacit.guest import wire
 from tacit.sandbox.pool import Pool
@@ -68,6 +69,7 @@ class Dispatcher:
             raise AttributeError(f"{message.receiver.type} has no operation {message.operation!r}")
         arguments = self._arguments.bind(operation, message.arguments)
         function = self._catalog.implementations[operation.owner, operation.name]
+        adapt_arguments(function, arguments)
         if operation.ends:
             result = self._end(scope, operation, functools.partial(function, receiver), arguments)
         elif has_contracts(operation):

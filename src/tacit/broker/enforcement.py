@@ -30,7 +30,7 @@ def _comparable(value: Any) -> Any:
     if isinstance(value, list | set | frozenset) or type(value) is tuple:
         return [_comparable(item) for item in value]
     if shapes.crosses_as_text(value) and not isinstance(value, Declared):
-        return str(value)
+        return value.get_secret_value() if hasattr(value, "get_secret_value") else str(value)  # not the mask
     return value.value if isinstance(value, enum.Enum) else value
 
 

@@ -14,7 +14,7 @@ import msgspec
 from tacit.capabilities.tool_constraints import Constraint, is_constrained
 from tacit.config.model import ToolRule
 from tacit.contracts import shapes
-from tacit.contracts.capability import Capability, mark
+from tacit.contracts.capability import Capability, adapting, mark
 from tacit.contracts.context import Classified, Context
 from tacit.contracts.declare import DeclarationError
 
@@ -140,13 +140,15 @@ def _method(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     )
     is_classified = "classified" in rules.labels
 
-    def method(self: Capability, /, **arguments: Any) -> Any:
-        caller = self.context.for_snippet(Caller)
+    def adapt(arguments: dict[str, Any]) -> None:
         for key in converters:
             if key in arguments:
                 arguments[key] = converters[key](arguments[key])
         for key in constraints:
             arguments[key] = constraints[key].value_in(arguments)
+
+    def method(self: Capability, /, **arguments: Any) -> Any:
+        caller = self.context.for_snippet(Caller)
         positional = [arguments.pop(each.name, each.default) for each in by_position] if by_position else []
         if is_classified:
             return self.context.later(lambda: caller.call(function, positional, arguments), places=("tools",))
@@ -157,7 +159,7 @@ def _method(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     vars(method)["__signature__"] = inspect.Signature([receiver, *parameters], return_annotation=returns)
     notes = [f"{key}: {each.description}" for key, each in constraints.items() if each.description]
     method.__name__, method.__doc__ = name, "\n".join([inspect.cleandoc(original.__doc__ or ""), *notes])
-    return mark(name=name, requires=rules.requirements(), raises_flags=rules.flag_effects())(method)
+    return mark(name=name, requires=rules.requirements(), raises_flags=rules.flag_effects())(adapting(adapt, method))
 
 
 def _in_order(parameters: list[inspect.Parameter]) -> list[inspect.Parameter]:

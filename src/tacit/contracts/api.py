@@ -135,7 +135,12 @@ class RecordType(Struct, frozen=True):
     guest: str = ""  # "module:class" when the sandbox has the class itself
     defaults: dict[str, Any] = {}  # of the fields that can be left out; None stands for any that is not a constant
     members: dict[str, Any] = {}  # if it is an enum, their values
-    bases: tuple[str, ...] = ()  # by their own names, without the `_` that a taken name gets
+
+    def positional_fields(self) -> tuple[str, ...]:
+        """Those that its constructor takes by position. A required field after an optional one goes by keyword."""
+        fields = [*self.fields]
+        start = next((at for at, name in enumerate(fields) if name in self.defaults), len(fields))
+        return *fields[:start], *(name for name in fields[start:] if name in self.defaults)
 
 
 class ErrorType(Struct, frozen=True):

@@ -106,6 +106,17 @@ def marks_of(function: Any) -> dict[str, Any]:
     return marks
 
 
+def adapting(adapt: Callable[[dict[str, Any]], None], function: F) -> F:
+    """`adapt` changes a call's arguments in place before its contracts read them, so they judge what it will get."""
+    function.__dict__["_tacit_adapt"] = adapt
+    return function
+
+
+def adapt_arguments(function: Any, arguments: dict[str, Any]) -> None:
+    if adapt := function.__dict__.get("_tacit_adapt"):
+        adapt(arguments)
+
+
 def mark(**fields: Any) -> Callable[[F], F]:
     """Set fields of the Operation. Tuples accumulate, in the order in which the decorators are written."""
 

@@ -165,7 +165,7 @@ class Catalog:
         in_guest, is_dict = _in_guest(cls), shapes.is_typed_dict(cls)
         extras = {key: _extra(member) for key, member in _members(cls).items()} if in_guest else {}
         doc = "\n".join([_doc(cls), *map(": ".join, shapes.descriptions_of(cls).items())]).strip()
-        record = RecordType(name, doc, {}, extras, in_guest, bases=tuple(each.__name__ for each in cls.__mro__[1:-1]))
+        record = RecordType(name, doc, {}, extras, in_guest)
         (self.typed_dicts if is_dict else self.api.records)[name] = record
         if is_dict or shapes.is_model(cls):
             try:

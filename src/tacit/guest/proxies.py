@@ -39,7 +39,7 @@ def build(api: Api) -> dict[str, Any]:
             _classes[record.name] = _enum_class(record.name, record.members)
             continue
         else:
-            cls = _record_class(record.name, tuple(record.fields), tuple(record.defaults))
+            cls = _record_class(record.name, tuple(record.fields), record.positional_fields(), tuple(record.defaults))
         _classes[record.name], _record_fields[cls] = cls, tuple(record.fields)
     for handle in api.handles.values():
         _classes[handle.name] = _handle_class(handle)
@@ -357,13 +357,13 @@ _DEFAULT = _Default()
 
 
 @functools.cache
-def _record_class(name: str, fields: tuple[str, ...], optional: tuple[str, ...] = ()) -> type:
+def _record_class(
+    name: str, fields: tuple[str, ...], positional: tuple[str, ...], optional: tuple[str, ...] = ()
+) -> type:
     specifications: list[Any] = []
-    for at, field in enumerate(fields):
-        # A dataclass takes a required field after an optional one only by keyword.
-        by_keyword = field not in optional and any(earlier in optional for earlier in fields[:at])
+    for field in fields:
         default: Any = _DEFAULT if field in optional else dataclasses.MISSING
-        specifications.append((field, "Any", dataclasses.field(default=default, kw_only=by_keyword)))
+        specifications.append((field, "Any", dataclasses.field(default=default, kw_only=field not in positional)))
     cls = dataclasses.make_dataclass(name, specifications, frozen=True)
     cls.__module__, _record_fields[cls] = "tacit", fields
     return cls
@@ -385,7 +385,7 @@ def _enum_class(name: str, members: dict[str, Any]) -> Any:
 
 
 def _make_undeclared(name: str, fields: dict[str, Any]) -> Any:
-    return _record_class(name, tuple(fields))(**fields)
+    return _record_class(name, tuple(fields), tuple(fields))(**fields)
 
 
 def _make_record(name: str, fields: dict[str, Any]) -> Any:

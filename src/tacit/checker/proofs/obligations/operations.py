@@ -98,14 +98,8 @@ def learn_fields(m: Machine, record: RecordType, made: Value, args: Arguments) -
     """Of a record that agent code has made. A field that it left out has its default only for the broker."""
     if not isinstance(made, v.Opaque) or args.open or record.guest:
         return
-    fields = [*record.fields]
-    by_keyword = [
-        name for at, name in enumerate(fields) if name not in record.defaults and record.defaults.keys() & fields[:at]
-    ]
-    given = (
-        dict(zip((name for name in fields if name not in by_keyword), args.positional, strict=False)) | args.keywords
-    )
-    for name in fields:
+    given = dict(zip(record.positional_fields(), args.positional, strict=False)) | args.keywords
+    for name in record.fields:
         if name not in given:
             if record.defaults.get(name) is not None:
                 m.state.store[made.term, f"default {name}"] = v.constant(record.defaults[name])

@@ -148,8 +148,7 @@ def _unlike(m: Machine, atom: Atom, expected: Type) -> str:
         is_path = kind == "str" and "__truediv__" in m.api.handles[atom.type].operations
         return "" if is_path or (kind, expected.name) == ("handle", atom.type) else f"a `{atom.type}`"
     if type(atom) is Record:
-        is_one = expected.name == atom.name or expected.name.rstrip("_") in m.api.records[atom.name].bases
-        return "" if kind in ("any", "dict") or is_one else f"a `{atom.name}`"
+        return "" if kind in ("any", "dict") or expected.name == atom.name else f"a `{atom.name}`"
     if type(atom) is Lib or atom.kind in ("any", "bound") or atom.kind in BLOBS or getattr(atom, "custom", False):
         return "a plain value" if kind == "classified" and type(atom) is Cell and atom.kind != "package" else ""
     if atom.kind in CALLABLES or atom.kind == "request":
